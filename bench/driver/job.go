@@ -148,8 +148,9 @@ func (j *job) peerCommand(address string) []string {
 		"peer.Benchmark", j.pipeline, port,
 		"application.id=" + j.id, "bootstrap.servers=" + j.b.kafka.brokers, "state.dir=" + j.dir(),
 		fmt.Sprint("num.stream.threads=", threads),
-		// An entry takes about three times the heap that the cache counts for it.
-		fmt.Sprint("statestore.cache.max.bytes=", heap<<20/8),
+		// An entry keeps its source record's bytes, so it takes six times the heap
+		// that the cache counts for it. At an eighth, the collector never rests.
+		fmt.Sprint("statestore.cache.max.bytes=", heap<<20/16),
 	}
 	if j.commitInterval > 0 {
 		argv = append(argv, fmt.Sprint("commit.interval.ms=", j.commitInterval.Milliseconds()))

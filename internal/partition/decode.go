@@ -3,57 +3,19 @@ package partition
 import (
 	"cmp"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/edge/edge/internal/engine"
 )
 
-// Places in the header of a Kafka record batch. The length and the magic byte
-// are the same in the message sets that came before batches.
-const (
-	lengthAt     = 8
-	lengthEnd    = 12
-	epochAt      = 12
-	magicAt      = 16
-	lastDeltaAt  = 23
-	producerAt   = 43
-	batchHeader  = 61
-	currentMagic = 2
-)
-
-// cutBatch splits off the first batch, or returns nil: a fetch may end in part of one.
-func cutBatch(data []byte) (batch, rest []byte) {
-	if len(data) <= magicAt {
-		return nil, nil
-	}
-	size := lengthEnd + int64(binary.BigEndian.Uint32(data[lengthAt:]))
-	if size <= magicAt || size > int64(len(data)) {
-		return nil, nil
-	}
-	return data[:size], data[size:]
-}
-
-func hasHeader(batch []byte) bool { return batch[magicAt] == currentMagic && len(batch) >= batchHeader }
-
-// endOfBatches returns the offset after the last whole batch, or 0, and its leader epoch.
-func endOfBatches(data []byte) (end int64, epoch int32) {
-	for batch, rest := cutBatch(data); batch != nil; batch, rest = cutBatch(rest) {
-		end, epoch = int64(binary.BigEndian.Uint64(batch))+1, noEpoch
-		if hasHeader(batch) {
-			end += int64(binary.BigEndian.Uint32(batch[lastDeltaAt:]))
-			epoch = int32(binary.BigEndian.Uint32(batch[epochAt:]))
-		}
-	}
-	return end, epoch
-}
-
-// decoder turns chunks into records one batch at a time, in the same two
-// buffers, which stay small enough to stay in the processor's cache.
+// decoder turns chunks into records one batch at a time, in the same buffer,
+// which stays small enough to stay in the processor's cache.
 type decoder struct {
-	records  []kgo.Record
+	record   fetched
 	inflated []byte
 	inflater kgo.Decompressor
 }
@@ -61,48 +23,89 @@ type decoder struct {
 // each calls consume with each committed data record of ch, which is valid only
 // during the call. The cursor moves past a record once consume has returned
 // nil, and at the end past the markers and gaps.
-func (d *decoder) each(ch chunk, consume func(*kgo.Record) error) error {
+func (d *decoder) each(ch chunk, consume func(*fetched) error) error {
 	c := ch.cursor
-	opts := kgo.ProcessFetchPartitionOpts{
-		KeepControlRecords: true, IsolationLevel: kgo.ReadCommitted(),
-		Topic: c.topic, Partition: c.partition, Pools: []kgo.Pool{recordPool{d}},
-	}
+	d.record = fetched{Topic: c.topic, Partition: c.partition, Headers: d.record.Headers}
 	aborted := abortedByProducer(ch.AbortedTransactions)
 	for batch, rest := cutBatch(ch.RecordBatches); batch != nil; batch, rest = cutBatch(rest) {
-		one := kmsg.FetchResponseTopicPartition{Partition: c.partition, RecordBatches: batch}
-		if aborted != nil && hasHeader(batch) {
-			open := aborted[int64(binary.BigEndian.Uint64(batch[producerAt:]))]
-			one.AbortedTransactions = open[:min(len(open), 1)]
-		}
-		opts.Offset = c.next
-		part, next := kgo.ProcessFetchPartition(opts, &one, d, nil)
 		end, epoch := endOfBatches(batch)
-		if part.Err == nil && next < end {
-			part.Err = errShortBatch
+		var err error
+		if hasHeader(batch) {
+			err = d.batch(c, batch, epoch, aborted, consume)
+		} else {
+			err = d.messageSet(c, batch, end, consume)
 		}
-		if part.Err != nil {
-			return fmt.Errorf("read %s at offset %d: %w", c, c.next, part.Err)
+		if err != nil {
+			return err
 		}
-		for _, r := range part.Records {
-			if !r.Attrs.IsControl() {
-				if err := consume(r); err != nil {
-					return err
-				}
-			} else if open := aborted[r.ProducerID]; len(open) > 0 && open[0].FirstOffset <= r.Offset && isAbort(r) {
-				aborted[r.ProducerID] = open[1:]
-			}
-			c.next, c.epoch = r.Offset+1, epoch
-		}
-		if next > c.next {
-			c.next, c.epoch = next, epoch
+		if end > c.next {
+			c.next, c.epoch = end, epoch
 		}
 	}
 	return nil
 }
 
-var errShortBatch = errors.New("a batch holds fewer records than it says")
+func (d *decoder) batch(c *cursor, batch []byte, epoch int32, aborted map[int64][]abortedTransaction, consume func(*fetched) error) error {
+	h, err := readHeader(batch)
+	if err != nil {
+		return c.unreadable(err)
+	}
+	open := aborted[h.producer]
+	isAborted := h.attributes&transactional != 0 && len(open) > 0 && open[0].FirstOffset <= h.offset
+	isMarker := h.attributes&control != 0
+	if isAborted != isMarker {
+		return nil // aborted data, or a marker that ends nothing that was aborted
+	}
+	data, err := d.inflate(batch[batchHeader:], kgo.CompressionCodecType(h.attributes&codecBits))
+	if err != nil {
+		return c.unreadable(err)
+	}
+	r, at := &d.record, 0
+	for range h.count {
+		if at = h.readRecord(r, data, at); at < 0 {
+			return c.unreadable(errShortBatch)
+		}
+		switch {
+		case isMarker && isAbort(r):
+			aborted[h.producer] = open[1:]
+		case !isMarker && r.Offset >= c.next:
+			if err := consume(r); err != nil {
+				return err
+			}
+			c.next, c.epoch = r.Offset+1, epoch
+		}
+	}
+	return nil
+}
 
-func isAbort(marker *kgo.Record) bool {
+// messageSet reads the format from before Kafka 0.11, which an old topic may still hold.
+func (d *decoder) messageSet(c *cursor, set []byte, end int64, consume func(*fetched) error) error {
+	part, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: c.next},
+		&kmsg.FetchResponseTopicPartition{RecordBatches: set}, kgo.DefaultDecompressor(), nil)
+	if part.Err == nil && next < end {
+		part.Err = errShortBatch
+	}
+	if part.Err != nil {
+		return c.unreadable(part.Err)
+	}
+	for _, m := range part.Records {
+		d.record = fetched{
+			Topic: c.topic, Partition: c.partition, Offset: m.Offset,
+			Timestamp: max(m.Timestamp.UnixMilli(), engine.NoTime), Key: m.Key, Value: m.Value,
+		}
+		if err := consume(&d.record); err != nil {
+			return err
+		}
+		c.next, c.epoch = m.Offset+1, noEpoch
+	}
+	return nil
+}
+
+func (c *cursor) unreadable(err error) error {
+	return fmt.Errorf("read %s at offset %d: %w", c, c.next, err)
+}
+
+func isAbort(marker *fetched) bool {
 	return len(marker.Key) >= 4 && binary.BigEndian.Uint16(marker.Key[2:]) == 0
 }
 
@@ -121,8 +124,11 @@ func abortedByProducer(all []abortedTransaction) map[int64][]abortedTransaction 
 	return byProducer
 }
 
-// Decompress implements [kgo.Decompressor].
-func (d *decoder) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+// inflate returns bytes that are valid until the next call.
+func (d *decoder) inflate(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+	if codec == kgo.CodecNone {
+		return src, nil
+	}
 	if codec == kgo.CodecLz4 {
 		if out, ok := inflateLZ4(d.inflated[:0], src); ok {
 			d.inflated = out
@@ -139,20 +145,9 @@ func (d *decoder) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte
 	return out, err
 }
 
-// recordPool and bytePool lend kgo the decoder's buffers. Nothing needs to come
-// back, as a batch is done with before the next is decoded.
-type (
-	recordPool struct{ *decoder }
-	bytePool   struct{ *decoder }
-)
-
-func (p recordPool) GetRecords(n int) []kgo.Record {
-	p.records = slices.Grow(p.records[:0], n)[:n]
-	clear(p.records)
-	return p.records[:n:n]
-}
-
-func (recordPool) PutRecords([]kgo.Record) {}
+// bytePool lends kgo the decoder's buffer. It need not come back, as a batch is
+// done with before the next is inflated.
+type bytePool struct{ *decoder }
 
 func (p bytePool) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte { return p.inflated[:0] }
 

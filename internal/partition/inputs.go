@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
 )
@@ -165,7 +163,7 @@ func (o *owner) beginInbox(ctx context.Context) error {
 				return err
 			}
 			for _, ch := range chunks {
-				err := o.decoder.each(ch, func(record *kgo.Record) error {
+				err := o.decoder.each(ch, func(record *fetched) error {
 					_, err := o.admit(record)
 					return cmp.Or(err, errFound)
 				})
@@ -182,7 +180,7 @@ func (o *owner) beginInbox(ctx context.Context) error {
 
 // admit reports whether an inbox record was sent under the present changelog.
 // Any other would count a second time what the sources are about to repeat.
-func (o *owner) admit(r *kgo.Record) (bool, error) {
+func (o *owner) admit(r *fetched) (bool, error) {
 	if string(r.Key) == string(o.committer.lineage) {
 		return true, nil
 	}

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/format"
 )
@@ -27,9 +25,8 @@ type owner struct {
 	sources      []*source
 	inbox        *cursor
 	cursors      []*cursor // the sources', then the inbox
-	input        engine.Input
-	newInbox     bool // no checkpoint knows it
-	lossAccepted bool // of the changelog
+	newInbox     bool      // no checkpoint knows it
+	lossAccepted bool      // of the changelog
 	warned       time.Time
 
 	schedule
@@ -182,9 +179,9 @@ func (o *owner) accept(ctx context.Context, resp *response) error {
 	for _, ch := range chunks {
 		c := ch.cursor
 		if c == o.inbox {
-			err = o.decoder.each(ch, func(r *kgo.Record) error { return o.receive(ctx, r) })
+			err = o.decoder.each(ch, func(r *fetched) error { return o.receive(ctx, r) })
 		} else {
-			err = o.decoder.each(ch, func(r *kgo.Record) error { return o.process(ctx, r) })
+			err = o.decoder.each(ch, func(r *fetched) error { return o.process(ctx, r) })
 			// Behind an open transaction the cursor stays short of the high watermark.
 			if err == nil && c.next >= ch.HighWatermark {
 				o.engine.CaughtUp(c.topic, c.partition, resp.asked.UnixMilli())
@@ -200,29 +197,20 @@ func (o *owner) accept(ctx context.Context, resp *response) error {
 }
 
 // process is the hot path.
-func (o *owner) process(ctx context.Context, r *kgo.Record) error {
+func (o *owner) process(ctx context.Context, r *fetched) error {
 	if o.engine.Full() {
 		if err := o.makeRoom(ctx); err != nil {
 			return err
 		}
 	}
-	in := &o.input
-	in.Topic, in.Partition, in.Offset, in.Key, in.Value = r.Topic, r.Partition, r.Offset, r.Key, r.Value
-	if in.Timestamp = r.Timestamp.UnixMilli(); in.Timestamp < 0 {
-		in.Timestamp = engine.NoTime
-	}
-	in.Headers = in.Headers[:0]
-	for _, h := range r.Headers {
-		in.Headers = append(in.Headers, engine.Header{Name: h.Key, Value: h.Value})
-	}
-	if err := o.engine.Process(in); err != nil {
+	if err := o.engine.Process(r); err != nil {
 		return err
 	}
 	o.dirty = true
 	return nil
 }
 
-func (o *owner) receive(ctx context.Context, r *kgo.Record) error {
+func (o *owner) receive(ctx context.Context, r *fetched) error {
 	ours, err := o.admit(r)
 	if err != nil || ours && len(r.Value) == 0 { // a greeting says nothing more
 		return err

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/edge/edge/internal/changelog"
 	"github.com/edge/edge/state"
 )
@@ -52,7 +50,7 @@ func (r *replay) skip(from, to int64) {
 	r.trimmed, r.awaiting = fmt.Sprintf("offsets %d to %d have been deleted from the changelog", from, to-1), true
 }
 
-func (r *replay) add(record *kgo.Record) error {
+func (r *replay) add(record *fetched) error {
 	decoded, err := changelog.Decode(record.Key, record.Value)
 	if err != nil {
 		return stopf("offset %d of topic %q: %w", record.Offset, record.Topic, err)

@@ -8,15 +8,13 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/edge/edge/internal/changelog"
 	"github.com/edge/edge/sqlitestore"
 	"github.com/edge/edge/state"
 )
 
 // randomLog returns the records of some commits, where each commit ends, and the rows at the last.
-func randomLog(t *testing.T, rng *rand.Rand) (log []*kgo.Record, ends []int, live map[state.ID]state.Row) {
+func randomLog(t *testing.T, rng *rand.Rand) (log []*fetched, ends []int, live map[state.ID]state.Row) {
 	live = map[state.ID]state.Row{}
 	var sum uint64
 	for number := range int64(8) {
@@ -36,7 +34,7 @@ func randomLog(t *testing.T, rng *rand.Rand) (log []*kgo.Record, ends []int, liv
 			Changes:    []state.Change{{Table: "t", Rows: rows}},
 			Checkpoint: state.Checkpoint{Number: number + 1, Records: len(rows), Sum: sum},
 		}, func(key, value []byte) {
-			log = append(log, &kgo.Record{Key: key, Value: value, Offset: int64(len(log))})
+			log = append(log, &fetched{Key: key, Value: value, Offset: int64(len(log))})
 		})
 		if err != nil {
 			t.Fatal(err)
@@ -48,7 +46,7 @@ func randomLog(t *testing.T, rng *rand.Rand) (log []*kgo.Record, ends []int, liv
 
 // compact drops some superseded records, and some deletions, as a cleaner that
 // races with the reader may. If harmless, it spares what a base still needs.
-func compact(log []*kgo.Record, rng *rand.Rand, harmless bool) (kept []*kgo.Record) {
+func compact(log []*fetched, rng *rand.Rand, harmless bool) (kept []*fetched) {
 	last := map[string]int64{}
 	for _, r := range log {
 		last[string(r.Key)] = r.Offset

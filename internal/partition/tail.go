@@ -181,7 +181,7 @@ type commitBuilder struct {
 	last int64 // the offset of the last of them
 }
 
-func (b *commitBuilder) add(record *kgo.Record) error {
+func (b *commitBuilder) add(record *fetched) error {
 	// The log has one writer, so a commit's offsets are consecutive. Stopping at
 	// the first hole keeps a compacted log from piling up as one endless commit.
 	if b.rows > 0 && record.Offset != b.last+1 {

@@ -5,24 +5,22 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/edge/edge/internal/changelog"
 	"github.com/edge/edge/state"
 )
 
 func TestATailNoticesEachRecordThatACommitLacks(t *testing.T) {
-	var records []*kgo.Record
+	var records []*fetched
 	for number := range int64(2) {
 		rows := []state.Row{{ID: state.ID{Key: "a"}, Value: "1", State: "s"}, {ID: state.ID{Key: "b"}, Value: "2"}, {ID: state.ID{Key: "c"}}}
 		batch := state.Batch{Changes: []state.Change{{Table: "t", Rows: rows}}, Checkpoint: state.Checkpoint{Number: number + 1, Records: 3}}
 		if err := changelog.Encode(&batch, func(key, value []byte) {
-			records = append(records, &kgo.Record{Key: key, Value: value, Offset: int64(len(records)) + number}) // A marker lies between them.
+			records = append(records, &fetched{Key: key, Value: value, Offset: int64(len(records)) + number}) // A marker lies between them.
 		}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	read := func(records []*kgo.Record) (Stretch, error) {
+	read := func(records []*fetched) (Stretch, error) {
 		b := commitBuilder{keep: func(_ int32, _, key string) bool { return key != "b" }}
 		for _, r := range records {
 			if err := b.add(r); err != nil {

@@ -1,37 +1,41 @@
 package value
 
+import (
+	"math/bits"
+	"strings"
+)
+
 // A Projection picks some top-level fields out of records. It belongs to one goroutine.
 type Projection struct {
 	wanted []wanted
 	heads  [256]int32 // by bucket: the first of its chain in wanted, counted from 1
-	// A topic's records mostly have the same fields in the same order, so the name
-	// last seen in each place is tried first.
-	last [rememberedFields]label
+	// A topic's records mostly have the same fields in the same order, so the lead
+	// last seen in each place is tried first. Places beyond maxLeads share the last.
+	leads []lead
 }
 
 const (
-	rememberedFields = 32
-	labelSize        = 24
+	maxLeads    = 256
+	maxLeadSize = 256
 )
 
-// A label is a field's name with its quotes and colon, as words to compare with.
-type label struct {
-	words, masks [labelSize / 8]uint64
-	size         int // 0 if there is none
+// A lead is what stands before a field's value: a brace or comma, the name, a
+// colon, and any white space. Text that equals it needs no further checking.
+type lead struct {
+	words, masks [2]uint64 // its first 16 bytes
+	text         []byte
 	slot         int
 }
 
-// starts reports whether s, which has at least labelSize bytes, starts with l.
-func (l *label) starts(s string) bool {
-	return l.size > 0 && (word(s, 0)&l.masks[0]^l.words[0])|(word(s, 8)&l.masks[1]^l.words[1])|(word(s, 16)&l.masks[2]^l.words[2]) == 0
-}
+// noLead matches nothing.
+var noLead = lead{words: [2]uint64{1}}
 
-// remember makes l the first size bytes of s, which has at least labelSize.
-func (l *label) remember(s string, size, slot int) {
-	l.size, l.slot = size, slot
+// remember makes l the text s[from:to].
+func (l *lead) remember(s string, from, to, slot int) {
+	l.text, l.slot = append(l.text[:0], s[from:to]...), slot
 	for w := range l.words {
-		l.masks[w] = 1<<(8*max(size-8*w, 0)) - 1
-		l.words[w] = word(s, 8*w) & l.masks[w]
+		l.masks[w] = 1<<(8*max(to-from-8*w, 0)) - 1
+		l.words[w] = word(s, from+8*w) & l.masks[w]
 	}
 }
 
@@ -88,51 +92,69 @@ func (p *Projection) Scan(json string, slots []Value) (Value, error) {
 	return whole(json, start, p.scanObject(json, start, 1, slots))
 }
 
+// scanObject reads the object at i. Plain texts and numbers, which are most of
+// most records, are read eight bytes at a time.
 func (p *Projection) scanObject(s string, i, depth int, slots []Value) int {
-	if i = skipSpace(s, i+1); at(s, i) == '}' {
-		return i + 1
+	if len(s) < wordSize {
+		s += "\x00\x00\x00\x00\x00\x00\x00"
 	}
-	for place := 0; ; place++ {
-		var slot int
-		if l := &p.last[place%rememberedFields]; i+labelSize <= len(s) && l.starts(s[i:]) {
-			slot, i = l.slot, skipSpace(s, i+l.size)
+	for place := 0; ; place = min(place+1, maxLeads-1) {
+		if place == len(p.leads) {
+			p.leads = append(p.leads, noLead)
+		}
+		l := &p.leads[place]
+		slot := l.slot
+		if (word(s, i)&l.masks[0]^l.words[0])|(word(s, i+8)&l.masks[1]^l.words[1]) == 0 &&
+			(len(l.text) <= 16 || strings.HasPrefix(s[i:], string(l.text))) {
+			i += len(l.text)
 		} else {
-			name, next := scanName(s, i)
-			if next < 0 {
-				return next
+			from := i
+			if i = skipSpace(s, i); place == 0 {
+				if end := skipSpace(s, i+1); at(s, end) == '}' {
+					return end + 1
+				}
+			} else if c := at(s, i); c == '}' {
+				return i + 1
+			} else if c != ',' {
+				return fault(i, faultSyntax)
 			}
-			if slot = p.slot(name); next-i <= labelSize && i+labelSize <= len(s) {
-				l.remember(s[i:], next-i, slot)
+			var name string
+			if name, i = scanName(s, skipSpace(s, i+1)); i < 0 {
+				return i
 			}
-			i = next
+			if slot = p.slot(name); i-from <= maxLeadSize {
+				l.remember(s, from, i, slot)
+			}
 		}
 
-		start, plainText := i, false
-		if at(s, i) == '"' {
-			var escaped bool
-			i, escaped = skipString(s, i+1)
-			plainText = !escaped
-		} else {
-			i = skipValue(s, i, depth)
+		if c := at(s, i); c == '"' {
+			end := i + 1
+			m := specials(word(s, end))
+			for ; m == 0; m = specials(word(s, end)) {
+				end += wordSize
+			}
+			if end += bits.TrailingZeros64(m) >> 3; at(s, end) == '"' {
+				if slot >= 0 {
+					slots[slot] = Text(s[i+1 : end])
+				}
+				i = end + 1
+				continue
+			}
+		} else if c-'0' <= 9 {
+			if v, end := shortNumber(s, i); end > 0 {
+				if slot >= 0 {
+					slots[slot] = v
+				}
+				i = end
+				continue
+			}
 		}
-		if i < 0 {
+		start := skipSpace(s, i)
+		if i = skipValue(s, start, depth); i < 0 {
 			return i
 		}
 		if slot >= 0 {
-			if plainText {
-				slots[slot] = Text(s[start+1 : i-1])
-			} else {
-				slots[slot] = decode(s[start:i])
-			}
-		}
-
-		switch i = skipSpace(s, i); at(s, i) {
-		case ',':
-			i = skipSpace(s, i+1)
-		case '}':
-			return i + 1
-		default:
-			return fault(i, faultSyntax)
+			slots[slot] = decode(s[start:i])
 		}
 	}
 }

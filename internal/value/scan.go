@@ -235,31 +235,16 @@ func skipNumber(s string, i int) int {
 	return i
 }
 
-// word returns s[i:i+8] as one little-endian load.
-func word(s string, i int) uint64 {
-	s = s[i : i+8]
-	return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
-		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
-}
-
-// specials sets the high bit of the first byte of w that is not plain. Bits above
-// that one mean nothing.
-func specials(w uint64) uint64 {
-	const ones = 0x0101010101010101
-	// Flipping bit 1 makes the quote 0x20 and keeps control characters below it.
-	return (((w ^ 0x02*ones) - 0x21*ones) | ((w ^ '\\'*ones) - ones) | w) & (0x80 * ones)
-}
-
 // plain reports whether c is ASCII that stands for itself in a JSON string.
 func plain(c byte) bool { return c-' ' < 0x60 && c != '"' && c != '\\' }
 
 // skipString validates a string from just after its opening quote.
 func skipString(s string, i int) (end int, escaped bool) {
 	for {
-		if i+8 <= len(s) {
+		if len(s) >= wordSize {
 			m := specials(word(s, i))
 			if m == 0 {
-				i += 8
+				i += wordSize
 				continue
 			}
 			i += bits.TrailingZeros64(m) >> 3

@@ -2,6 +2,7 @@ package value
 
 import (
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"regexp"
@@ -14,7 +15,7 @@ import (
 const edit = `{"time":"2015-09-12T00:46:58.771Z","channel":"#en.wikipedia","page":"Talk:Oswald Tilghman","user":"GELongstreet","isRobot":false,"namespace":"Talk","added":36,"deleted":0,"price":12.75,"country":null}`
 
 var documents = []string{
-	edit, `{}`, ` [ 1 , {"a" : [ ] } ] `, `"a b"`, `-0.0e+1`, `null`, `{"a":1,"b":"x y","a":{"a":2,"a":3}}`,
+	edit, `{}`, `{"a":1}`, `{"a": 12.50, "b": 1735689600000, "a_name_of_16_bytes": 0.1}`, ` [ 1 , {"a" : [ ] } ] `, `"a b"`, `-0.0e+1`, `null`, `{"a":1,"b":"x y","a":{"a":2,"a":3}}`,
 	`{"\u0061":"\"\\\/\b\f\n\r\t\u00e9\ud83d\ude00","":true,"é":"日本語の長いテキスト"}`,
 	"{\n\t\"a_name_of_16_byt\" : 1e999999999,\r\n\"b\":123456789012345678901234567890.5 }",
 }
@@ -64,11 +65,13 @@ func oracle(s string) (v any) {
 	return v
 }
 
-func checkScan(t *testing.T, s string) {
-	names := map[string]int{"a": 0, "b": 1, "": 2, "channel": 3, "é": 4, "a_name_of_16_byt": 5}
+var names = map[string]int{"a": 0, "b": 1, "": 2, "channel": 3, "é": 4, "a_name_of_16_byt": 5}
+
+// checkScan scans s with a projection that has whatever habits earlier records gave it.
+func checkScan(t *testing.T, p *Projection, s string) {
 	slots := []Value{Int(1), Int(1), Int(1), Int(1), Int(1), Int(1)}
-	v, err := NewProjection(names).Scan(s, slots)
-	if _, parseErr := Parse(s); (err == nil) != (parseErr == nil) {
+	v, err := p.Scan(s, slots)
+	if _, parseErr := Parse(s); fmt.Sprint(err) != fmt.Sprint(parseErr) {
 		t.Fatalf("%q: Scan says %v, Parse says %v", s, err, parseErr)
 	}
 	Trusted(s).With("a", Trusted(s)).Clone().AppendKey(nil) // must not panic
@@ -101,8 +104,9 @@ func checkScan(t *testing.T, s string) {
 func TestScanAgreesWithEncodingJSON(t *testing.T) {
 	pieces := []string{"", `"`, `\`, "{", "}", "[", "]", ",", ":", " ", "\n", "\x00", "\x1f", "\x7f", "\xff", "\xc3", "\xed\xa0\xbd", "\xed\xb0\x80", "é", "0", "-", ".", "e", "!", "#", `\u00`, `\ud83d`, `\udcc3`, `"a":1,`}
 	r := rand.New(rand.NewPCG(1, 2))
-	for range 20_000 {
-		s := documents[r.IntN(len(documents))]
+	p := NewProjection(names)
+	for round := range 30_000 {
+		s := documents[round/10%len(documents)]
 		for range r.IntN(3) {
 			i := r.IntN(len(s) + 1)
 			s = s[:i] + pieces[r.IntN(len(pieces))] + s[min(i+r.IntN(2), len(s)):]
@@ -110,15 +114,41 @@ func TestScanAgreesWithEncodingJSON(t *testing.T) {
 		if r.IntN(10) == 0 {
 			s = s[:r.IntN(len(s)+1)]
 		}
-		checkScan(t, s)
+		checkScan(t, p, s)
 	}
 }
 
 func FuzzScan(f *testing.F) {
 	for _, s := range documents {
-		f.Add(s)
+		f.Add(s, s)
 	}
-	f.Fuzz(checkScan)
+	f.Fuzz(func(t *testing.T, first, second string) {
+		p := NewProjection(names)
+		checkScan(t, p, first)
+		checkScan(t, p, second)
+	})
+}
+
+func TestScanReadsNumbersOfEveryLength(t *testing.T) {
+	p, r := NewProjection(names), rand.New(rand.NewPCG(3, 4))
+	digits := func(n int) (s string) {
+		for range n {
+			s += string("0099123456"[r.IntN(10)])
+		}
+		return s
+	}
+	for range 20_000 {
+		number := digits(r.IntN(22)) + []string{"", "." + digits(r.IntN(12))}[r.IntN(2)] + []string{"", "", "", "e2", "E", "x"}[r.IntN(6)]
+		checkScan(t, p, `{"a":`+number+[]string{"}", `,"b":1}`, ""}[r.IntN(3)])
+	}
+}
+
+func TestScanReadsMoreFieldsThanItRemembers(t *testing.T) {
+	p := NewProjection(names)
+	many := `{"x":0` + strings.Repeat(`,"x":0`, 2*maxLeads)
+	for _, s := range []string{many + `,"a":1}`, many + `{"x":0}`, `{"` + strings.Repeat("b", 2*maxLeadSize) + `":1,"b":2}`, many + `,"b":2}`} {
+		checkScan(t, p, s)
+	}
 }
 
 func TestScanErrors(t *testing.T) {
