@@ -2,9 +2,11 @@ package snapshot
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/md5"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -77,23 +79,42 @@ func (s *s3) explain(err error) error {
 	switch status := response.StatusCode; {
 	case errors.Is(err, ErrDamaged), errors.Is(err, errNoCredentials):
 		return err
+	case errors.As(err, new(x509.HostnameError)):
+		return fmt.Errorf("%s; give --s3-endpoint a name that the certificate holds", text)
+	case errors.As(err, new(x509.CertificateInvalidError)):
+		return fmt.Errorf("%s; renew the server's certificate, or check this machine's clock", text)
 	case errors.As(err, &certificate):
-		return fmt.Errorf("%s; for a private CA, name its certificate in AWS_CA_BUNDLE", text)
+		return fmt.Errorf("%s; for a private CA, name its certificate with --s3-ca or AWS_CA_BUNDLE", text)
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return errors.New("the server doesn't speak TLS; start the endpoint with http://")
+	case status == http.StatusBadRequest && strings.Contains(text, "HTTP request") && strings.Contains(text, "HTTPS"):
+		return errors.New("the server expects TLS; start the endpoint with https://")
+	case slices.Contains(wrongRegion, response.Code) && strings.Contains(strings.ToLower(text), "region"), status == http.StatusMovedPermanently:
+		return fmt.Errorf("the bucket is in another region (%s); set --s3-region to %s", text, cmp.Or(response.Region, "that one"))
+	case response.Code == "RequestTimeTooSkewed":
+		return errors.New("this machine's clock is too far from the server's; set it right")
 	case response.Code == "NoSuchKey":
 		return fs.ErrNotExist
 	case response.Code == "NoSuchBucket":
 		return fmt.Errorf("the bucket %q doesn't exist; create it, or correct its name", s.bucket)
 	case response.Code == "InvalidRange":
 		return fmt.Errorf("%w: an object shrank while it was read", ErrDamaged)
+	case s.encryption != nil && status >= 400 && !passing(status) && strings.Contains(strings.ToUpper(response.Code+text), "KMS"):
+		return fmt.Errorf("the server can't encrypt or decrypt (%s); check --s3-encryption and --s3-kms-key, and the right to use that key", text)
 	case status == http.StatusForbidden || status == http.StatusUnauthorized:
 		return fmt.Errorf("access denied (%s); check the credentials from %s, and their rights to list, get, put and delete", text, s.secrets.source)
-	case status < 300, status >= 500 && status != http.StatusNotImplemented,
-		status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, response.Code == "RequestTimeout":
+	case status < 300, passing(status), response.Code == "RequestTimeout":
 		return fmt.Errorf("%w: %s", ErrUnreachable, text)
 	}
 	return fmt.Errorf("the server refused with status %d: %s", response.StatusCode, text)
+}
+
+// wrongRegion are the codes with which servers refuse a request that is signed for another region.
+var wrongRegion = []string{"AuthorizationHeaderMalformed", "InvalidRegion", "IllegalLocationConstraintException"}
+
+// passing reports whether a status tells of a failure that may end by itself.
+func passing(status int) bool {
+	return status >= 500 && status != http.StatusNotImplemented || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
 }
 
 // probe lists, since rights may be limited to the prefix, and a HEAD's error has no reason.

@@ -40,6 +40,7 @@ func faulty(t *testing.T, start func(http.Handler) *httptest.Server, f fault) (*
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(behind.Endpoint())))
 	server := start(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { f(w, r, proxy) }))
 	t.Cleanup(server.Close)
+	t.Setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", server.URL)
 	return server, Options{Endpoint: server.URL, Region: "us-east-1", AccessKey: behind.AccessKey(), SecretKey: secret}
 }
 
@@ -123,6 +124,65 @@ func TestPrivateCAEncryptionAndNoCopying(t *testing.T) {
 	r.save(r.Writer(1), 1, "a")
 	r.uploaded(r.save(r.Writer(2), 2, "a"), 1)
 	r.holds(2, 1)
+}
+
+func TestKMSIsAskedForOnEveryWrite(t *testing.T) {
+	for _, c := range []struct{ encryption, key string }{{"aws:kms", ""}, {"aws:kms", "alias/edge"}, {"", "alias/edge"}} {
+		var puts, copies atomic.Int32
+		_, o := faulty(t, httptest.NewServer, func(w http.ResponseWriter, r *http.Request, s3 http.Handler) {
+			got, want := [2]string{r.Header.Get("X-Amz-Server-Side-Encryption"), r.Header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id")}, [2]string{}
+			if r.Method == http.MethodPut { // S3 refuses a read that has these headers.
+				want = [2]string{"aws:kms", c.key}
+				if puts.Add(1); r.Header.Get("X-Amz-Copy-Source") != "" {
+					copies.Add(1)
+				}
+			}
+			if got != want {
+				t.Errorf("%s %s has %q, want %q", r.Method, r.URL, got, want)
+			}
+			s3.ServeHTTP(w, r)
+		})
+		o.Encryption, o.KMSKey = c.encryption, c.key
+		r := newRig(t, "s3://edge", o)
+		r.save(r.Writer(1), 1, "")
+		r.restores(r.save(r.Writer(2), 2, ""), "")
+		if puts.Load() != 4 || copies.Load() != 1 {
+			t.Errorf("%d writes, of which %d are copies; want a chunk, its copy and two manifests", puts.Load(), copies.Load())
+		}
+	}
+}
+
+func TestAmazonsRefusalsNameTheirMend(t *testing.T) {
+	for _, c := range []struct {
+		status              int
+		code, message, want string
+	}{
+		{301, "PermanentRedirect", "use another endpoint", "set --s3-region to eu-west-1"},
+		{400, "AuthorizationHeaderMalformed", "the region is wrong", "set --s3-region to eu-west-1"},
+		{400, "AuthorizationHeaderMalformed", "the credential has too many parts", "status 400"},
+		{403, "RequestTimeTooSkewed", "too late", "clock"},
+		{403, "AccessDenied", "no right to kms:GenerateDataKey", "--s3-kms-key"},
+		{403, "AccessDenied", "no", "rights to list"},
+	} {
+		_, o := faulty(t, httptest.NewServer, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			w.Header().Set("X-Amz-Bucket-Region", "eu-west-1")
+			refuse(w, c.status, c.code, c.message)
+		})
+		o.Encryption = "aws:kms"
+		if _, err := Open(t.Context(), "s3://edge", o); !strings.Contains(fmt.Sprint(err), c.want) || errors.Is(err, ErrUnreachable) {
+			t.Errorf("%s: got %v, want %q", c.code, err, c.want)
+		}
+	}
+}
+
+func TestPathStyle(t *testing.T) {
+	for pathStyle, want := range map[bool]string{false: "/key", true: "/edge/key"} {
+		s := must(newS3("edge", Options{Endpoint: "s3.amazonaws.com", Region: "eu-west-1", AccessKey: "a", SecretKey: secret, PathStyle: pathStyle}))
+		// With the region given, signing a URL sends nothing.
+		if u := must(s.core.PresignedGetObject(t.Context(), "edge", "key", time.Minute, nil)); u.Path != want || strings.HasPrefix(u.Host, "edge.") == pathStyle {
+			t.Errorf("with PathStyle %t the object is at %s%s", pathStyle, u.Host, u.Path)
+		}
+	}
 }
 
 func TestOpen(t *testing.T) {

@@ -41,7 +41,7 @@ func newS3(location string, o Options) (*s3, error) {
 		return nil, err
 	}
 	region := cmp.Or(o.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"))
-	if s.secrets, err = findCredentials(o, region, &http.Client{Transport: transport, Timeout: s.timeout}); err != nil {
+	if s.secrets, err = findCredentials(o, region, &http.Client{Transport: issuerTransport{transport}, Timeout: s.timeout}); err != nil {
 		return nil, err
 	}
 	options := &minio.Options{

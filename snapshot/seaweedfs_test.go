@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -37,7 +36,7 @@ func startSeaweedFS(t *testing.T) Options {
 		t.Skip("needs SeaweedFS: run it under testenv/with-real-services")
 	}
 	dir := t.TempDir()
-	identities, logPath := filepath.Join(dir, "s3.json"), filepath.Join(dir, "log")
+	identities := filepath.Join(dir, "s3.json")
 	ok(os.WriteFile(identities, []byte(`{"identities":[{"name":"edge","actions":["Admin"],"credentials":[{"accessKey":"edge-test","secretKey":"edge-test-secret"}]}]}`), 0o600))
 	args := []string{
 		"server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=256", "-volume.max=32",
@@ -49,25 +48,14 @@ func startSeaweedFS(t *testing.T) Options {
 		address = realkafka.FreeAddr(t)
 		args = append(args, "-"+flag+"="+strings.TrimPrefix(address, "127.0.0.1:"))
 	}
-	log, server := must(os.Create(logPath)), exec.Command(weed, args...)
-	defer log.Close()
-	server.Dir, server.Stdout, server.Stderr = dir, log, log
-	realkafka.DieWithTest(server)
-	ok(server.Start())
-	t.Cleanup(func() {
-		ok(server.Process.Kill())
-		_ = server.Wait() // It reports the kill.
-	})
-
+	server := exec.Command(weed, args...)
+	server.Dir = dir
 	o := Options{Endpoint: "http://" + address, Region: "us-east-1", AccessKey: "edge-test", SecretKey: "edge-test-secret"}
 	client := must(minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(o.AccessKey, o.SecretKey, ""), Region: o.Region, MaxRetries: 1}))
-	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(200 * time.Millisecond) {
+	startServer(t, server, func() error {
 		_ = client.MakeBucket(t.Context(), "edge", minio.MakeBucketOptions{}) // The put tells whether it is there.
 		_, err := client.PutObject(t.Context(), "edge", "ready", strings.NewReader("x"), 1, minio.PutObjectOptions{})
-		if err == nil {
-			return o
-		} else if time.Now().After(deadline) {
-			t.Fatalf("SeaweedFS did not start: %v\n%s", err, must(os.ReadFile(logPath)))
-		}
-	}
+		return err
+	})
+	return o
 }

@@ -4,7 +4,7 @@ import "github.com/edge/edge/snapshot"
 
 // s3Flags are shared by the commands that take --snapshots.
 type s3Flags struct {
-	S3Endpoint            string `group:"S3" name:"s3-endpoint" env:"EDGE_S3_ENDPOINT" placeholder:"URL" help:"An S3 server other than AWS. Credentials are found as the AWS tools find them."`
+	S3Endpoint            string `group:"S3" name:"s3-endpoint" env:"EDGE_S3_ENDPOINT" placeholder:"URL" help:"An S3 server other than AWS. Credentials come from the AWS variables or profile files."`
 	S3Region              string `group:"S3" name:"s3-region" env:"EDGE_S3_REGION" placeholder:"NAME" help:"Default: AWS_REGION, or what the server says of the bucket."`
 	S3PathStyle           bool   `group:"S3" name:"s3-path-style" env:"EDGE_S3_PATH_STYLE" help:"Put the bucket in the URL's path, as is the default outside the big clouds."`
 	S3CA                  string `group:"S3" name:"s3-ca" env:"EDGE_S3_CA" placeholder:"PATH" help:"PEM certificates to trust besides the system's. Default: AWS_CA_BUNDLE."`
