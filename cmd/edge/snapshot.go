@@ -52,7 +52,7 @@ func (c snapshotListCommand) Run(ctx context.Context, term *terminal) error {
 
 type snapshotGetCommand struct {
 	archiveFlags
-	Out string  `required:"" placeholder:"DIR" help:"Where to write 0.sqlite, 1.sqlite and so on."`
+	Out string  `required:"" placeholder:"DIR" help:"Where to write 0.sqlite, 1.sqlite and so on. Files of those names are replaced."`
 	At  instant `placeholder:"TIME" help:"Take the newest from before this time: RFC 3339, epoch milliseconds, or relative, as -1h."`
 }
 

@@ -119,6 +119,36 @@ func TestGetAndVerify(t *testing.T) {
 	}
 }
 
+func TestGetReplacesFilesAloudAndOnlyAllTogether(t *testing.T) {
+	b := newBank(t)
+	b.pay(1)
+	b.member.Kill()
+	dir := t.TempDir()
+	get := func() (log string, untouched int, err error) {
+		names := []string{"0.sqlite", "0.sqlite-wal", "1.sqlite", "2.sqlite"}
+		for _, name := range names {
+			check(t, os.WriteFile(filepath.Join(dir, name), []byte("old"), 0o600))
+		}
+		var said strings.Builder
+		err = b.archive().Get(t.Context(), dir, time.Time{}, io.Discard, &said)
+		for _, name := range names {
+			if content, _ := os.ReadFile(filepath.Join(dir, name)); string(content) == "old" {
+				untouched++
+			}
+		}
+		return said.String(), untouched, err
+	}
+	if log, untouched, err := get(); err != nil || untouched != 1 || strings.Count(log, "replacing ") != 2 || !strings.Contains(log, "2.sqlite and any after it") {
+		t.Errorf("%v, with %d files untouched:\n%s", err, untouched, log)
+	}
+	chunks, err := filepath.Glob(filepath.Join(b.Config.Snapshots, "*/1/chunks"))
+	check(t, err)
+	check(t, os.RemoveAll(chunks[0]))
+	if log, untouched, err := get(); err == nil || untouched != 4 {
+		t.Errorf("without the last partition: %v, with %d files untouched:\n%s", err, untouched, log)
+	}
+}
+
 func TestServeFollowsNewerSnapshots(t *testing.T) {
 	b := newBank(t)
 	b.pay(1)

@@ -59,7 +59,9 @@ func (a *Archive) listAloud(ctx context.Context, log io.Writer) ([]Entry, error)
 }
 
 // Get writes into dir each partition's newest sound snapshot up to a time, if
-// that isn't zero, and prints the files' names.
+// that isn't zero, and prints the files' names. Files that are there already are
+// replaced, which log is told of, but only once all downloads have succeeded: a
+// mix of old and new partitions would add up to a total that never was.
 func (a *Archive) Get(ctx context.Context, dir string, until time.Time, out, log io.Writer) error {
 	entries, err := a.listAloud(ctx, log)
 	if err != nil {
@@ -72,22 +74,44 @@ func (a *Archive) Get(ctx context.Context, dir string, until time.Time, out, log
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
+	pathOf := func(p int) string { return filepath.Join(dir, fmt.Sprintf("%d.sqlite", p)) }
+	const staged = ".new"
+	fetched := make([]Entry, len(chosen))
 	for p, candidates := range chosen {
-		path := filepath.Join(dir, fmt.Sprintf("%d.sqlite", p))
-		for _, e := range candidates {
-			if err = a.fetchAloud(ctx, e, path, log); err == nil {
-				fmt.Fprintf(out, "%s\t%s\n", path, e.when())
-			}
-			if !errors.Is(err, snapshot.ErrDamaged) {
-				break
-			}
-			fmt.Fprintln(log, "warning:", err)
-		}
-		if err != nil {
+		defer os.Remove(pathOf(p) + staged)
+		if fetched[p], err = a.fetchFirstSound(ctx, candidates, pathOf(p)+staged, log); err != nil {
 			return err
 		}
 	}
+	for p, e := range fetched {
+		path := pathOf(p)
+		if old, err := os.Lstat(path); err == nil {
+			fmt.Fprintf(log, "replacing %s, which was last changed at %s\n", path, eventtime.Format(old.ModTime().UnixMilli()))
+		}
+		// The old file's log must not be applied to the new one.
+		if err := sqlitestore.Remove(path); err != nil {
+			return err
+		}
+		if err := os.Rename(path+staged, path); err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "%s\t%s\n", path, e.when())
+	}
+	if _, err := os.Lstat(pathOf(len(chosen))); err == nil {
+		fmt.Fprintf(log, "warning: this pipeline has %s, so %s and any after it are another's: leave them out of totals\n",
+			english.Plural(len(chosen), "partition", ""), pathOf(len(chosen)))
+	}
 	return nil
+}
+
+func (a *Archive) fetchFirstSound(ctx context.Context, candidates []Entry, path string, log io.Writer) (e Entry, err error) {
+	for _, e = range candidates {
+		if err = a.fetchAloud(ctx, e, path, log); !errors.Is(err, snapshot.ErrDamaged) {
+			break
+		}
+		fmt.Fprintln(log, "warning:", err)
+	}
+	return e, err
 }
 
 func (a *Archive) fetchAloud(ctx context.Context, e Entry, path string, log io.Writer) error {
