@@ -1,7 +1,9 @@
 package access
 
 import (
+	"crypto/tls"
 	"crypto/x509"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -10,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -157,6 +160,45 @@ func TestUnusableTLSSettings(t *testing.T) {
 		if _, err := New(c, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v, want %s", err, want)
 		}
+	}
+}
+
+func TestCredentialsGoOnlyToInstancesThatTheAuthorityVouchesFor(t *testing.T) {
+	ca := testcert.Authority(t)
+	own := ca.Issue("edge")
+	secured := Config{Token: "t", CertFile: own.CertFile, KeyFile: own.KeyFile, CAFile: ca.CertFile}
+	for name, c := range map[string]struct {
+		config Config
+		peer   *testcert.Pair // nil for plain HTTP
+		want   string         // of the error
+	}{
+		"the same authority":      {secured, ca.Issue("peer"), ""},
+		"another authority":       {secured, testcert.Authority(t).Issue("peer"), "signed by --tls-ca"},
+		"no certificate":          {secured, nil, "no token over plain HTTP"},
+		"no authority is named":   {Config{Token: "t", CertFile: own.CertFile, KeyFile: own.KeyFile}, nil, ""},
+		"not yet on HTTPS itself": {Config{Token: "t", CAFile: ca.CertFile}, nil, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var told atomic.Bool
+			peer := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { told.Store(r.Header.Get(peerHeader) != "") }))
+			peer.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelWarn)
+			if c.peer == nil {
+				peer.Start()
+			} else {
+				peer.TLS = &tls.Config{Certificates: c.peer.TLS()}
+				peer.StartTLS()
+			}
+			defer peer.Close()
+			g, err := New(c.config, nil)
+			check(t, err)
+			response, err := g.Client(&http.Transport{DialContext: new(net.Dialer).DialContext, DisableKeepAlives: true}, "/peer").Get(peer.URL + "/peer")
+			if err == nil {
+				response.Body.Close()
+			}
+			if told.Load() != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {
+				t.Errorf("the credential arrived: %t; the error: %v", told.Load(), err)
+			}
+		})
 	}
 }
 

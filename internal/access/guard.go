@@ -43,6 +43,8 @@ var (
 	errNoPeer        = &Refusal{http.StatusUnauthorized, "this route is for the cluster's instances, which must all have the same --token, or the same admin token in --tokens-file"}
 )
 
+var errPlainPeer = errors.New("an instance with --tls-cert and --tls-ca sends no token over plain HTTP: give every instance a certificate, and an https:// address in --advertise")
+
 // peerHeader carries an instance's credential. It opens the routes between
 // instances and no others, and a token opens none of those, so a request that is
 // forwarded has just the rights of whoever sent it.
@@ -152,6 +154,13 @@ type peerTransport struct {
 }
 
 func (t *peerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	// Any member of the Kafka group may name an address. Its certificate is what proves it an instance.
+	if c := t.guard.config; r.URL.Scheme != "https" && c.CertFile != "" && c.CAFile != "" && c.hasTokens() {
+		if r.Body != nil {
+			r.Body.Close()
+		}
+		return nil, errPlainPeer
+	}
 	if t.guard.keys != nil && strings.Contains(r.URL.EscapedPath(), t.peerPath) {
 		r = r.Clone(r.Context())
 		r.Header.Set(peerHeader, t.guard.keys.Get().peerSecret)
