@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"slices"
 	"time"
 
@@ -47,6 +48,8 @@ func (s *Server) ingest(r request) error {
 		return problemf(http.StatusRequestEntityTooLarge, "the body holds more than %s, so nothing was appended: send it in parts", humanize.IBytes(uint64(s.options.MaxBody)))
 	case errors.Is(err, format.ErrUnavailable):
 		return problemf(http.StatusServiceUnavailable, "%v. Nothing was appended: try again", err)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return problemf(http.StatusRequestTimeout, "the body took too long to arrive, or to get its turn, so nothing was appended: send it again, or in parts")
 	case err != nil:
 		return badRequest("%v. Nothing was appended: mend the body, and send all of it again", err)
 	}

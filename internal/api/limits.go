@@ -32,8 +32,11 @@ func (s *Server) admit(c echo.Context) error {
 	}
 	// A client that never reads its answer must not keep the place.
 	w := c.Response()
-	w.Before(func() {
-		_ = http.NewResponseController(w.Writer).SetWriteDeadline(time.Now().Add(streamStall)) // A wrapped writer may have none.
-	})
+	w.Before(func() { mustBeRead(w) })
 	return nil
+}
+
+// mustBeRead ends the connection of a client that leaves unread what is written next.
+func mustBeRead(w *echo.Response) {
+	_ = http.NewResponseController(w.Writer).SetWriteDeadline(time.Now().Add(streamStall)) // A wrapped writer may have none.
 }

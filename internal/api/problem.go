@@ -62,6 +62,7 @@ func (s *Server) fail(err error, c echo.Context) {
 		header.Set("Retry-After", "1")
 	}
 	header.Set("Content-Type", "application/problem+json")
+	mustBeRead(c.Response())
 	c.Response().WriteHeader(p.Status)
 	_ = json.NewEncoder(c.Response()).Encode(p) // Only a client that has gone fails this.
 }

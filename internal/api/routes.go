@@ -108,6 +108,8 @@ func (s *Server) handler(r route) echo.HandlerFunc {
 				return err
 			}
 			defer func() { <-s.queries }()
+		} else if r.right != rightPeer { // whose calls wait and stream for as long as their query does
+			mustBeRead(c.Response())
 		}
 		return visibleError(r.handle(req), req.may)
 	}
