@@ -34,7 +34,10 @@ type queryCommand struct {
 }
 
 // instant is a time as the HTTP API spells it.
-type instant struct{ time.Time }
+type instant struct {
+	time.Time
+	text string
+}
 
 // Decode takes -15m for a value, which kong would take for flags.
 func (t *instant) Decode(ctx *kong.DecodeContext) (err error) {
@@ -43,6 +46,7 @@ func (t *instant) Decode(ctx *kong.DecodeContext) (err error) {
 		return errors.New("expected a time")
 	}
 	var ok bool
+	t.text = token.String()
 	if t.Time, ok = eventtime.ParseInstant(token.String(), time.Now()); !ok {
 		return fmt.Errorf("expected %s, not %q", eventtime.InstantForms, token.String())
 	}
@@ -67,6 +71,11 @@ func (c queryCommand) Run(ctx context.Context, term *terminal) error {
 	}
 	if err := c.check(); err != nil {
 		return wrongCall{err}
+	}
+	for _, t := range [...]instant{c.From, c.To} {
+		if unit := eventtime.OtherUnit(t.text); unit != "" {
+			fmt.Fprintf(term.err, "Warning: %s is read as milliseconds, which is %s, and looks like epoch %s\n", t.text, eventtime.Format(t.UnixMilli()), unit)
+		}
 	}
 	return c.ask(term, func(remote *client.Client, p show.Printer) error {
 		if c.Stale {

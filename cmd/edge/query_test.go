@@ -68,6 +68,7 @@ func TestAskingARunningPipeline(t *testing.T) {
 		{"query rotes", 2, `did you mean "routes"`},
 		{"query hourly --rollup 1d", 2, "one key"},
 		{"query hourly --from soon", 2, "RFC 3339"},
+		{"query hourly --to 1740823200", 0, "looks like epoch seconds"},
 		{"query hourly --watch --limit 1", 2, "--watch takes"},
 		{"sql SELECT(1)a,(2)a,max(miles)m/**/FROM(routes)", 0, `{"a":1,"a:2":2,"m":9007199254740995}` + "\n"},
 		{"sql SELECT(1),count(*)FROM(routes) --format csv", 0, "\n1,2\n"},

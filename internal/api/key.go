@@ -137,7 +137,9 @@ func (s *Server) answerKey(r request, q *keyQuery) error {
 
 	scan := s.cluster.Scan(r.store.Node, q.filter)
 	scan.Keys, scan.Stale, scan.Here = []string{q.key}, q.stale, !q.stale
-	switch {
+	switch err := checkUnits(r, scan); {
+	case err != nil:
+		return err
 	case q.rollup != nil:
 		return sendRollup(r, scan, q.rollup, q.limit)
 	case r.store.windowed:

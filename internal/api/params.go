@@ -130,6 +130,26 @@ func (p params) filter(st *store) (f query.Filter, err error) {
 	return f, err
 }
 
+// checkUnits refuses a bound that counts seconds or the like, and as milliseconds
+// would keep all windows or none. Data that counts time from zero has windows in
+// 1970, and then the number is as good as any.
+func checkUnits(r request, scan *query.Scan) error {
+	for _, name := range [...]string{"from", "to"} {
+		unit := eventtime.OtherUnit(r.params.Get(name))
+		if unit == "" || name == "to" && unit != "seconds" { // a vast `to` stands for no bound
+			continue
+		}
+		all := *scan
+		all.From, all.To, all.After, all.Limit = nil, nil, nil, 1
+		for first, err := range all.Rows(r.Request().Context()) {
+			if err == nil && first.Window >= eventtime.Doubtful { // the query itself meets any error
+				return badRequest("%s is %s, which looks like epoch %s: use %s", name, r.params.Get(name), unit, eventtime.InstantForms)
+			}
+		}
+	}
+	return nil
+}
+
 // A cursor is URL-safe Base64 of a version, a row's window and key, and a
 // checksum that includes the store's name. Without that, one that was cut
 // short or mixed up would name another row, and rows would be skipped unseen.

@@ -37,7 +37,7 @@ func (s *Server) openScan(r request) (*query.Scan, error) {
 	}
 	scan := s.cluster.Scan(r.store.Node, filter)
 	scan.Stale = c.stale
-	return scan, nil
+	return scan, checkUnits(r, scan)
 }
 
 func (s *Server) count(r request) error {

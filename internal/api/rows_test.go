@@ -122,6 +122,22 @@ func TestAKeysWindows(t *testing.T) {
 	}
 }
 
+func TestBoundsInAnotherUnit(t *testing.T) {
+	c := start(t, patient)
+	c.put("hourly", state.Row{ID: state.ID{Window: day0, Key: "k"}, Time: day0 + hour, Value: `{"item":"k"}`})
+	n := c.nodes[0]
+	for _, route := range []string{"key/k?", "key/k?rollup=all&", "rows?", "count?"} {
+		n.get("/stores/hourly/"+route+"from=1728000000").want(t, 400, "epoch seconds")
+		n.get("/stores/hourly/"+route+"to=1728000000").want(t, 400, "epoch seconds")
+		n.get("/stores/hourly/"+route+"from=1728000000000000").want(t, 400, "epoch microseconds")
+	}
+	n.get("/stores/hourly/count?from=1000&to=2000000000000000").want(t, 200, `{"count":1}`)
+
+	// Here time counts from zero.
+	c.put("hourly", state.Row{ID: state.ID{Window: 1728000000, Key: "k"}, Time: 1728000000 + hour, Value: `{"item":"k"}`})
+	n.get("/stores/hourly/count?from=1728000000&to=1728000000").want(t, 200, `{"count":1}`)
+}
+
 func TestAMissingPartitionIsAnError(t *testing.T) {
 	c := start(t, impatient)
 	c.sell()

@@ -23,6 +23,7 @@ type source struct {
 	record  *record
 	fault   error // why it couldn't be decoded
 	headers []value.Field
+	doubted bool
 }
 
 func newSource(n *node) *source {
@@ -157,7 +158,20 @@ func (s *source) readTime(r *record) error {
 		return fmt.Errorf("%s is null or missing", s.n.Source.Time)
 	}
 	r.Time, err = s.n.Source.TimeParser.Parse(v)
+	if r.Time < eventtime.Doubtful && err == nil && !s.doubted {
+		s.doubt(v, r.Time)
+	}
 	return err
+}
+
+// doubt judges only the first early time: data that counts from zero passes
+// through the doubtful numbers later on.
+func (s *source) doubt(v value.Value, read int64) {
+	s.doubted = true
+	if why := s.n.Source.TimeParser.Doubt(v); why != nil {
+		t := &s.n.e.typos
+		t.doubts = append(t.doubts, fmt.Sprintf("%s reads the time %s as %s, but %v", s.n.Name, v, eventtime.Format(read), why))
+	}
 }
 
 func (n *node) rejectFuture(r *record) {

@@ -23,6 +23,7 @@ type typos struct {
 	known   map[string]bool
 	records int
 	since   int64
+	doubts  []string // other warnings, not yet given
 }
 
 type unseenField struct {
@@ -73,10 +74,10 @@ func (e *Engine) Warnings() []string {
 // FinalWarnings is Warnings when no more input will come.
 func (e *Engine) FinalWarnings() []string {
 	t := &e.typos
-	if t.records == 0 {
-		return nil
+	warnings := t.doubts
+	if t.doubts = nil; t.records == 0 {
+		return warnings
 	}
-	var warnings []string
 	for _, f := range t.unseen {
 		warning := fmt.Sprintf("none of %d records has the field %q, so it reads as null", t.records, f.name)
 		if nearest, ok := suggest.Nearest(f.name, slices.Sorted(maps.Keys(t.known))); ok {

@@ -109,3 +109,34 @@ func TestMistakes(t *testing.T) {
 		}
 	}
 }
+
+// evaluate returns the results and summary of one stream, with the given keys, on a file.
+func evaluate(t *testing.T, keys, file string) string {
+	t.Helper()
+	p, err := plan.Parse("p.yaml", []byte("name: p\nstreams:\n  s: {topic: in, to: out, "+keys+"}\n"), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	job := Job{Plan: p, Inputs: []Input{{Topic: "in", Reader: strings.NewReader(file)}}, Now: 2e12, Format: "jsonl", Results: &out, Summary: &out}
+	if err := job.Run(t.Context()); err != nil {
+		out.WriteString(err.Error())
+	}
+	return out.String()
+}
+
+func TestEarlyTimes(t *testing.T) {
+	for _, c := range []struct{ time, cells, want, warning string }{
+		{"t", "20240301", "1970-08-23", `set time_format to "%Y%m%d"`},
+		{"t", "46023", "1970-01-01", "set time_format to excel"},
+		{"t", "1000\n46023", "1970-01-01", ""},
+		{"t, time_format: unix_s", "46023", "1970-01-01", ""},
+		{"date(t)", "1972-05-01", "1972-05-01", ""},
+		{"'t ?? $time'", "1700000000", "2023-11-14", ""},
+	} {
+		got := evaluate(t, "select: {at: formatTime($time)}, time: "+c.time, "t\n"+c.cells)
+		if !strings.Contains(got, `"at":"`+c.want) || !strings.Contains(got, c.warning) || strings.Contains(got, "warning") != (c.warning != "") {
+			t.Errorf("time: %s on %q: want %s and the warning %q, got\n%s", c.time, c.cells, c.want, c.warning, got)
+		}
+	}
+}

@@ -59,7 +59,7 @@ func parseUsual(s string) (ms int64, ok bool) {
 
 var shortestMonths = [12]byte{31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}
 
-// parseYearFirst reads 2026-04-03 or 2026/04/03 and what may follow it.
+// parseYearFirst reads 2026-04-03, 2026/04/03 or 2026.04.03 and what may follow it.
 func parseYearFirst(text string, zone *time.Location) (int64, error) {
 	if ms, ok := parseUsual(text); ok {
 		return ms, nil
@@ -73,32 +73,9 @@ func parseYearFirst(text string, zone *time.Location) (int64, error) {
 	return s.finish(year, month, day, zone)
 }
 
-// parseRFC1123 reads "Sun, 15 Jun 2025 15:00:00 GMT". The weekday is optional.
-func parseRFC1123(text string, zone *time.Location) (int64, error) {
-	if len(text) > 5 && text[3:5] == ", " && nameIndex("MonTueWedThuFriSatSun", text) > 0 {
-		text = strings.TrimLeft(text[5:], " ")
-	}
-	s := scanner{rest: text}
-	day := s.number(1, 2)
-	s.expect(' ')
-	month := nameIndex("JanFebMarAprMayJunJulAugSepOctNovDec", s.rest)
-	if month == 0 {
-		return 0, errSpelling
-	}
-	s.rest = s.rest[3:]
-	s.expect(' ')
-	year := s.number(4, 4)
-	return s.finish(year, month, day, zone)
-}
-
-// nameIndex tells which three-letter name text starts with, from 1, or 0.
-func nameIndex(names, text string) int {
-	for i := 0; i < len(names) && len(text) >= 3; i += 3 {
-		if strings.EqualFold(names[i:i+3], text[:3]) {
-			return i/3 + 1
-		}
-	}
-	return 0
+// parseBasic reads ISO 8601 without separators: 20260403T150405Z.
+func parseBasic(s string, zone *time.Location) (int64, error) {
+	return parseYearFirst(s[:4]+"-"+s[4:6]+"-"+s[6:11]+":"+s[11:13]+":"+s[13:], zone)
 }
 
 // finish reads the optional time of day and offset after a date.
@@ -117,6 +94,7 @@ func (s *scanner) finish(year, month, day int, zone *time.Location) (int64, erro
 				milli = s.fraction()
 			}
 		}
+		hour = s.halfDay(hour)
 	}
 	if s.bad {
 		return 0, errSpelling
@@ -128,6 +106,19 @@ func (s *scanner) finish(year, month, day int, zone *time.Location) (int64, erro
 	wall := date.UnixMilli() + int64(((hour*60+minute)*60+second)*1000+milli)
 	s.skip(' ')
 	return instant(wall, s.rest, zone)
+}
+
+// halfDay reads an AM or PM, if there is one, and returns the hour from 0 to 23.
+func (s *scanner) halfDay(hour int) int {
+	rest := strings.TrimLeft(s.rest, " \u202f") // Java and browsers write a narrow space
+	if len(rest) < 2 || rest[1]|0x20 != 'm' || rest[0]|0x20 != 'a' && rest[0]|0x20 != 'p' || len(rest) > 2 && rest[2] != ' ' {
+		return hour
+	}
+	s.rest, s.bad = rest[2:], s.bad || hour < 1 || hour > 12
+	if rest[0]|0x20 == 'p' {
+		return hour%12 + 12
+	}
+	return hour % 12
 }
 
 // fraction reads the digits after a point as milliseconds.

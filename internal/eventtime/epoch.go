@@ -36,6 +36,9 @@ func (u epochUnit) parse(number value.Value) (int64, error) {
 		case 19e12 < n && n < 21e12:
 			// As milliseconds this is after the year 2500.
 			return n, refuseCompactDate(strconv.FormatInt(n, 10))
+		case 19e15 < n && n < 21e15:
+			// And so is this, as microseconds.
+			return n / 1e3, refuseCompactDate(strconv.FormatInt(n, 10))
 		case -1e14 < n && n < 1e14:
 			u = millis
 		case -1e17 < n && n < 1e17:
@@ -101,12 +104,32 @@ func refuseCompactDate(s string) error {
 		pattern = "%Y%m%d%H%M"
 	case 14:
 		pattern = "%Y%m%d%H%M%S"
+	case 17:
+		pattern, s = "%Y%m%d%H%M%S%f", s[:14]
 	}
 	if pattern == "" || s[:2] != "19" && s[:2] != "20" {
 		return nil
 	}
 	if _, err := time.Parse("20060102150405"[:len(s)], s); err == nil {
 		return fmt.Errorf("it may be a date or an epoch number; set time_format to %q, or to unix_s or unix_ms", pattern)
+	}
+	return nil
+}
+
+// Doubtful is later than each time that [Parser.Doubt] has doubts about.
+const Doubtful int64 = 21e10
+
+// Doubt tells what else a number may mean that Parse has read, by its size, as a
+// time in the 1970s. Parse can't refuse those, as some data counts time from zero.
+func (p *Parser) Doubt(v value.Value) error {
+	if p.unit != bySize || p.pattern != nil || p.serial {
+		return nil
+	}
+	number, _ := v.Number()
+	if n, whole := number.Int64(); whole && maybeSerial(number) {
+		return errMaybeSerial
+	} else if whole {
+		return refuseCompactDate(strconv.FormatInt(n, 10))
 	}
 	return nil
 }

@@ -111,11 +111,37 @@ func (p *Parser) parseText(s string) (int64, error) {
 	if p.unit != bySize {
 		return 0, errors.New("time_format asks for an epoch number; auto reads dates too")
 	}
-	if n, rest := cutDigits(s); n != "" && len(n) <= 2 && rest != "" && strings.Contains("/-.", rest[:1]) {
-		return 0, fmt.Errorf("the order of day and month is ambiguous; set time_format to a pattern such as %q or %q",
-			strings.ReplaceAll("%d/%m/%Y %H:%M", "/", rest[:1]), strings.ReplaceAll("%m/%d/%Y %H:%M", "/", rest[:1]))
+	switch n, rest := cutDigits(s); {
+	case len(n) == 4 && strings.HasPrefix(rest, "."):
+		return parseYearFirst(s, p.zone)
+	case len(n) == 8 && len(rest) >= 7 && rest[0] == 'T':
+		return parseBasic(s, p.zone)
+	case n != "" && len(n) <= 2 && len(rest) > 1 && strings.Contains("/-.", rest[:1]) && isDigit(rest[1]):
+		return 0, ambiguousOrder(s, rest[:1])
 	}
-	return parseRFC1123(s, p.zone)
+	return parseNamed(s, p.zone)
+}
+
+// ambiguousOrder offers the two patterns that fit a date such as 03/04/2026 15:04.
+func ambiguousOrder(s, separator string) error {
+	date, clock, _ := strings.Cut(s, " ")
+	end := "%Y"
+	if len(date)-strings.LastIndex(date, separator) == len("/26") {
+		end = "%y"
+	}
+	hour, half := " %H:%M", ""
+	if strings.HasSuffix(strings.ToUpper(clock), "M") {
+		hour, half = " %I:%M", " %p"
+	}
+	switch strings.Count(clock, ":") {
+	case 0:
+	case 1:
+		end += hour + half
+	default:
+		end += hour + ":%S" + half
+	}
+	return fmt.Errorf("the order of day and month is ambiguous; set time_format to %q or %q",
+		"%d"+separator+"%m"+separator+end, "%m"+separator+"%d"+separator+end)
 }
 
 // Append appends a time in UTC, as 2015-09-12T01:00:00.000Z.

@@ -42,7 +42,28 @@ func TestParse(t *testing.T) {
 		{"", "", `"2025-06-15 17:00:00,0+02"`, at},
 		{"", "", `"2025-06-15 17:00:00 +0200 CEST"`, at},
 		{"", "", `"2025-06-15T17:00+02:00[Europe/Berlin]"`, at},
-		{"", "", `"2025-06-15 03:00 PM"`, "strftime"},
+		{"", "", `"2025-06-15 03:00 PM"`, at},
+		{"", "", `"2025-06-15 12:30am"`, "T00:30:00"},
+		{"", "", `"2025-06-15 12:30:00 PM +02:00"`, "T10:30:00"},
+		{"", "", `"2025-06-15 15:00 PM"`, "strftime"},
+		{"", "", `"2025.06.15 15:00"`, at},
+		{"", "", `"2025.5"`, "1970-01-01T00:33:45.500Z"},
+		{"", "", `"20250615T170000+0200"`, at},
+		{"", "", `"20250615T15:00:00"`, "strftime"},
+		{"", "", `"15-JUN-2025 15:00"`, at},
+		{"", "", `"Sunday, 15 June 2025"`, "2025-06-15T00:00"},
+		{"", "", `"Jun 15, 2025, 3:00:00\u202fPM"`, at},
+		{"", "", `"June 15 2025"`, "2025-06-15T00:00"},
+		{"", "", `"15/Jun/2025:17:00:00 +0200"`, at},
+		{"", berlin, `"Sun Jun 15 17:00:00 CEST 2025"`, at},
+		{"", "", `"Thu Jun  5 15:00:00 2025"`, "2025-06-05T15:00"},
+		{"", "", `"Sun Jun 15 2025 17:00:00 GMT+0200 (Central European Summer Time)"`, at},
+		{"", "", `"Jun 15 15:00:00"`, "strftime"},
+		{"", "", `"June 31, 2025"`, "no such date"},
+		{"", "", `"15 Juni 2025"`, "strftime"},
+		{"", "", `"15-Jun-25"`, `"%d-%b-%y"`},
+		{"", "", `20260403120000123`, "%S%f"},
+		{"%Y%m%d%H%M%S%f", "", `20260403120000123`, "2026-04-03T12:00:00.123Z"},
 		{"", "", `"2016-12-31T23:59:60Z"`, "2017-01-01T00:00:00.000Z"},
 		{"", "", `"Sun, 15 Jun 2025 15:00:00 GMT"`, at},
 		{"", "", `"15 Jun 2025 08:00 -0700"`, at},
@@ -94,6 +115,35 @@ func TestParse(t *testing.T) {
 		}
 		if !strings.Contains(got, c.want) {
 			t.Errorf("%s as %q in %q: got %s, want %s", c.json, c.format, c.zone, got, c.want)
+		}
+	}
+}
+
+func TestTheOfferedPatternsFit(t *testing.T) {
+	for text, want := range map[string]string{
+		"03/04/2026": "2026-04-03T00:00", "3.4.26 15:04": "2026-04-03T15:04",
+		"03-04-2026 15:04:05": "2026-04-03T15:04:05", "3/4/2026 3:04:05 PM": "2026-04-03T15:04:05",
+	} {
+		_, err := newParser(t, "", "").Parse(value.Text(text))
+		offered := strings.Split(fmt.Sprint(err), `"`)[3]
+		if ms, err := newParser(t, offered, "").Parse(value.Text(text)); err != nil || !strings.HasPrefix(Format(ms), want) {
+			t.Errorf("%s as %s: got %s, %v", text, offered, Format(ms), err)
+		}
+	}
+}
+
+func TestDoubts(t *testing.T) {
+	for json, want := range map[string]string{
+		`20240301`: `"%Y%m%d"`, `202403011230`: `"%Y%m%d%H%M"`, `46023`: "excel", `"46023"`: "excel",
+		`1000`: "<nil>", `20241301`: "<nil>", `"1970-01-01"`: "<nil>",
+	} {
+		v := value.Trusted(json)
+		auto := newParser(t, "", "")
+		if ms, err := auto.Parse(v); err != nil || ms >= Doubtful || !strings.Contains(fmt.Sprint(auto.Doubt(v)), want) {
+			t.Errorf("%s: got %d, %v, and the doubt %v; want %s", json, ms, err, auto.Doubt(v), want)
+		}
+		if doubt := newParser(t, "unix_s", "").Doubt(v); doubt != nil {
+			t.Errorf("%s in a named unit: %v", json, doubt)
 		}
 	}
 }
@@ -175,7 +225,7 @@ func TestDurations(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"2025-06-15T17:00:00.5+02:00", "Sun, 15 Jun 2025 15:00:00 GMT", "-1.5e9", "31/04/2025 CET", "1h30m"} {
+	for _, seed := range []string{"2025-06-15T17:00:00.5+02:00", "Sun, 15 Jun 2025 15:00:00 GMT", "-1.5e9", "31/04/2025 CET", "Sun Jun 15 17:00:00 CEST 2025", "20250615T170000Z", "Jun 15, 2025, 3:00 PM", "1h30m"} {
 		f.Add(seed)
 	}
 	auto, pattern := newParser(f, "auto", "Europe/Berlin"), newParser(f, "%d/%m/%Y %Z", "Europe/Berlin")

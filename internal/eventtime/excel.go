@@ -19,8 +19,7 @@ const (
 
 var errMaybeSerial = errors.New("it may be a spreadsheet's date or seconds into 1970; set time_format to excel, or to unix_s")
 
-// maybeSerial reports whether a number that is not whole would be a date of
-// this century in a spreadsheet. Whole ones pass: examples count time from zero.
+// maybeSerial reports whether a number would be a date of this century in a spreadsheet.
 func maybeSerial(number value.Value) bool {
 	days := number.Float64()
 	return serial2000 < days && days < serial2100

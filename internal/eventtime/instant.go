@@ -31,3 +31,18 @@ func ParseInstant(text string, now time.Time) (time.Time, bool) {
 	}
 	return time.Time{}, false
 }
+
+// OtherUnit returns the unit in which a number that [ParseInstant] takes for
+// milliseconds would be a time of this century, or "" if there is none.
+func OtherUnit(text string) string {
+	n, _ := strconv.ParseInt(text, 10, 64) // 0 if it is no number, and the limit if it is vast
+	switch {
+	case 11e8 < n && n < 41e8:
+		return "seconds"
+	case 11e14 < n && n < 41e14:
+		return "microseconds"
+	case 11e17 < n && n < 41e17:
+		return "nanoseconds"
+	}
+	return ""
+}

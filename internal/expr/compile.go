@@ -186,7 +186,7 @@ func (c *compiler) boolean(n *node) test {
 // any other node it returns nil.
 func (c *compiler) fieldTest(n *node) test {
 	how, ok := comparisons[n.name]
-	if !ok || n.args[0].op != opField || !n.args[1].constant {
+	if !ok || n.args[0].op != opField || !n.args[1].constant || isInstant(n.args[1]) || isBound(n.args[0]) {
 		return nil
 	}
 	slot, constant := c.slot(n.args[0].name), n.args[1].value

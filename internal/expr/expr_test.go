@@ -13,7 +13,7 @@ import (
 )
 
 const sample = `{"n":7,"price":0.1,"amount":"12.50","tax":"1","name":"Zoë Ann","yes":true,"date":"2026-03-29T01:30:00Z",
-"count":3,"type":"t","Total Price":5,"huge":1e999999999,"user":{"id":42},"tags":["a","b",null],
+"window_start":"2026-03-29T01:00:00.000Z","seconds":1774747800,"count":3,"type":"t","Total Price":5,"huge":1e999999999,"user":{"id":42},"tags":["a","b",null],
 "items":[{"sku":"x","qty":2},{"sku":"y","qty":5}]}`
 
 func prepare(e *Expr) (*Record, func(string) int) {

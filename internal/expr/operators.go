@@ -61,11 +61,21 @@ func equal(a, b value.Value) bool {
 	return value.Equal(a, b)
 }
 
+func (c comparison) run(args []value.Value) (value.Value, error) {
+	ok, err := c.apply(args[0], args[1])
+	return value.Bool(ok), err
+}
+
 func comparing(name string) function {
 	how := comparisons[name]
-	return function{parameters: "??", run: func(args []value.Value) (value.Value, error) {
-		ok, err := how.apply(args[0], args[1])
-		return value.Bool(ok), err
+	return function{parameters: "??", prepare: func(n *node) (implementation, error) {
+		switch {
+		case slices.ContainsFunc(n.args, isInstant):
+			return how.onInstants(n)
+		case slices.ContainsFunc(n.args, isBound):
+			return how.onBounds, nil
+		}
+		return how.run, nil
 	}}
 }
 
@@ -151,7 +161,7 @@ func membership(n *node) (implementation, error) {
 		}
 	}
 	onlyTexts := len(texts) > 0 && !others
-	return func(args []value.Value) (value.Value, error) {
+	run := func(args []value.Value) (value.Value, error) {
 		x, in := args[0], args[1]
 		switch {
 		case onlyTexts && x.Kind() == value.KindText:
@@ -168,7 +178,11 @@ func membership(n *node) (implementation, error) {
 			}
 		}
 		return no, nil
-	}, nil
+	}
+	if isInstant(n.args[0]) || isBound(n.args[0]) {
+		return amongTimes(n, run)
+	}
+	return run, nil
 }
 
 func keyText(v value.Value) string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -83,49 +84,33 @@ func (z *zones) named(name string) (*time.Location, error) {
 	return zone, err
 }
 
-// inMilliseconds reports whether n is known to count milliseconds. Its size then
-// says nothing about its unit: a $time of 5000 is five seconds into 1970.
-func inMilliseconds(n *node) bool {
-	if n.op == opRecord || n.op == opCall {
-		switch n.name {
-		case "$time", "date", "truncateTime", "duration":
-			return true
-		case "+", "-":
-		default:
-			return false
-		}
-	} else if n.op != opControl {
-		return false
-	}
-	for _, arg := range n.args {
-		if inMilliseconds(arg) {
-			return true
-		}
-	}
-	return false
-}
-
-// timeParser returns a parser for a call's first argument.
-func timeParser(n *node, format string, zone *time.Location) (*eventtime.Parser, error) {
-	if format == "" {
-		format = "auto"
-	}
-	if format == "auto" && inMilliseconds(n.args[0]) {
+// timeParser returns what reads a call's first argument.
+func timeParser(n *node, format string, zone *time.Location) (func(value.Value) (int64, error), error) {
+	if format = cmp.Or(format, "auto"); format == "auto" && inMilliseconds(n.args[0]) {
 		format = "unix_ms"
 	}
-	return eventtime.NewParser(format, zone)
+	parser, err := eventtime.NewParser(format, zone)
+	return func(v value.Value) (int64, error) {
+		ms, err := parser.Parse(v)
+		// A source only warns of the number 20240301. A function has no way to, so
+		// it refuses it, as both do the text.
+		if n, _ := v.Int64(); 19e6 < n && n < 21e6 && parser.Doubt(v) != nil {
+			return parser.Parse(value.Text(strconv.FormatInt(n, 10)))
+		}
+		return ms, err
+	}, err
 }
 
 // onTime prepares a function of a time, seen in the zone that an argument names.
 func onTime(n *node, zoneArgument int, f func(time.Time) value.Value) (implementation, error) {
 	zones, zoneErr := newZones(n, zoneArgument)
-	parser, err := timeParser(n, "", time.UTC)
+	parse, err := timeParser(n, "", time.UTC)
 	return func(args []value.Value) (value.Value, error) {
 		zone, err := zones.of(args)
 		if err != nil {
 			return null, err
 		}
-		ms, err := parser.Parse(args[0])
+		ms, err := parse(args[0])
 		if err != nil {
 			return null, err
 		}
@@ -149,9 +134,9 @@ func date(n *node) (implementation, error) {
 	if err != nil {
 		return nil, err
 	}
-	parser, err := timeParser(n, format, zone)
+	parse, err := timeParser(n, format, zone)
 	return func(args []value.Value) (value.Value, error) {
-		ms, err := parser.Parse(args[0])
+		ms, err := parse(args[0])
 		return value.Int(ms), err
 	}, err
 }

@@ -176,7 +176,11 @@ func (d *draft) times() {
 		}
 	}
 	var err error
-	if d.Source.TimeParser, err = eventtime.NewParser(cmp.Or(s.TimeFormat, "auto"), zone); err != nil {
+	timeFormat := cmp.Or(s.TimeFormat, "auto")
+	if t := d.Source.Time; timeFormat == "auto" && t != nil && t.IsInstant() {
+		timeFormat = "unix_ms" // By its size, a date before March 1973 would count seconds.
+	}
+	if d.Source.TimeParser, err = eventtime.NewParser(timeFormat, zone); err != nil {
 		d.refused(d.at.key("time_format"), err)
 	}
 	d.Source.timeSpelling = cmp.Or(s.TimeFormat, "auto") + ", " + zone.String()
