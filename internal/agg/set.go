@@ -140,32 +140,34 @@ func (s *Set) Size(st State) int {
 // Add adds one record. st keeps no reference to it.
 func (s *Set) Add(st State, in Inputs, at Order) {
 	for i := range s.aggs {
-		a, c, arg := &s.aggs[i], &st.cells[i], &in.args[i]
-		if arg.x.IsNull() {
-			continue
+		if arg := &in.args[i]; !arg.x.IsNull() {
+			s.addCell(&s.aggs[i], &st.cells[i], arg, at)
 		}
-		switch a.op {
-		case opCount, opCountIf:
-			c.n++
-		case opSum, opAvg:
-			c.n++
-			c.sum.Add(arg.x)
-		case opMin, opMax:
-			c.offer(a.op, arg.x)
-		case opStddev:
-			c.n++
-			c.sum.Add(arg.x)
-			c.write().squares.Add(arg.y)
-		case opCountDistinct:
-			s.scratch = arg.x.AppendKey(s.scratch[:0])
-			c.write().distinct.add(xxhash.Sum64(s.scratch))
-		case opPercentile:
-			c.write().histogram.add(arg.x.Float64())
-		case opCustom:
-			s.mergeCustom(a, c, arg.x.Text())
-		default:
-			c.write().ranking.offer(a.spec, entry{arg.x, arg.y, at})
-		}
+	}
+}
+
+func (s *Set) addCell(a *aggregate, c *cell, arg *input, at Order) {
+	switch a.op {
+	case opCount, opCountIf:
+		c.n++
+	case opSum, opAvg:
+		c.n++
+		c.sum.Add(arg.x)
+	case opMin, opMax:
+		c.offer(a.op, arg.x)
+	case opStddev:
+		c.n++
+		c.sum.Add(arg.x)
+		c.write().squares.Add(arg.y)
+	case opCountDistinct:
+		s.scratch = arg.x.AppendKey(s.scratch[:0])
+		c.write().distinct.add(xxhash.Sum64(s.scratch))
+	case opPercentile:
+		c.write().histogram.add(arg.x.Float64())
+	case opCustom:
+		s.mergeCustom(a, c, arg.x.Text())
+	default:
+		c.write().ranking.offer(a.spec, entry{arg.x, arg.y, at})
 	}
 }
 
@@ -202,26 +204,29 @@ func (s *Set) Remove(st State, in Inputs) {
 // unchanged, and into keeps no reference to it.
 func (s *Set) Merge(into, from State) {
 	for i := range s.aggs {
-		a, c, other := &s.aggs[i], &into.cells[i], &from.cells[i]
-		c.n += other.n
-		switch {
-		case a.op == opSum || a.op == opAvg || a.op == opStddev:
-			c.sum.Merge(&other.sum)
-		case !other.best.IsNull():
-			c.offer(a.op, other.best)
-		}
-		if other.more == nil {
-			continue
-		}
-		s.mergeCustom(a, c, s.encodeCustom(a, other.more.custom))
-		m := c.write()
-		m.squares.Merge(&other.more.squares)
-		m.distinct.merge(&other.more.distinct)
-		m.histogram.merge(other.more.histogram)
-		for _, e := range other.more.ranking.entries {
-			if !m.ranking.offer(a.spec, e) {
-				break // the rest rank lower still
-			}
+		s.mergeCell(&s.aggs[i], &into.cells[i], &from.cells[i])
+	}
+}
+
+func (s *Set) mergeCell(a *aggregate, c, other *cell) {
+	c.n += other.n
+	switch {
+	case a.op == opSum || a.op == opAvg || a.op == opStddev:
+		c.sum.Merge(&other.sum)
+	case !other.best.IsNull():
+		c.offer(a.op, other.best)
+	}
+	if other.more == nil {
+		return
+	}
+	s.mergeCustom(a, c, s.encodeCustom(a, other.more.custom))
+	m := c.write()
+	m.squares.Merge(&other.more.squares)
+	m.distinct.merge(&other.more.distinct)
+	m.histogram.merge(other.more.histogram)
+	for _, e := range other.more.ranking.entries {
+		if !m.ranking.offer(a.spec, e) {
+			break // the rest rank lower still
 		}
 	}
 }

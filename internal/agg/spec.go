@@ -23,7 +23,7 @@ const MaxList = 1000
 type op uint8
 
 const (
-	opCount op = iota
+	opCount op = iota // a tally can hold those up to opAvg
 	opCountIf
 	opSum
 	opMin

@@ -27,14 +27,17 @@ type aggregate struct {
 	shuffle *exchange
 	windows windowing
 
-	pending  combiner
+	pending  *combiner
 	received *combiner // pending itself, unless the table is global
 	slice    slice     // of the last record
 
-	merged     summary // scratch
+	own        []int32 // scratch, as is the rest
+	unpacked   []*partial
+	spares     []agg.State // for each of those
+	merged     summary
 	loaded     summary
 	cause      record
-	id, buf    []byte
+	buf        []byte
 	json, note []byte
 }
 
@@ -47,9 +50,8 @@ type summary struct {
 
 // A partial sums up one key's records within one slice.
 type partial struct {
-	key    string
-	slice  int64 // its start
-	weight int   // in bytes, as last counted
+	key   string
+	slice int64 // its start
 	summary
 }
 
@@ -76,8 +78,9 @@ func newAggregate(n *node) *aggregate {
 	a := &aggregate{n: n, t: n.table, group: newGrouper(n), set: agg.NewSet(n.Group.Aggregates, n.e.slot)}
 	a.shuffle = n.exchange("partials", a.receive)
 	a.merged, a.loaded = a.newSummary(), a.newSummary()
-	if a.received = &a.pending; n.Global {
-		a.received = &combiner{}
+	a.pending = newCombiner(a.set)
+	if a.received = a.pending; n.Global {
+		a.received = newCombiner(a.set)
 	}
 	switch a.t.window.Kind {
 	case window.None, window.Tumbling:
@@ -111,11 +114,35 @@ func (a *aggregate) push(r *record) error {
 		return nil
 	}
 	n.counts.Passed++
-	p := a.partial(&a.pending, key, a.slice)
-	p.typed, p.first, p.last = p.typed|a.group.typed(), min(p.first, r.Time), max(p.last, r.Time)
-	a.set.Add(p.state, inputs, r.order())
-	a.pending.weigh(a, p)
+	c, size := a.pending, a.pending.states.Size()
+	number := a.partial(c, key, a.slice)
+	c.entries[number].cover(a.group.typed(), r.Time, r.Time)
+	c.states.Add(number, inputs, r.order())
+	n.e.held += c.states.Size() - size
 	return nil
+}
+
+// rowCost is about what a row costs in memory while its batch is built and committed.
+const rowCost = 400
+
+// partial finds or makes the partial of a key and slice.
+func (a *aggregate) partial(c *combiner, key string, s slice) int32 {
+	if number := c.find(key, s.start); number >= 0 {
+		return number
+	}
+	a.n.e.held += len(key) + rowCost*a.windows.rows(key, s)
+	return c.open(key, s.start)
+}
+
+// unpack returns a combiner's partials, which are valid until the next call.
+func (a *aggregate) unpack(c *combiner, numbers ...int32) []*partial {
+	for i, number := range numbers {
+		if i == len(a.unpacked) {
+			a.unpacked, a.spares = append(a.unpacked, new(partial)), append(a.spares, a.set.New())
+		}
+		*a.unpacked[i] = c.take(number, a.spares[i])
+	}
+	return a.unpacked[:len(numbers)]
 }
 
 func (a *aggregate) late(s slice, t, watermark int64) bool {
@@ -126,22 +153,27 @@ func (a *aggregate) late(s slice, t, watermark int64) bool {
 }
 
 func (a *aggregate) tick(in progress) (progress, error) {
-	var own []*partial
-	for _, p := range a.pending.partials {
-		if _, here := a.n.e.owner(p.key); here && !a.n.Global {
-			own = append(own, p)
-		} else if err := a.send(p); err != nil {
+	a.own = a.own[:0]
+	for number := range int32(len(a.pending.entries)) {
+		if _, here := a.n.e.owner(a.pending.key(number)); here && !a.n.Global {
+			a.own = append(a.own, number)
+		} else if err := a.send(a.unpack(a.pending, number)[0]); err != nil {
 			return in, err
 		}
 	}
 	if a.n.Global {
-		own = slices.Clone(a.received.partials)
+		a.pending.reset(a.set)
+		for number := range int32(len(a.received.entries)) {
+			a.own = append(a.own, number)
+		}
 	}
-	if err := a.merge(own); err != nil {
+	if err := a.merge(a.received, a.own); err != nil {
 		return in, err
 	}
-	a.pending.reset()
-	a.received.reset()
+	if len(a.own) < cap(a.own)/8 {
+		a.own, a.unpacked, a.spares = nil, nil, nil // after a burst
+	}
+	a.received.reset(a.set)
 
 	in = a.shuffle.sync(in)
 	if w, ok := a.windows.(*sliding); ok {
@@ -174,19 +206,23 @@ func (a *aggregate) receive(message string) error {
 	if err := a.loadSummary(&a.loaded, in.Rest()); err != nil {
 		return err
 	}
-	p := a.partial(a.received, key, a.windows.sliceOf(a.loaded.first))
-	a.add(&p.summary, &a.loaded)
-	a.n.e.held += len(message)
+	c, s, size := a.received, &a.loaded, a.received.states.Size()
+	number := a.partial(c, key, a.windows.sliceOf(s.first))
+	c.entries[number].cover(s.typed, s.first, s.last)
+	c.states.Merge(number, s.state)
+	a.n.e.held += len(message) + c.states.Size() - size
 	return nil
 }
 
-// merge puts partials into rows.
-func (a *aggregate) merge(partials []*partial) error {
+// merge puts some of a combiner's partials into rows.
+func (a *aggregate) merge(c *combiner, numbers []int32) error {
 	// Only a raised grace, or a source added to the pipeline, gets a partial here.
 	if watermark := a.t.watermark.get(); watermark != never {
-		partials = slices.DeleteFunc(partials, func(p *partial) bool {
-			isLate := a.late(a.windows.sliceOf(p.first), p.first, watermark)
+		numbers = slices.DeleteFunc(numbers, func(number int32) bool {
+			first := c.entries[number].first
+			isLate := a.late(a.windows.sliceOf(first), first, watermark)
 			if isLate {
+				p := a.unpack(c, number)[0]
 				a.n.rejectLate(a.standIn(p.key, &p.summary), watermark)
 			}
 			return isLate
@@ -194,19 +230,19 @@ func (a *aggregate) merge(partials []*partial) error {
 	}
 	_, independent := a.windows.(tumbling)
 	if !independent {
-		slices.SortFunc(partials, func(p, q *partial) int {
-			return cmp.Or(strings.Compare(p.key, q.key), cmp.Compare(p.slice, q.slice))
+		slices.SortFunc(numbers, func(p, q int32) int {
+			return cmp.Or(strings.Compare(c.key(p), c.key(q)), cmp.Compare(c.entries[p].slice, c.entries[q].slice))
 		})
 	}
-	for len(partials) > 0 {
-		n := 1
-		for !independent && n < len(partials) && partials[n].key == partials[0].key {
+	for len(numbers) > 0 {
+		key, n := c.key(numbers[0]), 1
+		for !independent && n < len(numbers) && c.key(numbers[n]) == key {
 			n++
 		}
-		if err := a.windows.merge(partials[0].key, partials[:n]); err != nil {
+		if err := a.windows.merge(key, a.unpack(c, numbers[:n]...)); err != nil {
 			return err
 		}
-		partials = partials[n:]
+		numbers = numbers[n:]
 	}
 	return nil
 }

@@ -1,67 +1,68 @@
 package engine
 
 import (
+	"slices"
+
+	"github.com/edge/edge/internal/agg"
+	"github.com/edge/edge/internal/hashindex"
 	"github.com/edge/edge/internal/wire"
 )
 
-// A combiner holds one batch's partials.
+// A combiner holds one batch's partials, by number. Every record visits one at
+// random, so they are packed small.
 type combiner struct {
-	index    map[string]*partial // by slice and key
-	partials []*partial          // beyond its length, those of earlier batches, for reuse
-	adds     int
+	index   hashindex.Index
+	entries []entry
+	keys    []byte // never overwritten, so rows may point into it
+	states  agg.Pool
 }
 
-// rowCost is about what a row costs in memory while its batch is built and committed.
-const rowCost = 400
-
-// partial finds or makes the partial of a key and slice.
-func (a *aggregate) partial(c *combiner, key string, s slice) *partial {
-	if p := a.find(c, key, s.start); p != nil {
-		return p
-	}
-	id := string(a.id)
-	var p *partial
-	if n := len(c.partials); n < cap(c.partials) {
-		p = c.partials[:n+1][n]
-	}
-	if p == nil {
-		p = &partial{summary: a.newSummary()}
-	}
-	a.clear(&p.summary)
-	p.key, p.slice, p.weight = id[len(id)-len(key):], s.start, a.set.Size(p.state)
-	a.n.e.held += len(id) + p.weight + rowCost*a.windows.rows(key, s)
-	if c.index == nil {
-		c.index = map[string]*partial{}
-	}
-	c.index[id], c.partials = p, append(c.partials, p)
-	return p
+// An entry is a partial, less its aggregates.
+type entry struct {
+	slice, first, last int64
+	typed              uint64
+	keyFrom, keyTo     int
 }
 
-func (a *aggregate) find(c *combiner, key string, sliceStart int64) *partial {
-	a.id = append(wire.AppendSortable(a.id[:0], sliceStart), key...)
-	return c.index[string(a.id)]
+func newCombiner(set *agg.Set) *combiner { return &combiner{states: set.NewPool()} }
+
+func (c *combiner) key(number int32) string {
+	e := &c.entries[number]
+	return wire.View(c.keys[e.keyFrom:e.keyTo])
 }
 
-// weighEvery is how many records pass between two looks at a partial's size.
-const weighEvery = 16
-
-// weigh accounts for partials that grow with their records, as lists and
-// sketches do. It samples, since most never grow.
-func (c *combiner) weigh(a *aggregate, p *partial) {
-	if c.adds++; c.adds%weighEvery != 0 {
-		return
-	}
-	if size := a.set.Size(p.state); size > p.weight {
-		a.n.e.held += size - p.weight
-		p.weight = size
-	}
+// find returns the number of a key's partial in a slice, or -1.
+func (c *combiner) find(key string, slice int64) int32 {
+	return c.index.Find(hashindex.Hash(slice, key), func(number int32) bool {
+		return c.entries[number].slice == slice && c.key(number) == key
+	})
 }
 
-func (c *combiner) reset() {
+// open adds an empty partial that find does not find.
+func (c *combiner) open(key string, slice int64) int32 {
+	from := len(c.keys)
+	c.keys = append(c.keys, key...)
+	c.entries = append(c.entries, entry{slice: slice, first: Forever, last: never, keyFrom: from, keyTo: len(c.keys)})
+	c.states.Append()
+	return c.index.Add(hashindex.Hash(slice, key))
+}
+
+func (e *entry) cover(typed uint64, first, last int64) {
+	e.typed, e.first, e.last = e.typed|typed, min(e.first, first), max(e.last, last)
+}
+
+// take unpacks a partial, once. The result may use spare, and is valid until reset.
+func (c *combiner) take(number int32, spare agg.State) partial {
+	e := &c.entries[number]
+	return partial{c.key(number), e.slice, summary{e.typed, e.first, e.last, c.states.Take(number, spare)}}
+}
+
+func (c *combiner) reset(set *agg.Set) {
 	// After a burst, let go of what it needed.
-	if len(c.partials) < cap(c.partials)/8 {
-		*c = combiner{}
+	if len(c.entries) < cap(c.entries)/8 {
+		*c = *newCombiner(set)
 	}
-	clear(c.index)
-	c.partials = c.partials[:0]
+	c.index.Reset()
+	c.states.Reset()
+	c.entries, c.keys = c.entries[:0], slices.Grow([]byte(nil), len(c.keys))
 }

@@ -39,7 +39,7 @@ type hopping struct {
 
 func (w *hopping) rows(key string, s slice) int {
 	a := w.a
-	if before, _ := a.t.window.Slice(s.start - 1); a.find(&a.pending, key, before) != nil {
+	if before, _ := a.t.window.Slice(s.start - 1); a.pending.find(key, before) >= 0 {
 		return 1
 	}
 	if w.perSlice == 0 {

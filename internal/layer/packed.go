@@ -2,21 +2,18 @@ package layer
 
 import (
 	"encoding/binary"
-	"hash/maphash"
 
+	"github.com/edge/edge/internal/hashindex"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
 
-// packed is a hash table of rows that holds no pointer per row. With a Go map of
-// strings, a row takes three times the memory, and the garbage collector's
-// marking of them is the largest cost of a pipeline with many keys.
-//
+// packed is a hash table of rows that holds no pointer per row.
 // Rows are appended to blocks and never overwritten, so texts can point into them.
 type packed struct {
 	blocks [][]byte
-	places []place  // by row number, which is the order of first appearance
-	slots  []uint64 // open addressing: a hash's upper half, and a row's number + 1
+	places []place // by row number, which is the order of first appearance
+	index  hashindex.Index
 
 	written, stale int // bytes in the blocks, and those of replaced versions
 }
@@ -35,13 +32,7 @@ const (
 	blockSize = 32 << 10 // a larger row has a block to itself
 )
 
-var seed = maphash.MakeSeed()
-
-func hash(id state.ID) uint32 {
-	return uint32((maphash.String(seed, id.Key) ^ uint64(id.Window)) * 0x9e3779b97f4a7c15 >> 32)
-}
-
-func (p *packed) size() int { return p.written + 8*cap(p.places) + 8*len(p.slots) }
+func (p *packed) size() int { return p.written + 8*cap(p.places) + p.index.Size() }
 
 func (p *packed) bytes(number int32) []byte {
 	at := p.places[number]
@@ -68,40 +59,28 @@ func (p *packed) row(number int32) state.Row {
 
 func sizeOf(row *state.Row) int { return headSize + len(row.Key) + len(row.Value) + len(row.State) }
 
-// find returns a row's number or, if that is negative, the free slot for it.
-func (p *packed) find(id state.ID, h uint32) (number int32, free uint32) {
-	mask := uint32(len(p.slots) - 1)
-	for i := h & mask; ; i = (i + 1) & mask {
-		slot := p.slots[i]
-		number := int32(slot) - 1
-		if slot == 0 || uint32(slot>>32) == h && p.id(number) == id {
-			return number, i
-		}
-	}
+// find returns a row's number, or -1.
+func (p *packed) find(id state.ID, hash uint32) int32 {
+	return p.index.Find(hash, func(number int32) bool { return p.id(number) == id })
 }
 
 func (p *packed) get(id state.ID) (state.Row, bool) {
-	if number, _ := p.find(id, hash(id)); number >= 0 {
+	if number := p.find(id, hashindex.Hash(id.Window, id.Key)); number >= 0 {
 		return p.row(number), true
 	}
 	return state.Row{}, false
 }
 
 func (p *packed) set(row *state.Row, born bool) int32 {
-	if 4*len(p.places) >= 3*len(p.slots) {
-		p.grow()
-	}
-	h := hash(row.ID)
-	number, free := p.find(row.ID, h)
-	if number >= 0 {
+	hash := hashindex.Hash(row.Window, row.Key)
+	if number := p.find(row.ID, hash); number >= 0 {
 		old := p.row(number)
 		p.stale += sizeOf(&old)
 		p.places[number] = p.append(row, p.places[number].born)
 		return number
 	}
 	p.places = append(p.places, p.append(row, born))
-	p.slots[free] = uint64(h)<<32 | uint64(len(p.places))
-	return int32(len(p.places) - 1)
+	return p.index.Add(hash)
 }
 
 func (p *packed) append(row *state.Row, born bool) place {
@@ -120,22 +99,6 @@ func (p *packed) append(row *state.Row, born bool) place {
 	}
 	p.blocks[last] = append(append(append(b, row.Key...), row.Value...), row.State...)
 	return at
-}
-
-func (p *packed) grow() {
-	old := p.slots
-	p.slots = make([]uint64, max(16, 2*len(old)))
-	mask := uint32(len(p.slots) - 1)
-	for _, slot := range old {
-		if slot == 0 {
-			continue
-		}
-		i := uint32(slot>>32) & mask
-		for p.slots[i] != 0 {
-			i = (i + 1) & mask
-		}
-		p.slots[i] = slot
-	}
 }
 
 // wasteful reports whether over half of the blocks is replaced versions.

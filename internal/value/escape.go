@@ -1,6 +1,7 @@
 package value
 
 import (
+	"math/bits"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -107,9 +108,11 @@ func AppendString(dst []byte, s string) []byte {
 	dst = append(dst, '"')
 	start := 0
 	for i := 0; i < len(s); {
-		if i+8 <= len(s) && specials(word(s, i)) == 0 {
-			i += 8
-			continue
+		if len(s) >= wordSize {
+			if skip := bits.TrailingZeros64(specials(word(s, i))) >> 3; skip > 0 {
+				i += skip
+				continue
+			}
 		}
 		c := s[i]
 		if plain(c) {

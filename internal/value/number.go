@@ -73,6 +73,11 @@ func Decimal(coefficient int64, exp int) Value {
 	return v
 }
 
+// Decimal returns an exact number of ordinary size as coefficient × 10^exp.
+func (v Value) Decimal() (coefficient int64, exp int32, ok bool) {
+	return v.n, v.exp, v.form == formDecimal
+}
+
 func parseAnyNumber(s string) (Value, bool) {
 	var d digits
 	if !d.parse(s) {

@@ -49,12 +49,19 @@ func (s *Sum) Value() Value {
 	return total.rest.value()
 }
 
+// AddDecimals adds two numbers of the form that [Value.Decimal] returns, if the
+// total has that form too.
+func AddDecimals(a int64, aExp int32, b int64, bExp int32) (n int64, exp int32, ok bool) {
+	if a, b, exp, ok = align(a, aExp, b, bExp); ok {
+		n, ok = add64(a, b)
+	}
+	return n, exp, ok
+}
+
 func (s *Sum) addDecimal(n int64, exp int32) {
-	if x, y, common, ok := align(s.n, s.exp, n, exp); ok {
-		if total, ok := add64(x, y); ok {
-			s.n, s.exp = total, common
-			return
-		}
+	if total, common, ok := AddDecimals(s.n, s.exp, n, exp); ok {
+		s.n, s.exp = total, common
+		return
 	}
 	s.spill(decimal(s.n, s.exp).wide())
 	s.n, s.exp = n, exp
