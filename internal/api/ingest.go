@@ -27,11 +27,11 @@ func (s *Server) ingest(r request) error {
 		return problemf(http.StatusForbidden, "this instance doesn't take records over HTTP: start it with --ingest, or produce to Kafka")
 	}
 	p, topic := s.backend.Plan(), r.Param("topic")
-	i := slices.IndexFunc(p.Nodes, func(n *plan.Node) bool { return n.Source != nil && n.Source.Topic == topic })
-	if i < 0 {
+	source := p.SourceOf(topic)
+	if source == nil {
 		return notFound("unknown_topic", "the pipeline reads no topic %q: %s", topic, choices(topic, only(p.Topics(), r.may.Writes)))
 	}
-	in, err := newIntake(p.Nodes[i].Source, s.options.Formats, r.params.Values["key"])
+	in, err := newIntake(source, s.options.Formats, r.params.Values["key"])
 	if err != nil {
 		return err
 	}
@@ -76,6 +76,7 @@ func (s *Server) ingest(r request) error {
 
 // intake checks a body's records as their source will read them, and keys them.
 type intake struct {
+	format   string
 	importer *format.Importer
 	values   *format.Decoder
 	keys     *format.KeyDecoder
@@ -90,7 +91,7 @@ type intake struct {
 }
 
 func newIntake(source *plan.Source, env *format.Env, keyParts []string) (*intake, error) {
-	in := &intake{sources: keyParts, textKey: source.KeyFormat.Name == "" || source.KeyFormat.Name == "text"}
+	in := &intake{format: source.Format.Name, sources: keyParts, textKey: source.KeyFormat.Name == "" || source.KeyFormat.Name == "text"}
 	slots := map[string]int{}
 	slot := func(field string) int {
 		if _, known := slots[field]; !known {
@@ -121,7 +122,7 @@ func newIntake(source *plan.Source, env *format.Env, keyParts []string) (*intake
 
 // readAll returns the body's records, if all are sound and they hold at most limit bytes.
 func (in *intake) readAll(body io.Reader, limit int64) ([]inputfile.Record, error) {
-	reader, err := inputfile.NewReader(body)
+	reader, err := inputfile.NewTopicReader(body, in.format)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +135,7 @@ func (in *intake) readAll(body io.Reader, limit int64) ([]inputfile.Record, erro
 		} else if err != nil {
 			return nil, err
 		}
-		if err := in.check(&record, now); err != nil {
+		if err := in.check(&record, reader.IsDump(), now); err != nil {
 			// A body that was cut at the limit ends in half a record.
 			if _, rest := io.Copy(io.Discard, body); rest != nil {
 				return nil, rest
@@ -152,8 +153,8 @@ func (in *intake) readAll(body io.Reader, limit int64) ([]inputfile.Record, erro
 	}
 }
 
-func (in *intake) check(record *inputfile.Record, now int64) (err error) {
-	if record.Key, record.Value, err = in.importer.Convert(record.Key, record.Value); err != nil {
+func (in *intake) check(record *inputfile.Record, dumped bool, now int64) (err error) {
+	if record.Key, record.Value, err = in.importer.Convert(record.Key, record.Value, dumped); err != nil {
 		return err
 	}
 	r := &in.record

@@ -25,7 +25,7 @@ const stopTimeout = 10 * time.Second
 type Config struct {
 	// Pipeline is nil for the demo.
 	Pipeline *aggregator.Pipeline
-	// Plan is the same pipeline, and tells which Inputs must be encoded.
+	// Plan is the same pipeline, and tells the formats of Inputs.
 	Plan           *plan.Plan
 	SchemaRegistry aggregator.SchemaRegistry
 	Inputs         []Input
@@ -65,11 +65,8 @@ func Run(ctx context.Context, config Config) error {
 }
 
 func (c *cluster) run(ctx context.Context) error {
-	records, err := readInputs(c.Inputs, c.Stdin, c.Log)
+	records, err := c.readInputs()
 	if err != nil {
-		return err
-	}
-	if err := c.encodeInputs(records); err != nil {
 		return err
 	}
 	if c.Pipeline == nil {

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edge/edge/aggregator"
 	"github.com/edge/edge/internal/httpserver"
 )
 
@@ -73,14 +72,9 @@ func TestDemoQueriesWorkWhenPasted(t *testing.T) {
 
 func TestQueriesForAFileWorkWhenPasted(t *testing.T) {
 	t.Parallel()
-	pipeline, err := aggregator.Parse("test.yaml", []byte(
-		"name: pages\ntables:\n  views:\n    topic: clicks\n    group_by: page\n    aggregate:\n      n: count()\n"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	answers := pasteAll(t, Config{
-		Pipeline: pipeline, Instances: 2, Inputs: []Input{{"clicks", "-"}},
-		Stdin: strings.NewReader("{\"page\":\"/it's #1 $HOME\"}\n{\"page\":\"/it's #1 $HOME\"}\n{broken\n"),
-	})
+	config := fedWith(t, "tables:\n  views:\n    topic: in\n    group_by: page\n    aggregate:\n      n: count()\n",
+		"{\"page\":\"/it's #1 $HOME\"}\n{\"page\":\"/it's #1 $HOME\"}\n{broken\n")
+	config.Instances = 2
+	answers := pasteAll(t, config)
 	expectAnswers(t, answers, `"n":2`, `"page":"/it's #1 $HOME","n":2`, "malformed", `"running"`)
 }

@@ -152,15 +152,16 @@ func (j *Job) feedTopic(ctx context.Context, p *local.Pipeline, topic string, su
 	if len(inputs) == 0 {
 		summary.warn(fmt.Sprintf("the topic %s has no --input, so it is taken as empty", topic))
 	}
-	offsets := map[int32]int64{}
+	source, offsets := j.Plan.SourceOf(topic), map[int32]int64{}
+	importer := format.NewImporter(source.KeyFormat, source.Format, j.Formats, topic)
 	for _, in := range inputs {
 		bar := progress.Bytes(j.Summary, topic, in.Size)
-		file, err := inputfile.NewReader(io.TeeReader(in, bar))
+		file, err := inputfile.NewTopicReader(io.TeeReader(in, bar), source.Format.Name)
 		if err == nil {
 			if file.IsDump() || len(inputs) > 1 {
 				p.AddPartition(topic, unseen)
 			}
-			err = feedFile(ctx, p, topic, file, offsets)
+			err = feedFile(ctx, p, topic, file, importer, offsets)
 		}
 		if bar.Close(); err != nil {
 			return fmt.Errorf("%s: %w", in.Name, err)
@@ -172,7 +173,7 @@ func (j *Job) feedTopic(ctx context.Context, p *local.Pipeline, topic string, su
 	return nil
 }
 
-func feedFile(ctx context.Context, p *local.Pipeline, topic string, file *inputfile.Reader, offsets map[int32]int64) error {
+func feedFile(ctx context.Context, p *local.Pipeline, topic string, file *inputfile.Reader, importer *format.Importer, offsets map[int32]int64) error {
 	in := engine.Input{Topic: topic}
 	for ctx.Err() == nil {
 		r, err := file.Next()
@@ -180,6 +181,9 @@ func feedFile(ctx context.Context, p *local.Pipeline, topic string, file *inputf
 			return nil
 		} else if err != nil {
 			return err
+		}
+		if r.Key, r.Value, err = importer.Convert(r.Key, r.Value, file.IsDump()); err != nil {
+			return fmt.Errorf("line %d: %w", r.Line, err)
 		}
 		in.Partition, in.Offset, in.Key, in.Value = r.Partition, offsets[r.Partition], r.Key, r.Value
 		offsets[r.Partition]++

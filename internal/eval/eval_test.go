@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -137,6 +138,28 @@ func TestEarlyTimes(t *testing.T) {
 		got := evaluate(t, "select: {at: formatTime($time)}, time: "+c.time, "t\n"+c.cells)
 		if !strings.Contains(got, `"at":"`+c.want) || !strings.Contains(got, c.warning) || strings.Contains(got, "warning") != (c.warning != "") {
 			t.Errorf("time: %s on %q: want %s and the warning %q, got\n%s", c.time, c.cells, c.want, c.warning, got)
+		}
+	}
+}
+
+func TestFilesForTopicsOfSingleValues(t *testing.T) {
+	const dump = `{"topic":"in","partition":0,"offset":0,"key":null,"payload":"1234"}`
+	for _, c := range []struct{ format, file, want string }{
+		{"text", "to be, or\r\n\r\nK\xf6ln\r\n", `"to be, or" "Köln"`},
+		{"text", dump, `"1234"`},
+		{"int", "1234\n-7\n", "1234 -7"},
+		{"int", dump, "825373492"},
+		{"long", "n\n12345678\n", "12345678"},
+		{"double", "1234.567\n", "1234.567"},
+		{"int", "1\nn/a!\n", "line 2"},
+	} {
+		got := evaluate(t, "select: {v: $value}, format: "+c.format, c.file)
+		var values []string
+		for _, m := range regexp.MustCompile(`"v":(.*)}}|(line \d): invalid`).FindAllStringSubmatch(got, -1) {
+			values = append(values, m[1]+m[2])
+		}
+		if strings.Join(values, " ") != c.want {
+			t.Errorf("%q as %s: want %s, got\n%s", c.file, c.format, c.want, got)
 		}
 	}
 }

@@ -7,21 +7,24 @@ import (
 	"github.com/edge/edge/internal/value"
 )
 
-// Importer prepares records from a file for a topic of Avro or Protobuf, for
-// one goroutine. It registers nothing.
+// Importer prepares records from a file for a topic of a binary format, for one
+// goroutine. It registers nothing.
 type Importer struct {
 	// These are nil for other formats. They ask the registry only if a record needs it.
 	keys   func() (*KeyEncoder, error)
 	values func() (*Encoder, error)
+	// numbers is set for Java's serdes. Any four or eight bytes are one of those, digits too.
+	numbers bool
 }
 
-// NewImporter returns an importer for a source with the given formats.
+// NewImporter returns an importer for a source with the given formats. A
+// rehearsal reads JSON in place of Avro and Protobuf, and gets it as it is.
 func NewImporter(keys, values Spec, env *Env, topic string) *Importer {
-	i := new(Importer)
-	if keys.isBinary() {
+	i := &Importer{numbers: values.Name == "int" || values.Name == "long" || values.Name == "double"}
+	if keys.isBinary() && !env.rehearsal() {
 		i.keys = sync.OnceValues(func() (*KeyEncoder, error) { return NewKeyEncoder(keys.asProduced(), env, topic) })
 	}
-	if values.isBinary() {
+	if i.numbers || values.isBinary() && !env.rehearsal() {
 		i.values = sync.OnceValues(func() (*Encoder, error) { return NewEncoder(values.asProduced(), env, topic) })
 	}
 	return i
@@ -37,14 +40,16 @@ func (s Spec) asProduced() Spec {
 	return s
 }
 
-// Convert encodes a key that is text and a value that is JSON, and lets others through.
-func (i *Importer) Convert(key, data []byte) (_, _ []byte, err error) {
+// Convert encodes a key that is text and a value that is JSON, and lets others
+// through. dumped says that the record was read from a topic, whose numbers are
+// encoded already.
+func (i *Importer) Convert(key, data []byte, dumped bool) (_, _ []byte, err error) {
 	if i.keys != nil && key != nil && isWritten(key, true) {
 		if key, err = i.Key(string(key)); err != nil {
 			return nil, nil, fmt.Errorf("key: %w", err)
 		}
 	}
-	if i.values == nil || !isWritten(data, false) {
+	if i.values == nil || i.numbers && dumped || !i.numbers && !isWritten(data, false) {
 		return key, data, nil
 	}
 	v, err := value.Parse(borrow(data))

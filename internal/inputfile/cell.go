@@ -21,9 +21,35 @@ var (
 	withComma = regexp.MustCompile(`^-?((0|[1-9]\d*)(,\d+([eE][-+]?\d{1,3})?|[eE][-+]\d{1,3})?|[1-9]\d{0,2}(\.\d{3})+(,\d+)?)$`)
 )
 
+var (
+	// A plain space groups only before decimals, as 612 345 678 may be a telephone's.
+	spacedNumber = regexp.MustCompile(`^-?[1-9]\d{0,2}((['’\x{a0}\x{202f}]\d{3})+([.,]\d+)?|( \d{3})+[.,]\d+)$`)
+	unspace      = strings.NewReplacer(" ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "")
+	// A spreadsheet saves 1234567890123 as it shows it.
+	cutNumber = regexp.MustCompile(`^[1-9][.,]\d{1,5}E\+1[1-9]$`)
+)
+
+// untypeset returns a number without its typographic minus, or the spaces or
+// apostrophes between its thousands. It returns any other cell as it is.
+func untypeset(cell string) string {
+	plain := cell
+	if digits, ok := strings.CutPrefix(cell, "\u2212"); ok {
+		plain = "-" + digits
+	}
+	if startsNumber(plain) && strings.ContainsAny(plain, " '’\u00a0\u202f") && spacedNumber.MatchString(plain) {
+		plain = unspace.Replace(plain)
+	}
+	if plain == cell || readings(plain) == 0 {
+		return cell
+	}
+	return plain
+}
+
+func startsNumber(cell string) bool { return cell != "" && (cell[0] == '-' || cell[0]-'0' <= 9) }
+
 // readings returns the notations in which a cell is a number.
 func readings(cell string) (n notation) {
-	if cell == "" || cell[0] != '-' && cell[0]-'0' > 9 {
+	if !startsNumber(cell) {
 		return 0
 	}
 	if withPoint.MatchString(cell) {
@@ -37,12 +63,16 @@ func readings(cell string) (n notation) {
 
 // learn notes what a cell of the sample shows about its column.
 func (t *table) learn(c *column, cell string) {
+	cell = untypeset(cell)
 	switch n := readings(cell); {
 	case n == 0:
-		c.words = c.words || cell != "" && cell[0]-'0' <= 9 // 1,2,3 or 10.0.0.1, not N/A
+		// 1,2,3 or 10.0.0.1, but not N/A, 10% or 007
+		c.words = c.words || cell != "" && cell[0]-'0' <= 9 && strings.Trim(cell, "0123456789., ") == "" && strings.ContainsAny(cell, ".,")
 	case n == point, n == comma && strings.Contains(cell, ","):
 		c.numbers |= n
 		t.numbers |= n
+	case n == comma:
+		c.grouped = true
 	}
 }
 
@@ -56,14 +86,18 @@ func (t *table) appendCell(dst []byte, c *column, cell string, number int) ([]by
 	case strings.EqualFold(bare, "false"):
 		return append(dst, "false"...), nil
 	}
-	n, err := t.notationOf(c, bare, number)
+	digits := untypeset(bare)
+	n, err := t.notationOf(c, digits, number)
+	if n != 0 && strings.Contains(digits, "E+1") && cutNumber.MatchString(digits) {
+		t.warnOnce(c, number, "%q in column %q may be a long number that a spreadsheet has cut to six digits: if so, format the column as text and export it again", bare, c.name)
+	}
 	switch {
 	case err != nil:
 		return nil, err
 	case n == point:
-		return append(dst, strings.ReplaceAll(bare, ",", "")...), nil
+		return append(dst, strings.ReplaceAll(digits, ",", "")...), nil
 	case n == comma:
-		return append(dst, strings.Replace(strings.ReplaceAll(bare, ".", ""), ",", ".", 1)...), nil
+		return append(dst, strings.Replace(strings.ReplaceAll(digits, ".", ""), ",", ".", 1)...), nil
 	case t.padded:
 		cell = bare
 	}
@@ -77,7 +111,8 @@ func (t *table) notationOf(c *column, cell string, number int) (notation, error)
 	case n == 0 || !hasComma && !strings.Contains(cell, "."):
 		return n & point, nil
 	case !hasComma && (t.delimiter == ',' || t.numbers&comma == 0 || c.words):
-		if n == point|comma && t.delimiter == ';' && t.numbers == 0 {
+		doubtful := t.delimiter == ';' && t.numbers == 0 || t.numbers&comma != 0 || c.grouped && !c.words
+		if n == point|comma && doubtful && c.numbers != point {
 			t.warnOnce(c, number, "%q in column %q is read with a decimal point: if the point separates thousands, export the numbers without it", cell, c.name)
 		}
 		return n & point, nil

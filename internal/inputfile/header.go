@@ -85,6 +85,23 @@ func isUnits(r, next row) (units bool) {
 	return units
 }
 
+func sortedNames(cells []string) []string {
+	names := make([]string, len(cells))
+	for i, cell := range cells {
+		names[i] = strings.TrimSpace(cell)
+	}
+	slices.Sort(names)
+	return names
+}
+
+var totals = []string{"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "gesamtergebnis", "totale", "totaal", "total général", "total general"}
+
+// isTotal reports whether a cell is how spreadsheets label a row of totals.
+func isTotal(cell string) bool {
+	cell = strings.Trim(cell, " :")
+	return slices.ContainsFunc(totals, func(label string) bool { return strings.EqualFold(cell, label) })
+}
+
 func filled(cells []string) (n int) {
 	for _, cell := range cells {
 		if strings.TrimSpace(cell) != "" {

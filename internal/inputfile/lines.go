@@ -76,7 +76,7 @@ func (l *lines) piece() (line, error) {
 
 func trimBOM(text []byte, lineStart bool) []byte {
 	if lineStart {
-		return bytes.TrimPrefix(text, []byte("\uFEFF"))
+		return bytes.TrimLeft(text, "\uFEFF")
 	}
 	return text
 }
@@ -97,6 +97,15 @@ func (l *lines) nonBlank() (line, error) {
 			return next, err
 		}
 	}
+}
+
+// plain returns the next line that is not blank, in UTF-8.
+func (l *lines) plain() (line, error) {
+	next, err := l.nonBlank()
+	if err == nil {
+		next.text, err = l.toUTF8(next, nil)
+	}
+	return next, err
 }
 
 // push makes the given lines the next ones.

@@ -44,12 +44,12 @@ type Record struct {
 
 // Reader reads the records of one file.
 type Reader struct {
-	lines *lines
-	next  func() (line, error) // the JSON of the next record
-	ahead []line               // read to see whether this is a dump
-	dump  bool
-	table bool // its lines are made UTF-8 before they are split
-	err   error
+	lines     *lines
+	next      func() (line, error) // the JSON of the next record
+	ahead     []line               // read to see whether this is a dump
+	dump      bool
+	converted bool // next gives UTF-8
+	err       error
 }
 
 // NewReader reads enough of r to tell its form.
@@ -58,7 +58,13 @@ func NewReader(r io.Reader) (*Reader, error) { return NewLimitedReader(r, 0) }
 // NewLimitedReader is NewReader for a file that may hold at most limit bytes
 // after decompression; beyond them reading fails with ErrTooLarge. Zero means
 // no limit.
-func NewLimitedReader(r io.Reader, limit int64) (*Reader, error) {
+func NewLimitedReader(r io.Reader, limit int64) (*Reader, error) { return open(r, limit, false) }
+
+// NewTopicReader is NewReader for a topic whose values have the given format. If
+// that is text, a file that is not JSON has a record a line, and no header.
+func NewTopicReader(r io.Reader, format string) (*Reader, error) { return open(r, 0, format == "text") }
+
+func open(r io.Reader, limit int64, text bool) (*Reader, error) {
 	l, err := openLines(r, limit)
 	if err != nil {
 		return nil, err
@@ -77,12 +83,15 @@ func NewLimitedReader(r io.Reader, limit int64) (*Reader, error) {
 		reader.next = (&array{lines: l}).next
 	case isJSON(head):
 		reader.next = (&objects{lines: l}).next
+	case text:
+		reader.next, reader.converted = l.plain, true
+		return reader, nil
 	default:
 		t, err := openTable(l, head)
 		if err != nil {
 			return nil, err
 		}
-		reader.next, reader.table = t.next, true
+		reader.next, reader.converted = t.next, true
 		return reader, nil
 	}
 	reader.lookForDump()
@@ -138,7 +147,7 @@ func (r *Reader) record(l line) (Record, error) {
 	if r.dump {
 		return undump(l)
 	}
-	if r.table {
+	if r.converted {
 		return Record{Value: l.text, Line: l.number}, nil
 	}
 	text, err := r.lines.toUTF8(l, json.Valid)

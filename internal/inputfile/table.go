@@ -21,6 +21,7 @@ type table struct {
 	header    []string
 	padded    bool // the header has spaces around names, so cells have too
 	columns   []column
+	named     int      // columns up to the last that has a name
 	numbers   notation // what any column has shown
 	ahead     []row
 	err       error // comes after ahead
@@ -30,7 +31,8 @@ type column struct {
 	name    string
 	unnamed bool
 	numbers notation
-	words   bool // it has text that is no number in any notation
+	words   bool // it has digits and marks that are no number in any notation
+	grouped bool // it has a number such as 1.234.567
 	warned  bool
 }
 
@@ -114,6 +116,9 @@ func (t *table) readHeader() error {
 		if isData(c.name) {
 			return errorAt(first.number, "%.40q is a value, not a column's name: start the file with a row of names", c.name)
 		}
+		if strings.Contains(c.name, `{"`) {
+			return errorAt(first.number, "this is neither JSON nor a CSV header: remove what stands before the JSON on each line, or keep keys with a dump by kcat -J")
+		}
 		if c.name == "" {
 			c.name, c.unnamed = "column_"+strconv.Itoa(i+1), true
 		}
@@ -121,6 +126,9 @@ func (t *table) readHeader() error {
 			return errorAt(first.number, "columns %d and %d are both named %.40q: rename one", other, i+1, c.name)
 		}
 		seen[c.name] = i + 1
+		if !c.unnamed {
+			t.named = i + 1
+		}
 		t.columns = append(t.columns, c)
 	}
 	return nil
@@ -151,7 +159,10 @@ func (t *table) readRow() (row, error) {
 			return row{}, err
 		case filled(cells) == 0:
 			continue
-		case len(cells) > 1 && slices.Equal(cells, t.header):
+		case len(cells) > 1 && t.holdsNames(cells):
+			if !slices.EqualFunc(cells, t.header, sameName) {
+				return row{}, errorAt(first.number, "this is the header again, with the columns in another order: give each export as a file of its own")
+			}
 			t.lines.warn(first.number, "skipped, as it repeats the header")
 			continue
 		}
@@ -162,11 +173,24 @@ func (t *table) readRow() (row, error) {
 		if filled(t.header[n:]) > 0 {
 			return row{}, errorAt(first.number, "the row has %d of the header's %d cells: add a %q for each empty one, or remove the line if it is a note", len(cells), len(t.header), t.delimiter)
 		}
-		if label := strings.TrimSpace(cells[0]); strings.EqualFold(label, "total") || strings.EqualFold(label, "grand total") {
+		if i := t.named; 0 < i && i < n && filled(cells[i:n]) > 0 {
+			t.warnOnce(&t.columns[i], first.number, "there is a cell beyond the last named column: if a %q in a value has shifted the row, quote that value", t.delimiter)
+		}
+		if isTotal(cells[0]) {
 			t.lines.warn(first.number, "this looks like a row of totals, and is read as a record: remove it if it is none")
 		}
 		return row{cells[:n], first.number}, nil
 	}
+}
+
+func sameName(a, b string) bool { return strings.TrimSpace(a) == strings.TrimSpace(b) }
+
+// holdsNames reports whether a row has just the header's names, in any order.
+func (t *table) holdsNames(cells []string) bool {
+	if len(cells) != len(t.header) || !slices.ContainsFunc(t.header, func(name string) bool { return sameName(name, cells[0]) }) {
+		return false
+	}
+	return slices.Equal(sortedNames(cells), sortedNames(t.header))
 }
 
 func (t *table) next() (line, error) {

@@ -35,6 +35,17 @@ func (p *Plan) Topics() []string {
 	return slices.Compact(topics)
 }
 
+// SourceOf returns how a file's records are to be written to a topic, or nil if
+// the pipeline doesn't read it. Text says least about that, so it comes last.
+func (p *Plan) SourceOf(topic string) (source *Source) {
+	for _, n := range p.Nodes {
+		if n.Source != nil && n.Source.Topic == topic && (source == nil || source.Format.Name == "text") {
+			source = n.Source
+		}
+	}
+	return source
+}
+
 // OutputTopics returns the topics named by `to`, sorted, each once.
 func (p *Plan) OutputTopics() []string {
 	var topics []string

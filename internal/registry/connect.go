@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
@@ -10,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -28,7 +30,7 @@ type Config struct {
 	// User and Password are for basic authentication, and Token for bearer.
 	User, Password, Token string
 	// CAFile adds to the system's roots. CertFile and KeyFile are a client
-	// certificate. All are PEM.
+	// certificate. All are PEM, and CertFile may hold the key too.
 	CAFile, CertFile, KeyFile string
 }
 
@@ -45,12 +47,12 @@ func New(cfg Config) (*Client, error) {
 		}
 		return nil, nil
 	}
-	transport, err := cfg.transport()
+	c := &Client{now: time.Now, found: map[any]*Schema{}, pending: map[any]*request{}}
+	transport, err := cfg.transport(&c.uncertified)
 	if err != nil {
 		return nil, fmt.Errorf("the schema registry's %w", err)
 	}
 	web := &http.Client{Transport: transport, Timeout: requestTimeout}
-	c := &Client{now: time.Now, found: map[any]*Schema{}, pending: map[any]*request{}}
 	for address := range strings.SplitSeq(cfg.URL, ",") {
 		// No message quotes the address: a malformed one has its password anywhere.
 		u, err := url.Parse(strings.TrimSpace(address))
@@ -96,7 +98,7 @@ func NewOneShot(cfg Config) (*Client, error) {
 	return c, err
 }
 
-func (cfg Config) transport() (http.RoundTripper, error) {
+func (cfg Config) transport(uncertified *atomic.Bool) (http.RoundTripper, error) {
 	config := &tls.Config{}
 	if cfg.CAFile != "" {
 		pem, err := os.ReadFile(cfg.CAFile)
@@ -110,8 +112,16 @@ func (cfg Config) transport() (http.RoundTripper, error) {
 			return nil, fmt.Errorf("CA: %s holds no PEM certificate", cfg.CAFile)
 		}
 	}
+	// The server's refusal may come as a broken connection, which names no cause.
+	config.GetClientCertificate = func(asked *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		if len(config.Certificates) > 0 && asked.SupportsCertificate(&config.Certificates[0]) == nil {
+			return &config.Certificates[0], nil
+		}
+		uncertified.Store(true)
+		return new(tls.Certificate), nil
+	}
 	if cfg.CertFile != "" || cfg.KeyFile != "" {
-		pair, err := tls.LoadX509KeyPair(cfg.CertFile, cfg.KeyFile)
+		pair, err := tls.LoadX509KeyPair(cfg.CertFile, cmp.Or(cfg.KeyFile, cfg.CertFile))
 		if err != nil {
 			return nil, fmt.Errorf("client certificate needs a PEM certificate and its key: %w", err)
 		}
@@ -148,6 +158,8 @@ func (c *Client) describe(err error) string {
 	}
 	e, ok := errors.AsType[*sr.ResponseError](err)
 	switch {
+	case !ok && c.uncertified.Load():
+		return text + "; it has asked for a client certificate: give one that it trusts with --schema-registry-cert and --schema-registry-key"
 	case !ok || isMissing(err):
 		return text
 	case e.StatusCode == http.StatusUnauthorized || e.StatusCode == http.StatusForbidden:

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -66,6 +67,8 @@ type Client struct {
 	secrets []string
 	oneShot bool
 	now     func() time.Time
+	// uncertified is set once a server has asked for a certificate that this client lacks.
+	uncertified atomic.Bool
 
 	mu      sync.Mutex
 	found   map[any]*Schema

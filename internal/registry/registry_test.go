@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"crypto/tls"
 	"encoding/base64"
 	"encoding/pem"
 	"errors"
@@ -19,6 +20,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
+
+	"github.com/edge/edge/internal/testcert"
 )
 
 var long = sr.Schema{Schema: `"long"`}
@@ -175,6 +178,37 @@ func TestCredentials(t *testing.T) {
 		c, _ := connect(t, cfg)
 		expect(t, c, 1, want[0], want[1])
 	}
+}
+
+func TestClientCertificate(t *testing.T) {
+	ca := testcert.Authority(t)
+	server := httptest.NewUnstartedServer(serve(t).Handler())
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.TLS = &tls.Config{Certificates: ca.Issue("registry").TLS(), ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: ca.Pool()}
+	server.StartTLS()
+	defer server.Close()
+	ours, foreign := ca.Issue("edge"), testcert.Authority(t).Issue("edge")
+	both := testcert.File(t, append(contentOf(t, ours.CertFile), contentOf(t, ours.KeyFile)...))
+	for files, want := range map[[2]string][2]string{
+		{ours.CertFile, ours.KeyFile}:       {"found"},
+		{both}:                              {"found"},
+		{}:                                  {"wait", "--schema-registry-cert"},
+		{foreign.CertFile, foreign.KeyFile}: {"wait", "--schema-registry-cert"},
+	} {
+		c, _ := connect(t, Config{URL: server.URL, CAFile: ca.CertFile, CertFile: files[0], KeyFile: files[1]})
+		expect(t, c, 1, want[0], want[1])
+	}
+	if _, err := New(Config{URL: server.URL, CertFile: ours.CertFile, KeyFile: foreign.KeyFile}); err == nil {
+		t.Error("the key of another certificate is accepted")
+	}
+}
+
+func contentOf(t *testing.T, path string) []byte {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return content
 }
 
 func TestBadConfig(t *testing.T) {
