@@ -44,7 +44,7 @@ func (s *Server) ingest(r request) error {
 	records, err := in.readAll(http.MaxBytesReader(r.Response().Writer, r.Request().Body, s.options.MaxBody), s.options.MaxBody)
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	switch {
-	case tooLarge:
+	case tooLarge, errors.Is(err, inputfile.ErrFileTooLarge):
 		return problemf(http.StatusRequestEntityTooLarge, "the body holds more than %s, so nothing was appended: send it in parts", humanize.IBytes(uint64(s.options.MaxBody)))
 	case errors.Is(err, format.ErrUnavailable):
 		return problemf(http.StatusServiceUnavailable, "%v. Nothing was appended: try again", err)
@@ -122,7 +122,7 @@ func newIntake(source *plan.Source, env *format.Env, keyParts []string) (*intake
 
 // readAll returns the body's records, if all are sound and they hold at most limit bytes.
 func (in *intake) readAll(body io.Reader, limit int64) ([]inputfile.Record, error) {
-	reader, err := inputfile.NewTopicReader(body, in.format)
+	reader, err := inputfile.NewTopicReader(body, in.format, limit)
 	if err != nil {
 		return nil, err
 	}

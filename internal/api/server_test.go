@@ -113,11 +113,14 @@ func TestSnapshotsReachEveryOwner(t *testing.T) {
 func TestIngest(t *testing.T) {
 	start(t, api.Options{}).nodes[0].post("/topics/sales", "{}").want(t, 403, "--ingest")
 
-	var zipped bytes.Buffer
-	w := gzip.NewWriter(&zipped)
-	_, err := w.Write(bytes.Repeat([]byte(`{"a":1}`+"\n"), 1000))
-	check(t, err)
-	check(t, w.Close())
+	zipped := func(line string) string {
+		var b bytes.Buffer
+		w := gzip.NewWriter(&b)
+		_, err := w.Write(bytes.Repeat([]byte(line+"\n"), 2000))
+		check(t, err)
+		check(t, w.Close())
+		return b.String()
+	}
 
 	c := start(t, api.Options{Ingest: true, MaxBody: 1000})
 	const two = `{"id":1,"to":"x"}` + "\n" + `{"id":2.0,"to":"y"}` + "\n"
@@ -144,7 +147,8 @@ func TestIngest(t *testing.T) {
 		{"shop-changelog", two, 404, "reads no topic", `[]`},
 		{"sales", strings.Repeat(two, 30), 413, "send it in parts", `[]`},
 		{"sales", `{"a":"` + strings.Repeat("x", 2000) + `"}`, 413, "send it in parts", `[]`},
-		{"sales", zipped.String(), 413, "send it in parts", `[]`},
+		{"sales", zipped(`{"a":1}`), 413, "send it in parts", `[]`},
+		{"sales", zipped(""), 413, "send it in parts", `[]`},
 	} {
 		t.Run(test.path, func(t *testing.T) {
 			c.change(func() { c.appended = nil })

@@ -45,7 +45,7 @@ func (c *Config) readInput(input Input, env *format.Env) ([]inputfile.Record, er
 		content = file
 	}
 	source := c.Plan.SourceOf(input.Topic)
-	reader, err := inputfile.NewTopicReader(content, source.Format.Name)
+	reader, err := inputfile.NewTopicReader(content, source.Format.Name, 0)
 	if err != nil {
 		return nil, err
 	}

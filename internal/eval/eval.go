@@ -156,7 +156,7 @@ func (j *Job) feedTopic(ctx context.Context, p *local.Pipeline, topic string, su
 	importer := format.NewImporter(source.KeyFormat, source.Format, j.Formats, topic)
 	for _, in := range inputs {
 		bar := progress.Bytes(j.Summary, topic, in.Size)
-		file, err := inputfile.NewTopicReader(io.TeeReader(in, bar), source.Format.Name)
+		file, err := inputfile.NewTopicReader(io.TeeReader(in, bar), source.Format.Name, 0)
 		if err == nil {
 			if file.IsDump() || len(inputs) > 1 {
 				p.AddPartition(topic, unseen)

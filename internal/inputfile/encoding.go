@@ -138,7 +138,7 @@ type limited struct {
 func (l *limited) Read(p []byte) (int, error) {
 	n, err := l.r.Read(p)
 	if l.read += int64(n); l.read > l.limit {
-		return 0, fmt.Errorf("the input is %w, over %d bytes uncompressed: send it in parts", ErrTooLarge, l.limit)
+		return 0, ErrFileTooLarge
 	}
 	return n, err
 }

@@ -22,8 +22,11 @@ const (
 	maxWarnings = 20
 )
 
-// ErrTooLarge is wrapped by the error for a record or file beyond its limit.
+// ErrTooLarge is wrapped by the error for a record beyond its limit.
 var ErrTooLarge = errors.New("too large")
+
+// ErrFileTooLarge is the error of a file beyond the limit that it was opened with.
+var ErrFileTooLarge = errors.New("the input is too large: send it in parts")
 
 // Header is a Kafka record header. A nil Value is null.
 type Header struct {
@@ -53,18 +56,13 @@ type Reader struct {
 }
 
 // NewReader reads enough of r to tell its form.
-func NewReader(r io.Reader) (*Reader, error) { return NewLimitedReader(r, 0) }
-
-// NewLimitedReader is NewReader for a file that may hold at most limit bytes
-// after decompression; beyond them reading fails with ErrTooLarge. Zero means
-// no limit.
-func NewLimitedReader(r io.Reader, limit int64) (*Reader, error) { return open(r, limit, false) }
+func NewReader(r io.Reader) (*Reader, error) { return NewTopicReader(r, "json", 0) }
 
 // NewTopicReader is NewReader for a topic whose values have the given format. If
 // that is text, a file that is not JSON has a record a line, and no header.
-func NewTopicReader(r io.Reader, format string) (*Reader, error) { return open(r, 0, format == "text") }
-
-func open(r io.Reader, limit int64, text bool) (*Reader, error) {
+// Unless limit is 0, reading fails with ErrFileTooLarge after so many bytes,
+// counted after decompression.
+func NewTopicReader(r io.Reader, format string, limit int64) (*Reader, error) {
 	l, err := openLines(r, limit)
 	if err != nil {
 		return nil, err
@@ -83,7 +81,7 @@ func open(r io.Reader, limit int64, text bool) (*Reader, error) {
 		reader.next = (&array{lines: l}).next
 	case isJSON(head):
 		reader.next = (&objects{lines: l}).next
-	case text:
+	case format == "text":
 		reader.next, reader.converted = l.plain, true
 		return reader, nil
 	default:

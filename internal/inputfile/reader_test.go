@@ -13,7 +13,7 @@ import (
 )
 
 func readAll(text string, limit int64) (records []Record, err error) {
-	r, err := NewLimitedReader(strings.NewReader(text), limit)
+	r, err := NewTopicReader(strings.NewReader(text), "json", limit)
 	for err == nil {
 		var record Record
 		if record, err = r.Next(); err == nil {
@@ -154,7 +154,7 @@ func TestDump(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	if _, err := readAll(gzipped(strings.Repeat("{}\n", 1<<16)), 1<<16); !errors.Is(err, ErrTooLarge) {
+	if _, err := readAll(gzipped(strings.Repeat("{}\n", 1<<16)), 1<<16); !errors.Is(err, ErrFileTooLarge) {
 		t.Errorf("gzip: got %v", err)
 	}
 	if _, err := readAll(`{"a":"`+strings.Repeat("x", MaxRecordBytes)+`"}`, 0); !errors.Is(err, ErrTooLarge) {
