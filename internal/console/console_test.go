@@ -18,6 +18,7 @@ import (
 
 	"github.com/edge/edge/aggregator"
 	"github.com/edge/edge/internal/embedded"
+	"github.com/edge/edge/internal/testcert"
 )
 
 const pipeline = `
@@ -53,11 +54,18 @@ const (
 	htmlKey = `<img src=x onerror=alert(1)> it's "$HOME" #1&`
 )
 
+const tokensFile = `
+tokens:
+  - {token: one-store, read: [hourly]}
+  - {token: one-stream, read: [sales]}
+  - {token: writer, write: [sales]}
+`
+
 // shop is an instance under a path prefix, whose records are years old.
 type shop struct {
 	*aggregator.Aggregator
-	base string
-	away atomic.Bool // makes a proxy's error page of every answer
+	base, tokens string
+	away         atomic.Bool // makes a proxy's error page of every answer
 }
 
 func startShop(t *testing.T) *shop {
@@ -67,7 +75,7 @@ func startShop(t *testing.T) *shop {
 	check(t, broker.Cluster().CreateTopic("sales", 1, nil))
 	p, err := aggregator.Parse("shop.yaml", []byte(pipeline))
 	check(t, err)
-	s := &shop{}
+	s := &shop{tokens: testcert.File(t, tokensFile)}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if s.away.Load() {
 			http.Error(w, "<h1>Bad Gateway</h1>", http.StatusBadGateway)
@@ -77,7 +85,7 @@ func startShop(t *testing.T) *shop {
 	}))
 	s.base = "http://" + server.Listener.Addr().String() + "/under/edge"
 	s.Aggregator, err = aggregator.Start(t.Context(), p, aggregator.Config{
-		Brokers: []string{broker.Addr()}, Advertise: s.base, Ingest: true, Access: aggregator.Access{Token: token},
+		Brokers: []string{broker.Addr()}, Advertise: s.base, Ingest: true, Access: aggregator.Access{Token: token, TokensFile: s.tokens},
 		Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	})
 	check(t, err)

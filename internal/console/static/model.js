@@ -47,6 +47,9 @@ export class Model {
     return this.nodes.filter((n) => names.has(n.name));
   }
 
+  // hidesUpstream reports whether the token lacks a node that feeds this one. The API then withholds its steps.
+  hidesUpstream(name) { return this.node(name).steps.length === 0; }
+
   // closesAt is the watermark that closes a row's window, or null if none does.
   closesAt(name, row) {
     const node = this.node(name);

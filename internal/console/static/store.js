@@ -93,7 +93,7 @@ function summary(model, store) {
     counts.watermark
       ? ['Watermark', second(counts.watermark).slice(11), behind < 864e5 ? `UTC, ${span(behind)} ago` : `UTC, on ${counts.watermark.slice(0, 10)}`]
       : ['Watermark', '–', graceless ? 'no grace, so nothing is late' : 'waiting for a source partition'],
-    ['Rejected', h('a', { href: link('rejected') }, digits(rejected)), 'here and upstream'],
+    ['Rejected', h('a', { href: link('rejected') }, digits(rejected)), model.hidesUpstream(store.name) ? 'or more: the token hides some upstream' : 'here and upstream'],
   );
 }
 

@@ -68,6 +68,7 @@ function explanation(model, store, params, data) {
           : empty('There is no such row', 'No record with exactly this key has reached the store, or its row was deleted or has expired.'),
       data.rowURL && command(data.rowURL)),
     h('div.pair', null, change(model, store, data.row), home(model, data)),
+    model.hidesUpstream(store.name) && notice('warn', 'Your token does not read every node upstream, so more may have been left out than is shown below.'),
     card('What was left out on the way', h('span.faint', null, 'Counts are of all keys'), table('Nodes upstream', [
       { name: 'node', show: (n) => h('a', { href: link('pipeline', { node: n.name }) }, n.name) },
       { name: 'read', of: (n) => model.counts(n.name).read },
