@@ -233,7 +233,7 @@ func TestSecuredKafka(t *testing.T) {
 			lacks, want, file := strings.ReplaceAll(test[0], "%s", name), strings.ReplaceAll(test[1], "%s", name), k.pipeline(name)
 			k.grant(slices.DeleteFunc(k.printedRights(file), func(right string) bool { return strings.HasPrefix(right, lacks) })...)
 			code, stderr := k.run(file, good)
-			if _, last, _ := strings.Cut(stderr, "edge: "); code != 1 || !strings.Contains(last, want) {
+			if _, last, _ := strings.Cut(stderr, "edge: "); code != 1 || !strings.Contains(last, want) || !strings.Contains(last, "`edge check`") {
 				t.Errorf("without %s: exit %d: %s\nwant %s", lacks, code, stderr, want)
 			}
 		}
@@ -268,7 +268,7 @@ func TestSecuredKafka(t *testing.T) {
 				t.Errorf("%s %s: %s\nwant %s", method, path, answer.Body, want)
 			}
 		}
-		ask("POST", "/topics/shop-in", "Write on topic")
+		ask("POST", "/topics/shop-in", "nothing was appended, since this Kafka user needs the right Write on topic")
 		k.grant("Topic shop-in Write")
 		k.await("the first token's end", func() bool {
 			ask("GET", "/stores/counts/key/1?fresh=true", `"n":1`)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/edge/edge/internal/expr"
 	"github.com/edge/edge/internal/format"
@@ -58,6 +59,8 @@ func (s *Server) ingest(r request) error {
 	}
 	if errors.Is(err, errors.ErrUnsupported) {
 		return err
+	} else if errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.TransactionalIDAuthorizationFailed) {
+		return problemf(http.StatusServiceUnavailable, "nothing was appended, since %v", err)
 	} else if err != nil {
 		return problemf(http.StatusServiceUnavailable, "Kafka has not confirmed the records (%v). It holds all of them or none: see which, then try again", err)
 	}

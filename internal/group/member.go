@@ -216,7 +216,7 @@ func mendFor(err error) string {
 	case errors.Is(err, kerr.InconsistentGroupProtocol):
 		return "another application's consumers use this group; give the pipeline a different name"
 	case errors.Is(err, kerr.GroupAuthorizationFailed):
-		return "grant this user the right READ on the group"
+		return "grant this user the right READ on the group; `edge check` lists all that the pipeline needs"
 	case errors.Is(err, kerr.InvalidSessionTimeout):
 		return "the broker accepts no session timeout from 6s to 5m; check its group.min.session.timeout.ms and group.max.session.timeout.ms"
 	case errors.Is(err, kerr.GroupMaxSizeReached):

@@ -51,7 +51,7 @@ func denied(err error) bool {
 // topicError describes the failure of an operation that takes the given ACL right.
 func topicError(err error, right, topic string) error {
 	if denied(err) {
-		return fmt.Errorf("this Kafka user needs the right %s on topic %q: %w", right, topic, err)
+		return fmt.Errorf("this Kafka user needs the right %s on topic %q (%w); `edge check` lists all that the pipeline needs", right, topic, err)
 	}
 	return fmt.Errorf("topic %q: %w", topic, err)
 }

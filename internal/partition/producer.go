@@ -108,7 +108,7 @@ func (w *producer) identify(ctx context.Context) (identity, error) {
 	id, epoch, err := w.client.ProducerID(ctx)
 	switch {
 	case denied(err):
-		return identity{}, fmt.Errorf("this Kafka user needs the right Write on transactional id %q: %w", w.name, err)
+		return identity{}, fmt.Errorf("this Kafka user needs the right Write on transactional id %q (%w); `edge check` lists all that the pipeline needs", w.name, err)
 	case err != nil:
 		return identity{}, fmt.Errorf("transactional id %q: %w", w.name, err)
 	}
