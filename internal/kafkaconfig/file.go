@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/magiconair/properties"
 	"golang.org/x/text/encoding/unicode"
@@ -39,6 +40,9 @@ func parseFile(content []byte) (map[string]string, error) {
 	}
 	if !librdkafkaOnly.Match(content) || javaOnly.Match(content) {
 		loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+		if !utf8.Valid(content) {
+			loader.Encoding = properties.ISO_8859_1 // which is what Java's clients expect
+		}
 		p, err := loader.LoadBytes(append(content, "\n\n"...))
 		if err != nil {
 			// Not err's text, which quotes the file.

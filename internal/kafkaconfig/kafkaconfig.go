@@ -111,6 +111,7 @@ func connection(s *settings, brokers []string, log *slog.Logger) (c *Connection,
 }
 
 func brokersOf(s *settings, given []string) (brokers []string, err error) {
+	s.used["bootstrap.servers"] = true // To be overridden is not to be of no use.
 	if len(given) == 0 {
 		for broker := range strings.SplitSeq(s.get("bootstrap.servers"), ",") {
 			// Both families of clients allow a listener's name in front, and Java's ignore it.

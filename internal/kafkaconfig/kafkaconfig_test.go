@@ -87,6 +87,22 @@ func TestEachSpellingOfAPassword(t *testing.T) {
 	}
 }
 
+func TestJavasFileInEitherEncoding(t *testing.T) {
+	for _, spelled := range []string{"é", "\xe9", `\u00e9`} {
+		if got := must(parseFile([]byte("ssl.keystore.password=caf" + spelled)))["ssl.keystore.password"]; got != "café" {
+			t.Errorf("%q is read as %q", spelled, got)
+		}
+	}
+}
+
+func TestOverriddenBrokersAreNotCalledUseless(t *testing.T) {
+	var log strings.Builder
+	c := must(Load(Source{Brokers: []string{"one"}, Properties: map[string]string{"bootstrap.servers": "two"}}, slog.New(slog.NewTextHandler(&log, nil))))
+	if !slices.Equal(c.Brokers, []string{"one"}) || log.Len() > 0 {
+		t.Errorf("the brokers are %q, and the log says: %s", c.Brokers, &log)
+	}
+}
+
 var mistakes = map[string]string{
 	"secuirty.protocol=SSL":                       "did you mean security.protocol?",
 	"ssl.ca.locaton=x":                            "did you mean ssl.ca.location?",
