@@ -8,8 +8,18 @@ groups:
         annotations:
           summary: "{{ $labels.pipeline }}: partition {{ $labels.partition }} has stopped. `edge status` says why."
 
+      - alert: EdgePipelineGone
+        expr: max by (pipeline) (max_over_time(edge_partitions[1d])) unless max by (pipeline) (edge_partitions)
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.pipeline }}: no instance can be scraped."
+
       - alert: EdgePartitionsNotRunning
-        expr: sum by (pipeline) (edge_partition_state{state="running"}) < max by (pipeline) (edge_partitions)
+        # An instance that holds no partition has no series of their states.
+        expr: |
+          (sum by (pipeline) (edge_partition_state{state="running"}) or 0 * max by (pipeline) (edge_partitions))
+          < max by (pipeline) (edge_partitions)
         for: 2m
         labels: {severity: page}
         annotations:
