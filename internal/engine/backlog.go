@@ -30,6 +30,13 @@ func (b backlog) work(do func(task string) (rest []byte, err error)) error {
 	return err
 }
 
+// A step of a fan-out may add nothing to the batch. It counts all the same, so
+// that a commit's time is bounded as its memory is.
+const (
+	stepCost   = 8
+	lookupCost = 64 // of a step that reads a row
+)
+
 // overdrawn reports whether the batch is so far past its memory that what a
 // record has left to do belongs in a backlog.
 func (e *Engine) overdrawn() bool { return e.size()/2 >= e.cfg.Memory }

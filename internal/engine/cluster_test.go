@@ -37,6 +37,7 @@ type member struct {
 	id    int32
 	store *memoryStore
 	inbox [][]byte
+	work  work
 
 	at, committed position
 	flight        *state.Batch // frozen, and not yet committed
@@ -98,7 +99,7 @@ func (m *member) open() (err error) {
 	m.at, m.flight = m.committed.clone(), nil
 	m.Engine, err = engine.New(engine.Config{
 		Plan: c.plan, Partition: m.id, Partitions: int32(len(c.members)),
-		Store: m.store, Checkpoint: m.store.checkpoint, Now: c.now, Memory: c.memory,
+		Store: countingStore{m.store, &m.work}, Checkpoint: m.store.checkpoint, Now: c.now, Memory: c.memory,
 		MakeRoom: func() error { return c.makeRoom(m) },
 	})
 	if err != nil {
@@ -182,6 +183,7 @@ func (m *member) commit() bool {
 		return false
 	}
 	c.must(m.store.apply(batch, engineTables(c.plan)))
+	m.work.countBatch(batch)
 	for _, s := range batch.Sends {
 		if s.Topic == c.plan.Shuffle() {
 			c.members[s.Partition].inbox = append(c.members[s.Partition].inbox, s.Value)

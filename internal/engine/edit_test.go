@@ -124,7 +124,7 @@ func TestCheckpointsThatCantBeUsed(t *testing.T) {
 	c.settle()
 	m := c.members[0]
 	saved := m.store.checkpoint.Engine
-	m.store.checkpoint.Engine = bytes.Replace(saved, []byte(`"version":1`), []byte(`"version":2`), 1)
+	m.store.checkpoint.Engine = bytes.Replace(saved, []byte(`"version":1`), []byte(`"version":3`), 1)
 	wantStop(t, m.open(), "upgrade edge")
 	m.store.checkpoint.Engine = saved[:len(saved)/2]
 	wantStop(t, m.open(), "cannot read the checkpoint")

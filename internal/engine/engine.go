@@ -118,6 +118,9 @@ func New(cfg Config) (*Engine, error) {
 		return nil, err
 	}
 	e := build(cfg, saved)
+	if err := e.checkBacklogs(); err != nil {
+		return nil, err
+	}
 	e.encoded = cfg.Checkpoint.Engine
 	for _, n := range e.nodes {
 		if err := n.openFormats(); errors.Is(err, format.ErrUnavailable) {

@@ -43,6 +43,7 @@ type patternStep struct {
 type attempts struct {
 	row  state.Row
 	open []attempt
+	size int // the most that they have held in this batch, which is counted against it
 }
 
 type attempt struct {
@@ -148,7 +149,7 @@ func (m *match) record(key string, r *record) error {
 		}
 		if m.fits[i] {
 			a.taken, a.last, a.size = append(a.taken, value.Trusted(json)), r.Time, a.size+len(json)
-			if m.n.e.held += len(json) / len(candidates); m.stepOf(&a) < 0 {
+			if m.stepOf(&a) < 0 {
 				all.open = nil
 				return m.complete(key, &a, r.origin, r.seen.Clock)
 			}
@@ -158,6 +159,11 @@ func (m *match) record(key string, r *record) error {
 			continue
 		}
 		kept, size = append(kept, a), size+a.size
+	}
+	// Attempts share a record in memory, but each stores its own copy.
+	if size > all.size {
+		m.n.e.held += 2 * (size - all.size)
+		all.size = size
 	}
 	first := len(all.open) == 0 && len(kept) > 0
 	if all.open = kept; first {
@@ -201,7 +207,7 @@ func (m *match) prepare(key string, _ int64) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	all := &attempts{row: row}
+	all := &attempts{row: row, size: len(row.State)}
 	m.open[row.Key], m.order = all, append(m.order, all)
 	m.n.e.held += rowCost + 2*len(row.State)
 	in := wire.NewReader(row.State)

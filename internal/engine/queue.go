@@ -13,12 +13,13 @@ type queue struct {
 	e    *Engine
 	// Every row before next is in page. So no scan passes over the same
 	// deletions twice, and a watermark that hasn't moved costs nothing.
-	page []state.Row
-	next state.ID
+	page  []state.Row
+	next  state.ID
+	limit int // of the next scan
 }
 
 func (n *node) queue(role string) *queue {
-	return &queue{rows: n.hidden(role), e: n.e, next: state.First}
+	return &queue{rows: n.hidden(role), e: n.e, next: state.First, limit: firstPage}
 }
 
 // timer is the content of a row that only says "look at this key".
@@ -56,11 +57,11 @@ func (q *queue) drain(before int64, handle func(state.Row) error) (done bool, er
 func (q *queue) drainWhile(before int64, ready func(state.Row) (bool, error), handle func(state.Row) error) (done bool, err error) {
 	for q.e.beginSweep(); ; {
 		if end := (state.ID{Window: before}); len(q.page) == 0 && q.next.Compare(end) < 0 {
-			if q.page, err = q.rows.scan(q.next, end, pageSize); err != nil {
+			if q.page, err = q.rows.scan(q.next, end, q.limit); err != nil {
 				return false, err
 			}
-			if q.next = end; len(q.page) == pageSize {
-				q.next = q.page[pageSize-1].Next()
+			if q.next = end; len(q.page) == q.limit {
+				q.next, q.limit = q.page[q.limit-1].Next(), pageAfter(q.page)
 			}
 		}
 		if len(q.page) == 0 || q.page[0].Window >= before {

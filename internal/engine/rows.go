@@ -89,13 +89,10 @@ func (t *rowSet) scan(from, to state.ID, limit int) ([]state.Row, error) {
 	return t.all.view.Scan(t.Name, from, to, limit)
 }
 
-// pageSize is how many rows a long scan reads at a time.
-const pageSize = 256
-
 // each visits the rows with from <= ID < to, until visit returns false. Visit
 // may change the row that it is given, and earlier ones.
 func (t *rowSet) each(from, to state.ID, visit func(state.Row) (bool, error)) error {
-	for limit := 16; ; limit = pageSize {
+	for limit := firstPage; ; {
 		page, err := t.scan(from, to, limit)
 		if err != nil {
 			return err
@@ -108,7 +105,7 @@ func (t *rowSet) each(from, to state.ID, visit func(state.Row) (bool, error)) er
 		if len(page) < limit {
 			return nil
 		}
-		from = page[len(page)-1].Next()
+		from, limit = page[len(page)-1].Next(), pageAfter(page)
 	}
 }
 

@@ -11,8 +11,14 @@ import (
 	"github.com/edge/edge/state"
 )
 
-// savedVersion covers the engine's part of a checkpoint, and its hidden rows.
-const savedVersion = 1
+// A version covers the engine's part of a checkpoint, and its hidden rows. State
+// has the least one that can hold it, so an earlier edge opens it for as long as it can.
+const (
+	firstVersion = 1
+	// overflowVersion adds the tables that only hot keys and large fan-outs fill.
+	overflowVersion = 2
+	savedVersion    = overflowVersion
+)
 
 // saved is the engine's part of a checkpoint. Operators work on it in place.
 type saved struct {
@@ -44,6 +50,8 @@ type savedNode struct {
 	Clocks     *savedClocks      `json:"clocks,omitempty"`
 	Final      *savedFinal       `json:"final,omitempty"`
 	Retain     *savedRetain      `json:"retain,omitempty"`
+	// Exploded is how far the input had come when `explode` last had no backlog.
+	Exploded *progress `json:"exploded,omitempty"`
 }
 
 type savedFinal struct {
@@ -68,7 +76,7 @@ func (s *savedID) id() state.ID { return state.ID{Window: s.Window, Key: string(
 func (s *savedID) set(id state.ID) { s.Window, s.Key = id.Window, append(s.Key[:0], id.Key...) }
 
 func newSaved() *saved {
-	return &saved{Version: savedVersion, Nodes: map[string]*savedNode{}, Heard: map[string][]progress{}}
+	return &saved{Version: firstVersion, Nodes: map[string]*savedNode{}, Heard: map[string][]progress{}}
 }
 
 func decodeSaved(data []byte) (*saved, error) {
@@ -87,6 +95,9 @@ func decodeSaved(data []byte) (*saved, error) {
 }
 
 func (s *saved) encode() ([]byte, error) { return json.Marshal(s) }
+
+// overflows is called when a row is put in a table of [overflowVersion].
+func (e *Engine) overflows() { e.saved.Version = max(e.saved.Version, overflowVersion) }
 
 func (e *Engine) serial() int64 {
 	e.saved.Serial++

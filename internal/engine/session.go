@@ -8,41 +8,68 @@ import (
 )
 
 // sessions keeps, for each key, the starts of the sessions that may still grow.
-// That row changes only when a session begins or two merge.
+// One row lists the latest, and changes only when a session begins or two merge.
+// Any earlier ones have a row each, and are read only for records that fall
+// among them. A key that has no list has no open session.
 type sessions struct {
-	a      *aggregate
-	gap    int64
-	index  *rowSet
-	starts []int64 // of the key at hand, ascending
-	joined []state.Row
+	a       *aggregate
+	gap     int64
+	index   *rowSet
+	earlier *rowSet // by key and negated start
+	joined  []state.Row
+
+	// Of the key at hand, ascending: the starts that have been read or made, and
+	// those of them that were read from earlier.
+	starts, fetched []int64
+	// All in earlier is before this.
+	listedFrom int64
 }
 
 func newSessions(a *aggregate) *sessions {
-	w := &sessions{a: a, gap: a.t.window.Size, index: a.n.hidden("starts")}
+	w := &sessions{a: a, gap: a.t.window.Size, index: a.n.hidden("starts"), earlier: a.n.hidden("earlier")}
 	a.t.onExpire = w.forget
 	return w
 }
 
 // sliceOf cuts time into pieces so short that a key's records in one share a session.
 func (w *sessions) sliceOf(t int64) slice {
-	width := w.gap + 1
-	start := t - (t%width+width)%width
-	return slice{start: start, end: start + width}
+	start := floor(t, w.gap+1)
+	return slice{start: start, end: start + w.gap + 1}
 }
 
 func (w *sessions) rows(string, slice) int { return 2 }
 
 func (w *sessions) merge(key string, partials []*partial) error {
 	index, err := w.load(key)
+	covered := int64(never)
 	for _, p := range partials {
+		if err == nil && p.first < w.listedFrom {
+			err = w.fetch(p, covered)
+			covered = p.last + w.gap
+		}
 		if err == nil {
 			err = w.join(p)
 		}
 	}
-	if err == nil {
-		w.save(index)
+	if err != nil {
+		return err
 	}
-	return err
+	return w.save(index)
+}
+
+func (w *sessions) earlierID(key string, start int64) state.ID {
+	return state.ID{Key: string(wire.AppendSortable(wire.AppendText(nil, key), ^start))}
+}
+
+// fetch reads the earlier starts that p may join, less those up to covered.
+func (w *sessions) fetch(p *partial, covered int64) error {
+	known := len(w.fetched)
+	return w.earlier.each(w.earlierID(p.key, p.last+w.gap), w.earlierID(p.key, covered), func(row state.Row) (bool, error) {
+		start := ^lastSortable(row.Key)
+		at, _ := slices.BinarySearch(w.starts, start)
+		w.starts, w.fetched = slices.Insert(w.starts, at, start), slices.Insert(w.fetched, known, start)
+		return start > p.first, nil
+	})
 }
 
 // join makes one session of a partial and all those within the gap of it.
@@ -88,35 +115,66 @@ func (w *sessions) join(p *partial) error {
 
 func (w *sessions) forget(session state.Row) error {
 	index, err := w.load(session.Key)
-	if err == nil {
-		w.starts = slices.DeleteFunc(w.starts, func(start int64) bool { return start == session.Window })
-		w.save(index)
+	if err != nil {
+		return err
 	}
+	at, found := slices.BinarySearch(w.starts, session.Window)
+	if !found {
+		return w.setEarlier(session.Key, session.Window, nil)
+	}
+	w.starts = slices.Delete(w.starts, at, at+1)
+	return w.save(index)
+}
+
+// setEarlier adds a start to the earlier ones or, with no content, removes it.
+func (w *sessions) setEarlier(key string, start int64, content []byte) error {
+	old, err := w.earlier.get(w.earlierID(key, start))
+	w.earlier.keep(old, content)
 	return err
 }
 
-// load reads a key's starts, which are stored as differences.
+// load reads a key's listed starts, which are stored as differences.
 func (w *sessions) load(key string) (state.Row, error) {
 	index, err := w.index.get(state.ID{Key: key})
 	if err != nil {
 		return index, err
 	}
-	w.starts = w.starts[:0]
+	w.starts, w.fetched, w.listedFrom = w.starts[:0], w.fetched[:0], never
 	in := wire.NewReader(index.State)
 	for start := int64(0); in.More(); {
 		start += in.Int()
 		w.starts = append(w.starts, start)
 	}
+	if len(w.starts) > 0 && w.earlier.count > 0 {
+		w.listedFrom = w.starts[0]
+	}
 	return index, in.Err()
 }
 
-func (w *sessions) save(index state.Row) {
+func (w *sessions) save(index state.Row) error {
+	// A start before the list's first may be before some that haven't been read.
+	cut, _ := slices.BinarySearch(w.starts, w.listedFrom)
+	cut = max(0, min(cut, len(w.starts)-1), len(w.starts)-listed)
+	for _, start := range w.fetched {
+		if _, stays := slices.BinarySearch(w.starts[:cut], start); !stays {
+			if err := w.setEarlier(index.Key, start, nil); err != nil {
+				return err
+			}
+		}
+	}
+	for _, start := range w.starts[:cut] {
+		if err := w.setEarlier(index.Key, start, timer); err != nil {
+			return err
+		}
+		w.a.n.e.overflows()
+	}
 	buf, previous := w.a.buf[:0], int64(0)
-	for _, start := range w.starts {
+	for _, start := range w.starts[cut:] {
 		buf, previous = wire.AppendInt(buf, start-previous), start
 	}
 	w.a.buf = buf
 	w.index.keep(index, buf)
+	return nil
 }
 
 func (w *sessions) tidy(int64) error { return nil }

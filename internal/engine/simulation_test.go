@@ -43,13 +43,7 @@ func TestAgainstOracle(t *testing.T) {
 			}
 			p, reached := parse(t, string(text)), map[string]bool{}
 			eachSeed(t, func(t *testing.T, rng *rand.Rand) {
-				c := generated(t, p, rng)
-				ended := rng.IntN(2) == 0
-				c.simulate(rng, ended)
-				want, err := oracle.Run(p, c.topics, oracle.Options{Now: wallClock, Ended: ended})
-				c.must(err)
-				c.compare(want)
-				c.checkQuiet(ended)
+				want := generated(t, p, rng).checkAgainstOracle(rng)
 				for _, n := range p.Nodes {
 					reached[n.Name] = reached[n.Name] || len(want.Tables[n.Name])+len(want.Emitted[n.Name]) > 0
 				}
@@ -61,6 +55,17 @@ func TestAgainstOracle(t *testing.T) {
 			}
 		})
 	}
+}
+
+// checkAgainstOracle simulates a run, and returns the result that it had to have.
+func (c *cluster) checkAgainstOracle(rng *rand.Rand) *oracle.Result {
+	ended := rng.IntN(2) == 0
+	c.simulate(rng, ended)
+	want, err := oracle.Run(c.plan, c.topics, oracle.Options{Now: wallClock, Ended: ended})
+	c.must(err)
+	c.compare(want)
+	c.checkQuiet(ended)
+	return want
 }
 
 func oneOf[T any](rng *rand.Rand, among ...T) T { return among[rng.IntN(len(among))] }
@@ -218,7 +223,7 @@ func (c *cluster) checkQuiet(ended bool) {
 	for _, table := range engineTables(c.plan) {
 		name, role, _ := strings.Cut(table.Name, ".")
 		n := c.plan.Node(name)
-		follows := n.TakesRows() && role != "changed" && role != "expiring" || role == "starts" && !n.HasRetain
+		follows := n.TakesRows() && role != "changed" && role != "expiring" || (role == "starts" || role == "earlier" && n.Dedupe == nil) && !n.HasRetain
 		if !ended || !table.Hidden || !n.HasGrace || follows {
 			continue
 		}

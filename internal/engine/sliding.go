@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"slices"
-
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
@@ -10,19 +8,50 @@ import (
 // sliding windows begin and end at a key's record times, so a record can make a
 // window out of earlier ones. It keeps a summary per key and instant, and
 // computes from those the windows around each new one.
+//
+// A record changes as many windows as its key has records near it. What a batch
+// has no room for becomes a task, and later records near it only widen that
+// task. A round works off all tasks, over as many commits as it needs, while no
+// input is read. The next round then waits until the input has paid for this
+// one, so a backfill writes a hot key's windows a few times, and not once a batch.
 type sliding struct {
 	a        *aggregate
 	size     int64
 	instants *rowSet // by key and time
 	timers   *queue
-	backlog  backlog // of windows yet to write: text key, and the ints of their first and last start
-	sums     rangeSum
-	near     []*partial // scratch
-	key      []byte
+	tasks    *rowSet // of windows yet to write: text key, and the ints of their first and last start
+	inline   slider
+	round    *round
+	rest     rest
+	key, buf []byte
 }
 
+// A round is how far the tasks have been worked off. Without it, as after a
+// crash, the task at hand is taken up from its row.
+type round struct {
+	began   int64 // by the wall clock
+	windows int   // that it has computed
+	at      state.ID
+	slider  *slider // of the task at hand, if that is under way
+	widened bool    // since the slider was opened, so the task must be done again
+}
+
+// A rest keeps the next round off while each batch brings records. It ends when
+// they have paid for the last round, or have had as much time.
+type rest struct {
+	arrived bool // in this batch
+	owed    int  // windows
+	until   int64
+}
+
+// windowsPaid is how many windows of a round one partial pays for. It is more
+// than the two that the partial adds, or each round would be longer than the last.
+const windowsPaid = 4
+
 func newSliding(a *aggregate) *sliding {
-	return &sliding{a: a, size: a.t.window.Size, instants: a.n.hidden("instants"), timers: a.n.queue("stale"), backlog: a.n.backlog("unwritten")}
+	w := &sliding{a: a, size: a.t.window.Size, instants: a.n.hidden("instants"), timers: a.n.queue("stale"), tasks: a.n.hidden("unwritten")}
+	w.inline = newSlider(w)
+	return w
 }
 
 func (w *sliding) sliceOf(t int64) slice { return slice{start: t, end: t + 1} }
@@ -35,6 +64,7 @@ func (w *sliding) instant(key string, t int64) state.ID {
 }
 
 func (w *sliding) merge(key string, partials []*partial) error {
+	w.rest.arrived, w.rest.owed = true, max(0, w.rest.owed-windowsPaid*len(partials))
 	from := partials[0].slice
 	for i, p := range partials {
 		if err := w.store(p); err != nil {
@@ -44,10 +74,8 @@ func (w *sliding) merge(key string, partials []*partial) error {
 			continue
 		}
 		// These are the windows that records from then to now make or change.
-		if rest, err := w.recompute(key, from-w.size, p.slice+1, w.a.n.e.overdrawn); err != nil {
+		if err := w.changed(key, from-w.size, p.slice+1); err != nil {
 			return err
-		} else if rest != nil {
-			w.backlog.put(rest)
 		}
 		if i+1 < len(partials) {
 			from = partials[i+1].slice
@@ -78,63 +106,97 @@ func (w *sliding) store(p *partial) error {
 	return nil
 }
 
-// recompute writes the windows that start from first to last. If told to stop,
-// it returns the rest as a task.
-func (w *sliding) recompute(key string, first, last int64, stop func() bool) (rest []byte, _ error) {
-	from := func(start int64) []byte {
-		return wire.AppendInt(wire.AppendInt(wire.AppendText(nil, key), start), last)
-	}
-	if stop() {
-		return from(first), nil
-	}
-	a, n := w.a, 0
-	var starts []int64
-	err := w.instants.each(w.instant(key, first-1), w.instant(key, last+w.size+1), func(row state.Row) (bool, error) {
-		if n == len(w.near) {
-			w.near = append(w.near, &partial{summary: a.newSummary()})
-		}
-		p := w.near[n]
-		n++
-		err := a.loadSummary(&p.summary, row.State)
-		p.slice = p.first
-		for _, start := range [...]int64{p.slice - w.size, p.slice + 1} {
-			if first <= start && start <= last {
-				starts = append(starts, start)
-			}
-		}
-		return true, err
-	})
+// changed writes the windows that start from first to last, or leaves them to a task.
+func (w *sliding) changed(key string, first, last int64) error {
+	// Changes share a task if they begin within a window's length, so they overlap.
+	w.buf = wire.AppendText(w.buf[:0], key)
+	task, err := w.tasks.get(state.ID{Window: floor(first, w.size+1), Key: wire.View(w.buf)})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	slices.Sort(starts)
-	w.sums.start(a, w.near[:n])
-	for _, start := range slices.Compact(starts) {
-		sum := w.sums.of(start, start+w.size+1)
-		if sum == nil {
-			continue
+	// A slider that is under way would write its older sums over newer ones.
+	running := w.round != nil && w.round.slider != nil && w.round.slider.key == key
+	switch e := w.a.n.e; {
+	case !task.Deleted():
+		in := wire.NewReader(task.State)
+		in.Text()
+		first, last = min(first, in.Int()), max(last, in.Int())
+	case !running && !e.overdrawn():
+		if err := w.inline.open(key, first, last); err != nil {
+			return err
 		}
-		if stop() {
-			return from(start), nil
+		if _, done, err := w.inline.write(e.overdrawn); done || err != nil {
+			return err
 		}
-		old, err := a.t.rows.get(state.ID{Window: start, Key: key})
-		if err == nil {
-			_, err = a.write(old, start+w.size, sum)
-		}
-		if err != nil {
-			return nil, err
-		}
+		first = w.inline.first
 	}
-	return nil, nil
+	if running && task.ID == w.round.at {
+		w.round.widened = true
+	}
+	w.keepTask(task, key, first, last)
+	return nil
 }
 
-// catchUp works on the backlog, and reports whether it is empty.
+func (w *sliding) keepTask(old state.Row, key string, first, last int64) {
+	w.tasks.keep(old, wire.AppendInt(wire.AppendInt(wire.AppendText(nil, key), first), last))
+}
+
+// floor rounds t down to a multiple of width.
+func floor(t, width int64) int64 { return t - (t%width+width)%width }
+
+// catchUp works on the tasks, and reports whether none is left.
 func (w *sliding) catchUp() (bool, error) {
-	err := w.backlog.work(func(task string) ([]byte, error) {
-		in := wire.NewReader(task)
-		return w.recompute(in.Text(), in.Int(), in.Int(), w.a.n.e.spent)
-	})
-	return w.backlog.empty(), err
+	e := w.a.n.e
+	resting := w.rest.arrived && w.rest.owed > 0 && e.now <= w.rest.until
+	switch w.rest.arrived = false; {
+	case w.tasks.count == 0:
+		return true, nil
+	case w.round == nil && resting:
+		e.busy = true
+		return false, nil
+	case w.round == nil:
+		w.round = &round{began: e.now, at: state.First}
+	}
+	r := w.round
+	for e.beginSweep(); w.tasks.count > 0; r.at = state.First {
+		if err := w.tasks.each(r.at, state.End, w.resume); err != nil {
+			return false, err
+		}
+		if r.slider != nil || w.tasks.count > 0 && e.spent() {
+			e.behind = true
+			return false, nil
+		}
+	}
+	w.round, w.rest = nil, rest{owed: r.windows, until: 2*e.now - r.began}
+	return true, nil
+}
+
+// resume works on a task, and reports whether the sweep has room for another.
+func (w *sliding) resume(task state.Row) (bool, error) {
+	r, e := w.round, w.a.n.e
+	if r.at = task.ID; r.slider == nil {
+		if e.spent() {
+			return false, nil
+		}
+		in := wire.NewReader(task.State)
+		r.slider, r.widened = new(newSlider(w)), false
+		if err := r.slider.open(in.Text(), in.Int(), in.Int()); err != nil {
+			return false, err
+		}
+	}
+	s := r.slider
+	windows, done, err := s.write(e.spent)
+	if r.windows += windows; done {
+		r.slider = nil
+	}
+	switch {
+	case r.widened:
+	case done:
+		w.tasks.delete(task)
+	default:
+		w.keepTask(task, s.key, s.first, s.last)
+	}
+	return done, err
 }
 
 // tidy forgets the instants that no open window holds, or begins after.

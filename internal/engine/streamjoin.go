@@ -102,21 +102,18 @@ func (j *streamJoin) arrive(s, other *side, key string, r *record) error {
 	return nil
 }
 
-// serialSize is the length of the serial that ends the id of a side's row.
-const serialSize = 8
-
 // pair joins r, whose row has the given id, to the other side's records that
 // came before it, from the row from on. If told to stop, it returns the next row.
 func (j *streamJoin) pair(s, other *side, id string, r *record, from string, stop func() bool) (matched bool, rest string, err error) {
 	in := wire.NewReader(id)
-	key, serial := in.Text(), id[len(id)-serialSize:]
+	key, serial := in.Text(), id[len(id)-sortableSize:]
 	err = other.rows.each(state.ID{Key: from}, j.rowID(key, r.Time+s.after+1), func(row state.Row) (bool, error) {
-		if row.Key[len(row.Key)-serialSize:] > serial {
-			return true, nil
-		}
 		if stop() {
 			rest = row.Key
 			return false, nil
+		}
+		if j.n.e.held += stepCost; row.Key[len(row.Key)-sortableSize:] > serial {
+			return true, nil
 		}
 		matched = true
 		j.markMatched(other, row)

@@ -133,7 +133,17 @@ type foreignJoin struct {
 	requests    *exchange // text foreign key, text member, int version (0 to leave), int partition
 	replies     *exchange // text member, int version, int time, the right row's JSON or nothing
 
+	telling telling
+
 	member, message, reply []byte
+}
+
+// telling is where notify has stopped. A right row that changes again meanwhile
+// doesn't send it back, or one that keeps changing would starve the subscribers
+// after the first few, and all other rows.
+type telling struct {
+	key, next string // the right row, and its next subscriber if it is under way
+	again     bool   // those before next have yet to hear of the latest change
 }
 
 func newForeignJoin(n *node) *foreignJoin {
@@ -240,6 +250,9 @@ func (j *foreignJoin) rightChanged(r *record) error {
 	if j.subscribers.count == 0 {
 		return nil
 	}
+	if j.telling.next != "" && j.telling.key == r.row.Key {
+		j.telling.again = true
+	}
 	old, err := j.changed.get(state.ID{Key: r.row.Key})
 	j.changed.keep(old, wire.AppendText(nil, r.row.Key))
 	return err
@@ -247,25 +260,40 @@ func (j *foreignJoin) rightChanged(r *record) error {
 
 // notify tells subscribers of changed right rows, as many as this batch can.
 func (j *foreignJoin) notify() error {
-	j.n.e.beginSweep()
-	return j.changed.each(state.First, state.End, func(changed state.Row) (bool, error) {
-		match, time, err := j.match(changed.Key)
-		if err != nil {
-			return false, err
+	e := j.n.e
+	for e.beginSweep(); j.changed.count > 0; j.telling = (telling{}) {
+		err := j.changed.each(state.ID{Key: j.telling.key}, state.End, j.tell)
+		if err != nil || j.telling.next != "" {
+			return err
 		}
-		prefix := string(wire.AppendText(nil, changed.Key))
-		_, to := prefixRange(prefix)
-		rest := ""
-		err = j.subscribers.each(state.ID{Key: changed.State}, to, func(row state.Row) (bool, error) {
-			if j.n.e.spent() {
-				rest = row.Key
-				return false, nil
-			}
-			return true, j.answer(row.Key[len(prefix):], row.State, match, time)
-		})
-		j.changed.keep(changed, []byte(rest))
-		return rest == "", err
+	}
+	return nil
+}
+
+// tell answers a changed row's subscribers, and reports whether it got through them.
+func (j *foreignJoin) tell(changed state.Row) (bool, error) {
+	if j.telling.next == "" {
+		j.telling = telling{key: changed.Key, next: changed.State}
+	}
+	match, time, err := j.match(changed.Key)
+	if err != nil {
+		return false, err
+	}
+	prefix := string(wire.AppendText(nil, changed.Key))
+	_, to := prefixRange(prefix)
+	rest := ""
+	err = j.subscribers.each(state.ID{Key: j.telling.next}, to, func(row state.Row) (bool, error) {
+		if j.n.e.spent() {
+			rest = row.Key
+			return false, nil
+		}
+		j.n.e.held += lookupCost
+		return true, j.answer(row.Key[len(prefix):], row.State, match, time)
 	})
+	if j.telling.next = rest; !j.telling.again {
+		j.changed.keep(changed, []byte(rest))
+	}
+	return rest == "", err
 }
 
 func (j *foreignJoin) tick(in progress) (progress, error) {

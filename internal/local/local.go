@@ -49,28 +49,29 @@ func (p *Pipeline) Close() error { return errors.Join(p.store.Close(), os.Remove
 
 // Send processes a record, and commits if the batch is full.
 func (p *Pipeline) Send(in *engine.Input) error {
-	if err := p.Process(in); err != nil || !p.Full() {
-		return err
+	err := p.Process(in)
+	for err == nil && p.Full() {
+		err = p.step()
 	}
-	return p.Settle()
+	return err
 }
 
 // Settle commits until all that was sent is reflected.
 func (p *Pipeline) Settle() error {
 	for {
-		batch, err := p.Freeze(true)
-		if err != nil {
+		if err := p.step(); err != nil || !p.Busy() {
 			return err
 		}
-		if batch != nil {
-			if err := p.commit(batch); err != nil {
-				return err
-			}
-		}
-		if !p.Busy() {
-			return nil
-		}
 	}
+}
+
+// step ends the batch, and commits it.
+func (p *Pipeline) step() error {
+	batch, err := p.Freeze(true)
+	if err != nil || batch == nil {
+		return err
+	}
+	return p.commit(batch)
 }
 
 func (p *Pipeline) commit(batch *state.Batch) error {
