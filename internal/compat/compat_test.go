@@ -22,7 +22,10 @@ import (
 	"github.com/edge/edge/state"
 )
 
-var write = flag.String("write", "", "fill this new fixture folder")
+var (
+	write  = flag.String("write", "", "fill this new fixture folder")
+	memory = flag.Int("memory", 16<<20, "a batch's bytes while it is filled; few leave backlogs in it")
+)
 
 const partitions = 2
 
@@ -187,6 +190,9 @@ func replay(records [][2][]byte, store *sqlitestore.Store) {
 
 func writeFixture(t *testing.T, dir string) {
 	c := start(t, dir, nil, nil)
+	for _, e := range c.engines {
+		e.SetMemory(*memory)
+	}
 	c.Before, c.After = generate()
 	c.feed(c.Before)
 	writeGzip(filepath.Join(dir, "kafka.json.gz"), bytes.NewReader(must(json.Marshal(c.kafka))))

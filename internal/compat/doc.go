@@ -6,4 +6,6 @@
 // pipeline.yaml into a new folder, and fill that with
 //
 //	go test ./internal/compat -write testdata/NAME
+//
+// With -memory 4000, batches are so small that the pipeline stops with backlogs.
 package compat
