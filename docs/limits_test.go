@@ -58,6 +58,8 @@ var limitSources = map[string]string{
 	"Watchers":                                                "api o.MaxWatchers",
 	"A page of rows":                                          "api maxPageBytes",
 	"Rejected records that `/rejected` looks through":         "api rejectedTail",
+	"An answer of `/rejected`":                                "api maxPageBytes",
+	"Such answers being gathered at once":                     "api maxTails",
 
 	"Body of `POST /sql`": "api maxSQLBody",
 	"A statement":         "sqlquery MaxStatement",

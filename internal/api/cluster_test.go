@@ -293,8 +293,11 @@ func (n *node) Append(_ context.Context, _ string, records []inputfile.Record) e
 	return nil
 }
 
-func (n *node) Rejected(_ context.Context, limit int) ([]json.RawMessage, error) {
-	return locked(n.cluster, func() []json.RawMessage { return n.rejected[:min(limit, len(n.rejected))] }), nil
+func (n *node) Rejected(_ context.Context, limit int, visit func(time.Time, []byte)) error {
+	for _, record := range slices.Backward(locked(n.cluster, func() []json.RawMessage { return n.rejected[:min(limit, len(n.rejected))] })) {
+		visit(time.Time{}, record)
+	}
+	return nil
 }
 
 // put stores new rows where they belong, in a commit of a minute ago.

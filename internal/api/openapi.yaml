@@ -167,6 +167,7 @@ paths:
                 properties:
                   rejected: {type: array, items: {$ref: "#/components/schemas/Rejection"}}
                   searched: {$ref: "#/components/schemas/Count"}
+                  truncated: {type: boolean, description: Older records were left out to keep the answer within 32 MiB.}
   /sql:
     post:
       operationId: runSQL

@@ -1,21 +1,6 @@
 package api
 
-import (
-	"encoding/json"
-	"errors"
-	"net/http"
-	"slices"
-
-	"github.com/edge/edge/internal/value"
-)
-
-const (
-	defaultRejected = 100
-	// rejectedTail is how many of the latest rejected records /rejected looks through.
-	rejectedTail = 10_000
-)
-
-var reasons = []string{"malformed", "invalid", "late", "future"}
+import "net/http"
 
 func (s *Server) healthz(r request) error {
 	return r.JSON(http.StatusOK, map[string]string{"status": "ok"})
@@ -43,58 +28,4 @@ func (s *Server) snapshots(r request) error {
 		return err
 	}
 	return r.JSON(http.StatusOK, map[string]int32{"partitions": s.backend.Partitions()})
-}
-
-func (s *Server) rejected(r request) error {
-	limit, err := r.params.limit(defaultRejected)
-	if err != nil {
-		return err
-	}
-	if limit > rejectedTail {
-		return badRequest("limit is %d, and at most %d are shown here: read the topic %s for more", limit, rejectedTail, s.backend.Plan().Rejected())
-	}
-	var nodes []string
-	for _, n := range s.backend.Plan().Nodes {
-		nodes = append(nodes, n.Name)
-	}
-	nodes = only(nodes, r.may.Reads)
-	node, reason := r.params.Get("node"), r.params.Get("reason")
-	if node != "" && !slices.Contains(nodes, node) {
-		return badRequest("there is no node %q: %s", node, choices(node, nodes))
-	}
-	if reason != "" && !slices.Contains(reasons, reason) {
-		return badRequest("there is no reason %q: %s", reason, choices(reason, reasons))
-	}
-	if _, err := s.awaitIfAsked(r); err != nil {
-		return err
-	}
-
-	depth := limit
-	if node != "" || reason != "" || !r.may.ReadsAll() {
-		depth = rejectedTail
-	}
-	tail, err := s.backend.Rejected(r.Request().Context(), depth)
-	if errors.Is(err, errors.ErrUnsupported) {
-		return err
-	} else if err != nil {
-		return problemf(http.StatusServiceUnavailable, "can't read the rejected records (%v): try again", err)
-	}
-	records := []json.RawMessage{}
-	for _, raw := range tail {
-		record, err := value.Parse(string(raw))
-		if err != nil {
-			continue // Somebody else wrote this to the topic.
-		}
-		if len(records) < limit && fieldIs(record, "node", node) && fieldIs(record, "reason", reason) {
-			if visible := s.visibleRejection(record, raw, r.may); visible != nil {
-				records = append(records, visible)
-			}
-		}
-	}
-	return r.JSON(http.StatusOK, map[string]any{"rejected": records, "searched": len(tail)})
-}
-
-// fieldIs reports whether a record's field is want, where "" wants anything.
-func fieldIs(record value.Value, name, want string) bool {
-	return want == "" || value.Equal(record.Field(name), value.Text(want))
 }

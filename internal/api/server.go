@@ -4,7 +4,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"log/slog"
 	"net"
 	"net/http"
@@ -30,8 +29,9 @@ type Backend interface {
 	query.Backend
 	// Append writes records to a topic in one transaction.
 	Append(ctx context.Context, topic string, records []inputfile.Record) error
-	// Rejected returns the latest rejected records, newest first.
-	Rejected(ctx context.Context, limit int) ([]json.RawMessage, error)
+	// Rejected visits at least the latest limit rejected records, each partition's
+	// in order. A record's bytes are valid only during its visit.
+	Rejected(ctx context.Context, limit int, visit func(at time.Time, record []byte)) error
 	// Ready reports whether the instance should be sent requests.
 	Ready() bool
 }
@@ -73,6 +73,7 @@ type Server struct {
 	metrics   *metrics.Metrics
 	queries   chan struct{} // has an element for each that is being answered
 	uploads   chan struct{}
+	tails     chan struct{}
 	stores    map[string]*store
 	sqlEngine *sqlquery.Engine
 	host      string // of the advertised URL
@@ -101,6 +102,7 @@ func New(b Backend, o Options) *Server {
 		sqlEngine: sqlquery.New(b.Plan(), o.SQL),
 		queries:   make(chan struct{}, cmp.Or(o.MaxQueries, defaultMaxQueries)),
 		uploads:   make(chan struct{}, maxUploads),
+		tails:     make(chan struct{}, maxTails),
 		echo:      echo.New(),
 		metrics:   metrics.New(b, time.Now),
 	}

@@ -185,6 +185,30 @@ func TestRejected(t *testing.T) {
 	}
 }
 
+func TestRejectedAtItsLimits(t *testing.T) {
+	c := start(t, patient)
+	n := c.nodes[0]
+	late := json.RawMessage(`{"node":"sales","reason":"late"}`)
+	c.change(func() {
+		c.rejected = append(slices.Repeat([]json.RawMessage{late}, 9999),
+			json.RawMessage(`{"node":"sales","reason":"future"}`), json.RawMessage(`{"node":"sales","reason":"invalid"}`))
+	})
+	n.get("/rejected?reason=future").want(t, 200, `"reason":"future"`, `"searched":10000`)
+	n.get("/rejected?reason=invalid").want(t, 200, `"rejected":[]`)
+	n.get("/rejected?limit=10000").want(t, 200)
+	n.get("/rejected?limit=10001").want(t, 400, "at most 10000")
+
+	large := json.RawMessage(`"` + strings.Repeat("x", 1<<20-2) + `"`)
+	c.change(func() { c.rejected = slices.Repeat([]json.RawMessage{large}, 33) })
+	got := decode[struct {
+		Rejected  []json.RawMessage
+		Truncated bool
+	}](t, n.get("/rejected"))
+	if len(got.Rejected) != 32 || !got.Truncated {
+		t.Errorf("got %d records of 1 MiB, truncated %v; want 32, true", len(got.Rejected), got.Truncated)
+	}
+}
+
 func TestDiscoveryAndProbes(t *testing.T) {
 	c := start(t, patient)
 	n := c.nodes[2]

@@ -2,9 +2,9 @@ package archive
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/edge/edge/internal/inputfile"
 	"github.com/edge/edge/internal/partition"
@@ -63,8 +63,8 @@ func (r *Replica) Status() (all []partition.Status) {
 	return all
 }
 
-func (r *Replica) Ends(context.Context, ...string) (partition.Offsets, error) { return nil, errNoKafka }
-func (r *Replica) Await(context.Context, int32, partition.Offsets) error      { return errNoKafka }
-func (r *Replica) Snapshot(context.Context, int32) error                      { return errNoKafka }
-func (r *Replica) Append(context.Context, string, []inputfile.Record) error   { return errNoKafka }
-func (r *Replica) Rejected(context.Context, int) ([]json.RawMessage, error)   { return nil, errNoKafka }
+func (r *Replica) Ends(context.Context, ...string) (partition.Offsets, error)   { return nil, errNoKafka }
+func (r *Replica) Await(context.Context, int32, partition.Offsets) error        { return errNoKafka }
+func (r *Replica) Snapshot(context.Context, int32) error                        { return errNoKafka }
+func (r *Replica) Append(context.Context, string, []inputfile.Record) error     { return errNoKafka }
+func (r *Replica) Rejected(context.Context, int, func(time.Time, []byte)) error { return errNoKafka }

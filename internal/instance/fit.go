@@ -41,6 +41,10 @@ func (i *Instance) changelogTail(ctx context.Context) []*kgo.Record {
 	if startErr != nil || endErr != nil || from >= ends[topic][0] {
 		return nil
 	}
-	records, _ := i.readUpTo(ctx, topic, map[int32]kgo.Offset{0: kgo.NewOffset().At(from)}, ends[topic])
+	var records []*kgo.Record
+	keep := func(r *kgo.Record) { records = append(records, r) }
+	if i.readUpTo(ctx, topic, map[int32]kgo.Offset{0: kgo.NewOffset().At(from)}, ends[topic], keep) != nil {
+		return nil
+	}
 	return records
 }

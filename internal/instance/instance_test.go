@@ -189,16 +189,20 @@ func TestAppendIsAllOrNothing(t *testing.T) {
 func TestRejectedTailAndGroupOffsets(t *testing.T) {
 	f := newFixture(t)
 	i := f.start(f.config("a"))
-	if got, err := i.Rejected(t.Context(), 5); err != nil || len(got) != 0 {
+	tail := func(limit int) (records []string, err error) {
+		err = i.Rejected(t.Context(), limit, func(_ time.Time, record []byte) { records = append(records, string(record)) })
+		return records, err
+	}
+	if got, err := tail(5); err != nil || len(got) != 0 {
 		t.Fatalf("an empty topic gives %s, %v", got, err)
 	}
 	for _, broken := range []string{"{one", "{two", "{three"} {
 		f.env.ProduceTo(f.topic, 1, testenv.Record("k", broken))
 		f.catchUp(i)
 	}
-	got, err := i.Rejected(t.Context(), 2)
-	if err != nil || len(got) != 2 || !strings.Contains(string(got[0]), "{three") || !strings.Contains(string(got[1]), "{two") {
-		t.Fatalf("got %s, %v; want the third and the second", got, err)
+	got, err := tail(2)
+	if err != nil || len(got) != 2 || !strings.Contains(got[0], "{two") || !strings.Contains(got[1], "{three") {
+		t.Fatalf("got %s, %v; want the second and the third", got, err)
 	}
 
 	if err := i.Close(t.Context()); err != nil {

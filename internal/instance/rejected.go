@@ -1,25 +1,24 @@
 package instance
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Rejected returns up to limit of the latest rejected records, newest first.
-func (i *Instance) Rejected(ctx context.Context, limit int) ([]json.RawMessage, error) {
+// Rejected visits at least the latest limit rejected records, each partition's in order.
+func (i *Instance) Rejected(ctx context.Context, limit int, visit func(at time.Time, record []byte)) error {
 	topic := i.config.Plan.Rejected()
 	starts, err := listOffsets(ctx, i.admin.ListStartOffsets, topic)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	ends, err := listOffsets(ctx, i.admin.ListCommittedOffsets, topic)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	from := map[int32]kgo.Offset{}
 	for p, end := range ends[topic] {
@@ -28,50 +27,43 @@ func (i *Instance) Rejected(ctx context.Context, limit int) ([]json.RawMessage, 
 			from[p] = kgo.NewOffset().At(start)
 		}
 	}
-	records, err := i.readUpTo(ctx, topic, from, ends[topic])
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", topic, err)
+	if err := i.readUpTo(ctx, topic, from, ends[topic], func(r *kgo.Record) { visit(r.Timestamp, r.Value) }); err != nil {
+		return fmt.Errorf("reading %s: %w", topic, err)
 	}
-	slices.SortFunc(records, func(a, b *kgo.Record) int {
-		return cmp.Or(b.Timestamp.Compare(a.Timestamp), cmp.Compare(b.Offset, a.Offset))
-	})
-	values := []json.RawMessage{}
-	for _, r := range records {
-		if len(values) < limit && json.Valid(r.Value) {
-			values = append(values, r.Value)
-		}
-	}
-	return values, nil
+	return nil
 }
 
-// readUpTo returns the committed records of each partition in from, at least
-// up to its end.
-func (i *Instance) readUpTo(ctx context.Context, topic string, from map[int32]kgo.Offset, ends map[int32]int64) ([]*kgo.Record, error) {
+// tailFetch is how many bytes one fetch asks for. They are compressed, and
+// records that are all rejected for one reason may expand a thousand times.
+const tailFetch = 32 << 10
+
+// readUpTo visits the committed records of each partition in from, up to its end.
+func (i *Instance) readUpTo(ctx context.Context, topic string, from map[int32]kgo.Offset, ends map[int32]int64, visit func(*kgo.Record)) error {
 	if len(from) == 0 {
-		return nil, nil
+		return nil
 	}
 	client, err := kgo.NewClient(append(slices.Clip(i.kafka),
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: from}),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.DisableFetchSessions())...)
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.DisableFetchSessions(),
+		kgo.FetchMaxBytes(tailFetch), kgo.FetchMaxPartitionBytes(tailFetch))...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer client.Close()
 
-	var records []*kgo.Record
 	for done := map[int32]bool{}; len(done) < len(from); {
 		fetches := client.PollFetches(ctx)
 		if err := fetches.Err(); err != nil {
-			return nil, err
+			return err
 		}
 		for r := range fetches.RecordsAll() {
-			if !r.Attrs.IsControl() {
-				records = append(records, r)
+			if !r.Attrs.IsControl() && r.Offset < ends[r.Partition] {
+				visit(r)
 			}
 			if r.Offset+1 >= ends[r.Partition] {
 				done[r.Partition] = true
 			}
 		}
 	}
-	return records, nil
+	return nil
 }
