@@ -59,5 +59,6 @@ func split(first line, delimiter byte, more func() (line, error)) ([]string, err
 		}
 		rest = rest[1:]
 	}
-	return nil, errorAt(first.number, "the row is %w, over %d cells: export fewer columns", ErrTooLarge, MaxColumns)
+	// The cells so far let the row count as a table's, and not as one column of text.
+	return cells, errorAt(first.number, "the row is %w, over %d cells: export fewer columns", ErrTooLarge, MaxColumns)
 }
