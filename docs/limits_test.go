@@ -33,10 +33,9 @@ var limitSources = map[string]string{
 	"Terms of an expression":                        "expr MaxTerms",
 
 	"Levels of JSON":                                                "value MaxDepth",
-	"Kafka Connect's schema in a record":                            "format maxSchemaBytes",
 	"Levels of Avro or Protobuf":                                    "format/datum MaxDepth",
 	"Values in an Avro or Protobuf record":                          "format/datum MaxValues",
-	"Levels of that schema":                                         "format maxSchemaDepth",
+	"Levels of Kafka Connect's schema":                              "format maxSchemaDepth",
 	"Digits on either side of the point, in arithmetic":             "value MaxDigits",
 	"Data that an expression builds or loops over, for one record":  "expr MaxWork",
 	"Numbers in a range":                                            "expr maxRange",
@@ -70,20 +69,28 @@ var limitSources = map[string]string{
 	"Statements running at once":                   "sqlquery l.Concurrent",
 }
 
-func TestLimitsAreThoseOfTheCode(t *testing.T) {
+// statedLimits returns the figure in each row of limits.md.
+func statedLimits(t *testing.T) map[string]int {
 	page, err := os.ReadFile("limits.md")
-	if err != nil {
-		t.Fatal(err)
+	check(t, err)
+	limits := map[string]int{}
+	for _, row := range regexp.MustCompile(`(?m)^\| (.+?) \| (\d[^|]*) \|`).FindAllStringSubmatch(string(page), -1) {
+		figure, err := humanize.ParseBytes(row[2])
+		check(t, err)
+		limits[row[1]] = int(figure)
 	}
-	rows := regexp.MustCompile(`(?m)^\| (.+?) \| (\d[^|]*) \|`).FindAllStringSubmatch(string(page), -1)
-	if len(rows) != len(limitSources) {
-		t.Errorf("the page has %d limits, and this test knows %d", len(rows), len(limitSources))
+	return limits
+}
+
+func TestLimitsAreThoseOfTheCode(t *testing.T) {
+	limits := statedLimits(t)
+	if len(limits) != len(limitSources) {
+		t.Errorf("the page has %d limits, and this test knows %d", len(limits), len(limitSources))
 	}
-	for _, row := range rows {
-		stated, err := humanize.ParseBytes(row[2])
-		pkg, name, _ := strings.Cut(limitSources[row[1]], " ")
-		if actual := figureOf(t, pkg, name); err != nil || strconv.FormatUint(stated, 10) != actual {
-			t.Errorf("%s: the page says %s, and %s.%s is %s", row[1], row[2], pkg, name, actual)
+	for what, stated := range limits {
+		pkg, name, _ := strings.Cut(limitSources[what], " ")
+		if actual := figureOf(t, pkg, name); strconv.Itoa(stated) != actual {
+			t.Errorf("%s: the page says %d, and %s.%s is %s", what, stated, pkg, name, actual)
 		}
 	}
 }
