@@ -72,8 +72,9 @@ type Store struct {
 
 	// writing is held by whoever changes anything. It comes before view.
 	writing    sync.Mutex
-	writer     *conn     // nil if read-only
-	dirtySince time.Time // zero if the file is up to date
+	writer     *conn            // nil if read-only
+	dirtySince time.Time        // zero if the file is up to date
+	fronts     map[string]int64 // each table's earliest window in the last batch that wrote to it
 	now        func() time.Time
 	images     map[*Image]struct{}
 
@@ -95,7 +96,7 @@ var _ state.Store = (*Store)(nil)
 // Open opens or creates the file at path, and gives it the tables that it
 // lacks. Those that it has besides are kept, so with no tables it is read as it is.
 func Open(path string, tables []state.Table, o Options) (*Store, error) {
-	s := &Store{path: path, budget: divide(o.Memory), layer: new(layer.Layer), now: time.Now, images: map[*Image]struct{}{}}
+	s := &Store{path: path, budget: divide(o.Memory), layer: new(layer.Layer), fronts: map[string]int64{}, now: time.Now, images: map[*Image]struct{}{}}
 	if err := s.open(tables, o.ReadOnly); err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}

@@ -52,6 +52,22 @@ func TestFileTrailsUntilTimeOrMemoryRunsOut(t *testing.T) {
 	expectWhole(t, path, 3)
 }
 
+func TestPastWindowsDoNotWaitInMemory(t *testing.T) {
+	path := tempPath(t)
+	s := open(t, path, testTables, Options{Memory: 256 << 20})
+	for number := range int64(3) {
+		ok(s.Apply(generation(number+1, leastFlush)))
+	}
+	expectWhole(t, path, 0)
+	next := generation(4, leastFlush)
+	row := state.Row{ID: state.ID{Window: 60_000, Key: "k"}, Time: 120_000, Value: "{}"}
+	ok(s.Apply(next))
+	next.Changes[0].Rows, next.Checkpoint.Number = []state.Row{row}, 5
+	next.Checkpoint.Sum += row.Hash("hourly")
+	ok(s.Apply(next))
+	expectWhole(t, path, 5)
+}
+
 func TestSmallerBudgetTakesEffectAtOnce(t *testing.T) {
 	path := tempPath(t)
 	s := open(t, path, testTables, Options{Memory: 64 << 20})

@@ -12,9 +12,12 @@ import (
 // maxTrail is about how far a busy store's file trails, and so how much a crash replays.
 const maxTrail = 30 * time.Second
 
-// Apply takes in a batch that Kafka has committed. It
-// flushes if memory is full or the file has trailed for long. If that fails,
-// the batch is still applied, reads are right, and the next call tries again.
+// leastFlush is how many rows of past windows are worth a flush.
+const leastFlush = 10_000
+
+// Apply takes in a batch that Kafka has committed. It flushes if memory is
+// full, or mostly holds past windows, or the file has trailed for long. If that
+// fails, the batch is still applied, reads are right, and the next call tries again.
 func (s *Store) Apply(b *state.Batch) error { return s.take(b.Changes, &b.Checkpoint) }
 
 // Load takes in rows that are not yet at a checkpoint, as a replay of a
@@ -35,8 +38,14 @@ func (s *Store) take(changes []state.Change, checkpoint *state.Checkpoint) error
 
 	s.view.Lock()
 	for _, change := range changes {
+		front := state.End.Window
 		for _, row := range change.Rows {
-			s.layer.Put(change.Table, row)
+			if s.layer.Put(change.Table, row); !row.Deleted() {
+				front = min(front, row.Window)
+			}
+		}
+		if front != state.End.Window {
+			s.fronts[change.Table] = front
 		}
 	}
 	if s.unfinished = checkpoint == nil; !s.unfinished {
@@ -49,10 +58,20 @@ func (s *Store) take(changes []state.Change, checkpoint *state.Checkpoint) error
 	if s.dirtySince.IsZero() {
 		s.dirtySince = now
 	}
-	if finishes || s.layer.Size() > s.budget.layer || now.Sub(s.dirtySince) >= maxTrail {
+	if finishes || s.layer.Size() > s.budget.layer || now.Sub(s.dirtySince) >= maxTrail || s.mostlyPast() {
 		return s.failed("write", s.flush())
 	}
 	return nil
+}
+
+// mostlyPast reports whether the layer is largely windows that the input has
+// left behind. Those are unlikely to change again, so holding them saves no write.
+func (s *Store) mostlyPast() bool {
+	past := 0
+	for table, front := range s.fronts {
+		past += s.layer.Before(table, front)
+	}
+	return !s.unfinished && past >= leastFlush && 3*past >= 2*s.layer.Len()
 }
 
 // Flush brings the file up to the last batch.
@@ -88,7 +107,7 @@ func (s *Store) flush() error {
 	room := s.budget.rows / 2
 	for _, change := range changes {
 		for _, row := range slices.Backward(change.Rows) {
-			if room <= 0 || row.Deleted() || s.unfinished {
+			if room <= 0 || row.Deleted() || s.unfinished || row.Window < s.fronts[change.Table] {
 				s.cache.update(change.Table, row)
 				continue
 			}

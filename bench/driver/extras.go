@@ -149,7 +149,7 @@ func (b *bench) cores(ctx context.Context) error {
 
 // largeState feeds edge until its files are ten times its memory budget.
 func (b *bench) largeState(ctx context.Context) error {
-	w := workload{name: "large_state", pipeline: "large_state", keys: 20_000_000, rate: 10_000, span: 500_000, memory: 64}
+	w := workload{name: "large_state", pipeline: "large_state", keys: 20_000_000, rate: 10_000, span: 500_000, memory: 128}
 	return b.grow(ctx, w, func(j *job, _ int) (bool, error) {
 		var status struct{ Partitions []struct{ Bytes float64 } }
 		answer, err := j.get(ctx, "/status")

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math"
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/dustin/go-humanize"
@@ -48,9 +49,9 @@ func (s *byteSize) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// limitHeap fits the Go runtime to a budget for the whole process, unless the
+// tuneRuntime fits the Go runtime to a budget for the whole process, unless the
 // environment has its own settings.
-func limitHeap(budget byteSize) {
+func tuneRuntime(budget byteSize) {
 	// SQLite's caches lie outside Go's heap.
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(int64(budget) / 4 * 3)
@@ -59,5 +60,10 @@ func limitHeap(budget byteSize) {
 	// twice as often costs little, and keeps the process a fifth smaller.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50)
+	}
+	// Partitions keep to as many threads as there are cores, which leaves these
+	// for queries and commits.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
 	}
 }

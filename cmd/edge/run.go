@@ -67,7 +67,7 @@ func (c *runCommand) Run(ctx context.Context, term *terminal) error {
 	if err != nil {
 		return wrongCall{err}
 	}
-	limitHeap(c.Memory)
+	tuneRuntime(c.Memory)
 	server, _, err := c.listen(c.Listen, log)
 	if err != nil {
 		return err

@@ -42,7 +42,7 @@ func (c *serveCommand) Run(ctx context.Context, term *terminal) error {
 		return wrongCall{errors.New("--refresh must be positive")}
 	}
 	log := c.logger(term.err, slog.LevelInfo)
-	limitHeap(c.Memory)
+	tuneRuntime(c.Memory)
 	server, guard, err := c.listen(c.Listen, log)
 	if err != nil {
 		return err

@@ -22,6 +22,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/edge/edge/internal/format"
 	"github.com/edge/edge/internal/plan"
@@ -100,7 +101,9 @@ type Engine struct {
 	encoded []byte // saved, as of the last batch
 	rows    rows
 	sends   []state.Send
-	held    int // bytes gathered for this batch, besides its rows
+	sent    int    // in the last batch
+	arena   []byte // holds their bytes
+	held    int    // bytes gathered for this batch, besides its rows
 
 	eager, busy, touched bool
 	behind               bool // an operator has a backlog
@@ -232,7 +235,7 @@ func (e *Engine) Freeze(eager bool) (*state.Batch, error) {
 	}
 	batch := &state.Batch{Changes: e.rows.freeze(), Sends: e.sends}
 	changed := e.touched || len(batch.Changes) > 0 || len(batch.Sends) > 0 || !bytes.Equal(encoded, e.encoded)
-	e.sends, e.held, e.touched, e.encoded = nil, 0, false, encoded
+	e.sends, e.sent, e.held, e.touched, e.encoded = nil, len(e.sends), 0, false, encoded
 	if !changed {
 		e.Committed()
 		return nil, nil
@@ -263,7 +266,24 @@ const sendOverhead = 200
 
 func (e *Engine) send(s state.Send) {
 	e.held += len(s.Key) + len(s.Value) + sendOverhead
+	if len(e.sends) == cap(e.sends) {
+		e.sends = slices.Grow(e.sends, max(len(e.sends), e.sent))
+	}
 	e.sends = append(e.sends, s)
+}
+
+// keep returns a copy of b, which is not nil. Many small ones share an allocation.
+func (e *Engine) keep(b []byte) []byte {
+	const block = 32 << 10
+	if len(b) > block/8 {
+		return bytes.Clone(b)
+	}
+	if len(b) >= cap(e.arena)-len(e.arena) {
+		e.arena = make([]byte, 0, block)
+	}
+	from := len(e.arena)
+	e.arena = append(e.arena, b...)
+	return slices.Clip(e.arena[from:])
 }
 
 // A StopError is a fault that reopening the partition won't mend.

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"fmt"
 	"strconv"
 
@@ -63,7 +62,7 @@ func (o *output) send(r *record) {
 
 	// Brokers refuse timestamps before 1970 or far ahead of their clock.
 	s := state.Send{Topic: o.n.To.Topic, Partition: state.ByKey, Time: max(1, min(r.Time, e.now))}
-	b = bytes.Clone(b)
+	b = e.keep(b)
 	if !r.Key.IsNull() {
 		s.Key, s.PartitionKey = b[:keyEnd:keyEnd], b[:bare:bare]
 	}

@@ -33,7 +33,12 @@ type table struct {
 	byKey map[string][]int32
 	keyed int
 	// windows lists the rows' windows, unless there are more than fewWindows.
-	windows []int64
+	windows []window
+}
+
+type window struct {
+	start int64
+	rows  int
 }
 
 type entry struct {
@@ -66,13 +71,15 @@ func (l *Layer) put(name string, row *state.Row, absent bool) state.Row {
 		t = &table{name: name}
 		l.tables = append(l.tables, t)
 	}
-	if n := len(t.windows); n <= fewWindows && (n == 0 || t.windows[n-1] != row.Window) {
-		if at, found := slices.BinarySearch(t.windows, row.Window); !found {
-			t.windows = slices.Insert(t.windows, at, row.Window)
-		}
-	}
 	sizeBefore, rowsBefore := t.size(), len(t.places)
 	number := t.set(row, absent)
+	if len(t.places) > rowsBefore && len(t.windows) <= fewWindows {
+		at, found := slices.BinarySearchFunc(t.windows, row.Window, func(w window, start int64) int { return cmp.Compare(w.start, start) })
+		if !found {
+			t.windows = slices.Insert(t.windows, at, window{start: row.Window})
+		}
+		t.windows[at].rows++
+	}
 	if t.wasteful() {
 		t.repack()
 		t.order, t.byKey, t.keyed = nil, nil, 0 // they point into the old blocks
@@ -94,6 +101,19 @@ func (l *Layer) Size() int { return l.size }
 
 // Len is how many rows and deletions the layer holds.
 func (l *Layer) Len() int { return l.rows }
+
+// Before is how many of a table's rows and deletions lie in windows before the
+// given one. Where there are very many windows, it counts only some.
+func (l *Layer) Before(name string, start int64) (rows int) {
+	if t := l.table(name); t != nil {
+		for _, w := range t.windows {
+			if w.start < start {
+				rows += w.rows
+			}
+		}
+	}
+	return rows
+}
 
 // SizeOf is about what a row adds to Size.
 func SizeOf(row state.Row) int { return sizeOf(&row) + 24 }
@@ -123,8 +143,8 @@ func (l *Layer) Windows(name, key string) (rows []state.Row) {
 		return nil
 	}
 	if len(t.windows) <= fewWindows {
-		for _, window := range t.windows {
-			if row, ok := t.get(state.ID{Window: window, Key: key}); ok {
+		for _, w := range t.windows {
+			if row, ok := t.get(state.ID{Window: w.start, Key: key}); ok {
 				rows = append(rows, row)
 			}
 		}

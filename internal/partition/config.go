@@ -99,7 +99,7 @@ const maxBatchMemory = 64 << 20
 func (p *Partition) batchMemory() int  { return int(min(p.memory.Load()/5, maxBatchMemory)) }
 func (p *Partition) replayMemory() int { return 2 * p.batchMemory() }
 func (p *Partition) storeMemory() int  { return int(p.memory.Load() * 2 / 5) }
-func (p *Partition) fetchBytes() int   { return int(min(max(p.memory.Load()/32, 128<<10), 4<<20)) }
+func (p *Partition) fetchBytes() int   { return int(min(max(p.memory.Load()/64, 128<<10), 4<<20)) }
 
 // reads reports whether this state partition reads partition i of the source topics.
 func (c *Config) reads(i int32) bool { return i%c.Partitions == c.Partition }

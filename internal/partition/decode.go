@@ -15,6 +15,7 @@ import (
 // decoder turns chunks into records one batch at a time, in the same buffer,
 // which stays small enough to stay in the processor's cache.
 type decoder struct {
+	turn     turn
 	record   fetched
 	inflated []byte
 	inflater kgo.Decompressor
@@ -24,10 +25,12 @@ type decoder struct {
 // during the call. The cursor moves past a record once consume has returned
 // nil, and at the end past the markers and gaps.
 func (d *decoder) each(ch chunk, consume func(*fetched) error) error {
+	defer d.turn.end()
 	c := ch.cursor
 	d.record = fetched{Topic: c.topic, Partition: c.partition, Headers: d.record.Headers}
 	aborted := abortedByProducer(ch.AbortedTransactions)
 	for batch, rest := cutBatch(ch.RecordBatches); batch != nil; batch, rest = cutBatch(rest) {
+		d.turn.keep()
 		end, epoch := endOfBatches(batch)
 		var err error
 		if hasHeader(batch) {

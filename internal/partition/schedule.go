@@ -94,7 +94,9 @@ func (o *owner) freeze(ctx context.Context, eager bool, waiters []*waiter) error
 	if o.dirty {
 		o.engine.Touch()
 	}
+	o.decoder.turn.keep()
 	frozen, err := o.engine.Freeze(eager)
+	o.decoder.turn.end()
 	if err != nil {
 		return err
 	}
@@ -138,6 +140,7 @@ func (o *owner) land() error {
 	if f == nil {
 		return nil
 	}
+	o.decoder.turn.end()
 	<-f.done
 	o.flight = nil
 	o.pace(f)

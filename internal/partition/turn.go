@@ -1,0 +1,50 @@
+package partition
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+)
+
+// Partitions with a backlog take turns at the cores. Left to Go's scheduler,
+// they would queue up in front of every query, and push each other out of the
+// processor's cache. With turns, a thread beyond the cores is always free, and
+// the system wakes it at once for a request.
+var cores = make(chan struct{}, runtime.GOMAXPROCS(0))
+
+// turnLength is when a turn runs out by itself, so that a partition that waits
+// for a disk, a registry or a user's code keeps no other waiting.
+const turnLength = 40 * time.Millisecond
+
+// A turn is one goroutine's claim to a core. The zero turn is not held.
+type turn struct {
+	held  atomic.Bool
+	timer *time.Timer
+}
+
+// keep returns once the turn is held, which it mostly is already.
+func (t *turn) keep() {
+	if t.held.Load() {
+		return
+	}
+	cores <- struct{}{}
+	t.held.Store(true)
+	if t.timer == nil {
+		t.timer = time.AfterFunc(turnLength, t.release)
+	} else {
+		t.timer.Reset(turnLength)
+	}
+}
+
+func (t *turn) end() {
+	if t.timer != nil {
+		t.timer.Stop()
+	}
+	t.release()
+}
+
+func (t *turn) release() {
+	if t.held.Swap(false) {
+		<-cores
+	}
+}
