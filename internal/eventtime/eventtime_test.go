@@ -264,3 +264,23 @@ func BenchmarkParse(b *testing.B) {
 		}
 	})
 }
+
+// A pattern is refused, or reads any text without a panic, as a time that can be written.
+func FuzzPattern(f *testing.F) {
+	f.Add("%d/%m/%Y %I:%M %p", "31/03/2025 03:00 PM")
+	f.Add("%Y %j %:z", "2024 366 +01:00")
+	f.Add("%s.%f", "-15m")
+	auto := newParser(f, "auto", "")
+	f.Fuzz(func(t *testing.T, format, text string) {
+		ParseInstant(text, time.Unix(2e9, 0))
+		p, err := NewParser(format, nil)
+		if err != nil {
+			return
+		}
+		if ms, err := p.Parse(value.Text(text)); err == nil {
+			if back, err := auto.Parse(value.Text(Format(ms))); back != ms || err != nil {
+				t.Errorf("%d reads back as %d, %v", ms, back, err)
+			}
+		}
+	})
+}
