@@ -211,7 +211,7 @@ func TestEncode(t *testing.T) {
 func TestOrdinaryRecordsAllocateNothing(t *testing.T) {
 	d, slots := newDecoder(t, "json"), make([]value.Value, 1)
 	keys, _ := NewKeyDecoder(Spec{}, nil)
-	for _, text := range []string{`{"a":"b","x":1}`, wrap(structOf(), `{"x":1}`)} {
+	for _, text := range []string{`{"a":"b","x":1}`, wrap(structOf(), `{"a":"b","x":1}`)} {
 		data := []byte(text)
 		if n := testing.AllocsPerRun(10, func() { _, _ = d.Decode(data, slots); _, _ = keys.Decode(data) }); n != 0 {
 			t.Errorf("%s: %v allocations", text, n)
