@@ -42,7 +42,9 @@ func (s *Set) Eval(r *expr.Record) (Inputs, error) {
 			continue // count(), whose input never changes
 		}
 		var err error
-		if in.x, err = a.x(r); err == nil && (in.x.Kind() != value.KindNumber || a.op != opMin && a.op != opMax) {
+		in.x, err = a.x(r)
+		// An ordinary number suits sum, min, max and avg as it is.
+		if _, _, ordinary := in.x.Decimal(); err == nil && (!ordinary || a.op < opSum || a.op > opAvg) {
 			err = s.check(a, in, r)
 		}
 		if err != nil {

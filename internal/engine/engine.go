@@ -92,6 +92,8 @@ type Engine struct {
 
 	nodes     []*node
 	sources   map[string][]*source // by topic
+	topic     string               // of the last record
+	ofTopic   []*source
 	exchanges []*exchange
 	slots     map[string]int
 	gates     gates
@@ -165,7 +167,10 @@ func (e *Engine) AdvanceTo(topic string, t int64) {
 // Process takes in one source record. A bad record is rejected, and is no
 // error. After [format.ErrUnavailable] nothing has changed: try it again later.
 func (e *Engine) Process(in *Input) error {
-	sources := e.sources[in.Topic]
+	if in.Topic != e.topic {
+		e.topic, e.ofTopic = in.Topic, e.sources[in.Topic]
+	}
+	sources := e.ofTopic
 	for _, s := range sources {
 		if s.fault = s.decode(in); s.fault != nil && errors.Is(s.fault, format.ErrUnavailable) {
 			return s.fault
