@@ -3,6 +3,7 @@ package value
 import (
 	"math/bits"
 	"strings"
+	"unsafe"
 )
 
 // A Projection picks some top-level fields out of records. It belongs to one goroutine.
@@ -11,7 +12,8 @@ type Projection struct {
 	heads  [256]int32 // by bucket: the first of its chain in wanted, counted from 1
 	// A topic's records mostly have the same fields in the same order, so the lead
 	// last seen in each place is tried first. Places beyond maxLeads share the last.
-	leads []lead
+	leads  []lead
+	padded [wordSize]byte // stands in for a shorter record
 }
 
 const (
@@ -94,9 +96,12 @@ func (p *Projection) Scan(json string, slots []Value) (Value, error) {
 
 // scanObject reads the object at i. Plain texts and numbers, which are most of
 // most records, are read eight bytes at a time.
-func (p *Projection) scanObject(s string, i, depth int, slots []Value) int {
+func (p *Projection) scanObject(json string, i, depth int, slots []Value) int {
+	s := json
 	if len(s) < wordSize {
-		s += "\x00\x00\x00\x00\x00\x00\x00"
+		p.padded = [wordSize]byte{}
+		copy(p.padded[:], s)
+		s = unsafe.String(&p.padded[0], wordSize)
 	}
 	for place := 0; ; place = min(place+1, maxLeads-1) {
 		if place == len(p.leads) {
@@ -135,7 +140,7 @@ func (p *Projection) scanObject(s string, i, depth int, slots []Value) int {
 			}
 			if end += bits.TrailingZeros64(m) >> 3; at(s, end) == '"' {
 				if slot >= 0 {
-					slots[slot] = Text(s[i+1 : end])
+					slots[slot] = Text(json[i+1 : end])
 				}
 				i = end + 1
 				continue
@@ -154,7 +159,7 @@ func (p *Projection) scanObject(s string, i, depth int, slots []Value) int {
 			return i
 		}
 		if slot >= 0 {
-			slots[slot] = decode(s[start:i])
+			slots[slot] = decode(json[start:i])
 		}
 	}
 }
