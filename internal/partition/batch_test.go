@@ -148,7 +148,7 @@ func FuzzBatch(f *testing.F) {
 		batch = slices.Clone(batch)
 		clear(batch[:lengthAt])
 		batch[magicAt] = currentMagic
-		batch[attributesAt+1] &^= codecBits
+		batch[attributesAt+1] &^= codecBits | 0x80 // Kafka has no use for that bit, and kgo has its own
 		part := &kmsg.FetchResponseTopicPartition{RecordBatches: seal(batch)}
 		got, _, err := decodeAll(part, 0)
 		if want := decodeByKgo(part, 0); err == nil && len(got) == len(want) && !slices.Equal(got, want) {
