@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/oracle"
 	"github.com/edge/edge/internal/value"
@@ -104,6 +106,33 @@ func TestSlidingWindowsCatchUpUnderSteadyInput(t *testing.T) {
 	}
 }
 
+// An operator further up hands on what it has held even while a round is under way.
+func TestRecordsThatArriveDuringARoundCount(t *testing.T) {
+	const pipeline = `tables: {w: {topic: in, time: t, time_format: unix_ms, window: {sliding: 1s}, ` + counting + `}}`
+	eachSeed(t, func(t *testing.T, rng *rand.Rand) {
+		c, roomy := startWith(t, 1, littleMemory, pipeline), startWith(t, 1, 0, pipeline)
+		arrive := func(ms int) {
+			json := fmt.Sprintf(`{"t":%d}`, ms)
+			roomy.produce("in", 0, "hot", json)
+			c.must(c.members[0].Process(&engine.Input{Topic: "in", Timestamp: c.now, Key: []byte("hot"), Value: []byte(json)}))
+		}
+		for i := range 200 {
+			arrive(100 * i)
+		}
+		c.step(0)
+		for _, ms := range []int{rng.IntN(1000), 10_000 + rng.IntN(10_000)}[rng.IntN(2):] {
+			c.step(0)
+			equal(t, "under way", c.members[0].Full(), true)
+			arrive(ms)
+		}
+		c.settle()
+		roomy.settle()
+		if diff := cmp.Diff(roomy.rows("w"), c.rows("w")); diff != "" {
+			t.Error(diff)
+		}
+	})
+}
+
 func TestRowThatKeepsChangingReachesAllThatJoinIt(t *testing.T) {
 	const lefts = 500
 	c := startWith(t, 1, littleMemory, `tables: {right: {topic: right}, w: {topic: in, join: {with: right, by: of}, select: {v: right.v}}}`)
@@ -183,6 +212,18 @@ func TestExplosionIsSpreadOverCommits(t *testing.T) {
 	for i, r := range c.sent["out"] {
 		equal(t, "item", value.Trusted(string(r.Value)).Field("items").Text(), fmt.Sprintf("%0100d", i))
 	}
+}
+
+func TestWindowsWaitForAnExplosion(t *testing.T) {
+	c := startWith(t, 1, littleMemory, `
+streams: {items: {topic: in, time: t, grace: 0s, explode: items, to: items}}
+tables: {w: {from: items, window: {tumbling: 1s}, emit: final, to: out, `+counting+`}}`)
+	c.produce("in", 0, "k", `{"t":0,"items":[`+strings.Repeat("1,", 999)+`1]}`)
+	c.step(1)
+	c.restart()
+	c.end()
+	c.settle()
+	c.wantSent("out", `k@0/1000 {"n":1000}`)
 }
 
 func TestElementTooLargeToWaitKeepsItsPlace(t *testing.T) {
