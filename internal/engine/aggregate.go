@@ -122,16 +122,26 @@ func (a *aggregate) push(r *record) error {
 	return nil
 }
 
-// rowCost is about what a row costs in memory while its batch is built and committed.
-const rowCost = 400
+// About what a row costs in memory while its batch is built and committed, and
+// what a partial does that is sent on.
+const (
+	rowCost     = 400
+	partialCost = 150
+)
 
 // partial finds or makes the partial of a key and slice.
 func (a *aggregate) partial(c *combiner, key string, s slice) int32 {
 	if number := c.find(key, s.start); number >= 0 {
 		return number
 	}
-	a.n.e.held += len(key) + rowCost*a.windows.rows(key, s)
-	return c.open(key, s.start)
+	e := a.n.e
+	owner, here := e.owner(key)
+	if e.held += len(key); here || a.n.Global {
+		e.held += rowCost * a.windows.rows(key, s)
+	} else {
+		e.held += partialCost
+	}
+	return c.open(key, s.start, owner)
 }
 
 // unpack returns a combiner's partials, which are valid until the next call.
@@ -155,9 +165,9 @@ func (a *aggregate) late(s slice, t, watermark int64) bool {
 func (a *aggregate) tick(in progress) (progress, error) {
 	a.own = a.own[:0]
 	for number := range int32(len(a.pending.entries)) {
-		if _, here := a.n.e.owner(a.pending.key(number)); here && !a.n.Global {
+		if to := a.pending.entries[number].owner; to == a.n.e.cfg.Partition && !a.n.Global {
 			a.own = append(a.own, number)
-		} else if err := a.send(a.unpack(a.pending, number)[0]); err != nil {
+		} else if err := a.send(to, a.unpack(a.pending, number)[0]); err != nil {
 			return in, err
 		}
 	}
@@ -191,13 +201,16 @@ func (a *aggregate) tick(in progress) (progress, error) {
 }
 
 // send ships a partial: its key as a text, and its summary.
-func (a *aggregate) send(p *partial) error {
+func (a *aggregate) send(owner int32, p *partial) error {
 	a.buf = a.appendSummary(wire.AppendText(a.buf[:0], p.key), &p.summary)
 	if len(a.buf) > MaxRowSize {
 		a.n.fits(a.standIn(p.key, &p.summary), len(a.buf))
 		return nil
 	}
-	return a.shuffle.sendTo(p.key, a.n.Global, a.buf)
+	if a.n.Global {
+		return a.shuffle.sendTo(p.key, true, a.buf)
+	}
+	return a.shuffle.send(owner, a.buf)
 }
 
 func (a *aggregate) receive(message string) error {

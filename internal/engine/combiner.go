@@ -21,14 +21,15 @@ type combiner struct {
 type entry struct {
 	slice, first, last int64
 	typed              uint64
-	keyFrom, keyTo     int
+	keyFrom            int
+	keySize, owner     int32
 }
 
 func newCombiner(set *agg.Set) *combiner { return &combiner{states: set.NewPool()} }
 
 func (c *combiner) key(number int32) string {
 	e := &c.entries[number]
-	return wire.View(c.keys[e.keyFrom:e.keyTo])
+	return wire.View(c.keys[e.keyFrom:][:e.keySize])
 }
 
 // find returns the number of a key's partial in a slice, or -1.
@@ -39,10 +40,10 @@ func (c *combiner) find(key string, slice int64) int32 {
 }
 
 // open adds an empty partial that find does not find.
-func (c *combiner) open(key string, slice int64) int32 {
+func (c *combiner) open(key string, slice int64, owner int32) int32 {
 	from := len(c.keys)
 	c.keys = append(c.keys, key...)
-	c.entries = append(c.entries, entry{slice: slice, first: Forever, last: never, keyFrom: from, keyTo: len(c.keys)})
+	c.entries = append(c.entries, entry{slice: slice, first: Forever, last: never, keyFrom: from, keySize: int32(len(key)), owner: owner})
 	c.states.Append()
 	return c.index.Add(hashindex.Hash(slice, key))
 }

@@ -53,10 +53,9 @@ func (s *source) openFormats() (err error) {
 // decode fills s.record, and changes nothing else.
 func (s *source) decode(in *Input) (err error) {
 	r := s.record
-	*r = record{
-		Record: expr.Record{Fields: r.Fields}, raw: in,
-		origin: origin{source: s.n, partition: in.Partition, offset: in.Offset},
-	}
+	fields := r.Fields
+	*r = record{} // in place; a literal with values would be built aside and copied
+	r.Fields, r.raw, r.origin = fields, in, origin{source: s.n, partition: in.Partition, offset: in.Offset}
 	if s.n.needs.in.key {
 		if r.Key, err = s.keys.Decode(in.Key); err != nil {
 			return fmt.Errorf("key: %w", err)

@@ -59,6 +59,8 @@ func (s *steps) apply(in *record) *record {
 	r := in
 	if s.own != nil {
 		r = s.own.copyOf(in)
+	} else if s.where == nil {
+		return in
 	}
 	switch s.n.input {
 	case upserts:

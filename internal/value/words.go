@@ -14,11 +14,17 @@ const (
 )
 
 // word returns the bytes of s from i on, with zeros for those past its end.
-// It needs i >= 0 and len(s) >= wordSize, and then stays within s with no branch.
+// It needs i >= 0 and len(s) >= wordSize, and then stays within s.
 func word(s string, i int) uint64 {
-	from := min(i, len(s)-wordSize)
-	bytes := (*[wordSize]byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(s)), from))
-	return binary.LittleEndian.Uint64(bytes[:]) >> (8 * uint(i-from))
+	last := len(s) - wordSize
+	if i <= last {
+		return load(s, i)
+	}
+	return load(s, last) >> (8 * uint(i-last))
+}
+
+func load(s string, i int) uint64 {
+	return binary.LittleEndian.Uint64((*[wordSize]byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(s)), i))[:])
 }
 
 // specials sets the high bit of the first byte of w that is not plain. Bits above
