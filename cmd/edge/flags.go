@@ -57,9 +57,9 @@ func tuneRuntime(budget byteSize) {
 		debug.SetMemoryLimit(int64(budget) / 4 * 3)
 	}
 	// Most of the heap is rows and buffers that hold no pointers, so collecting
-	// twice as often costs little, and keeps the process a fifth smaller.
+	// often costs only a few percent. The smaller the budget, the more that is worth.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
+		debug.SetGCPercent(int(min(max(budget/(8<<20), 25), 100)))
 	}
 	// Partitions keep to as many threads as there are cores, which leaves these
 	// for queries and commits.
