@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/edge/edge/internal/value"
@@ -24,6 +25,7 @@ type explode struct {
 
 	backlog backlog // text of a list of elements, and the record with the first one's seq
 	codec   *codec
+	inline  bool // elements never wait, as their record would overtake them by another path
 }
 
 // explodingRole names the backlog.
@@ -34,11 +36,32 @@ const elementsPerTask = 16 << 10
 
 func newExplode(n *node) *explode {
 	x := &explode{n: n, list: n.e.slot(n.Explode), set: n.e.setter(n.Explode, n.needs.steps), out: n.e.newRecord()}
-	x.backlog, x.codec = n.backlog(explodingRole), n.e.newCodec(n.needs.steps.without(n.Explode))
+	x.backlog, x.codec, x.inline = n.backlog(explodingRole), n.e.newCodec(n.needs.steps.without(n.Explode)), n.bypassed()
 	for _, name := range n.needs.steps.without(n.Explode).fields {
 		x.others = append(x.others, n.e.slot(name))
 	}
 	return x
+}
+
+// bypassed reports whether a merge gets both what stems from n, and records of
+// n's topics that have not passed through it.
+func (n *node) bypassed() bool {
+	topics := n.topics()
+	through, around := map[*node]bool{n: true}, map[*node]bool{}
+	for _, m := range n.e.nodes {
+		if m == n {
+			continue
+		}
+		fedBy := func(set map[*node]bool) bool {
+			return slices.ContainsFunc(m.parents, func(parent *node) bool { return set[parent] })
+		}
+		if len(m.parents) > 1 && fedBy(through) && fedBy(around) {
+			return true
+		}
+		through[m] = fedBy(through) || through[m.with]
+		around[m] = fedBy(around) || around[m.with] || m.Source != nil && slices.Contains(topics, m.Source.Topic)
+	}
+	return false
 }
 
 func (x *explode) push(r *record) error {
@@ -63,7 +86,7 @@ func (x *explode) push(r *record) error {
 		seq := r.seq<<16 + int32(i)
 		// Behind a backlog it must wait, or it would overtake earlier records.
 		if mayWait && (x.n.e.overdrawn() || !x.backlog.empty()) {
-			if x.postpone(r, base, seq, list, i) {
+			if !x.inline && x.postpone(r, base, seq, list, i) {
 				return nil
 			}
 			for mayWait = false; !x.backlog.empty(); {

@@ -235,6 +235,21 @@ streams:
 	c.wantSent("out", `k {"size":1}`, `k {"size":2}`, fmt.Sprintf(`k {"size":%d}`, engine.MaxRowSize), `k {"size":3}`)
 }
 
+func TestRecordDoesNotOvertakeItsElements(t *testing.T) {
+	for _, input := range []string{"from: in", "topic: in"} {
+		for _, memory := range []int{0, littleMemory} {
+			c := startWith(t, 1, memory, `
+streams:
+  in: {topic: in}
+  items: {from: in, explode: items, to: items}
+  plain: {`+input+`, set: {items: 2}}
+tables: {last: {from: [items, plain]}}`)
+			c.put("in", "k", `{"items":[`+strings.Repeat("1,", 999)+`1]}`)
+			equal(t, fmt.Sprint("the row with ", input, " and memory ", memory), c.rows("last")["k"], `{"items":2}`)
+		}
+	}
+}
+
 func TestExplosionUnderWayIsNotEditedAway(t *testing.T) {
 	c := startWith(t, 1, littleMemory, multiplying)
 	c.put("big", "k", padded(0, 2000))
