@@ -217,6 +217,9 @@ func (c *compiler) call(n *node) Func {
 	operands := make([]Func, len(n.args))
 	kinds := make([]byte, len(n.args))
 	for i, arg := range n.args {
+		if i == 0 && guessesUnit(n) {
+			arg = withSpelledInstants(arg)
+		}
 		operands[i], kinds[i] = c.value(arg), f.parameter(i)
 	}
 	args, looping := make([]value.Value, len(operands)), c.loops > 0

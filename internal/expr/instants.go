@@ -49,11 +49,7 @@ func inMilliseconds(n *node) bool {
 // eachChoice reports whether all that an if, ?? or ?: may give has a property,
 // literals aside. A field beside $time may count anything.
 func eachChoice(n *node, has func(*node) bool) (some bool) {
-	choices := n.args
-	if n.name == "if" {
-		choices = choices[1:]
-	}
-	for _, choice := range choices {
+	for _, choice := range n.choices() {
 		if has(choice) {
 			some = true
 		} else if choice.op != opLiteral || !choice.value.IsNull() && choice.value.String() != "0" {
@@ -61,6 +57,31 @@ func eachChoice(n *node, has func(*node) bool) (some bool) {
 		}
 	}
 	return some
+}
+
+// choices returns the arguments that an if, ?? or ?: may give.
+func (n *node) choices() []*node {
+	if n.name == "if" {
+		return n.args[1:]
+	}
+	return n.args
+}
+
+// withSpelledInstants returns a time function's first argument, so that each of its
+// choices is read in its own unit. In date(born) ?? created only the field goes
+// by its size, so the instant is handed over as text.
+func withSpelledInstants(n *node) *node {
+	if n.op != opControl || !slices.Contains([]string{"if", "??", "?:"}, n.name) || inMilliseconds(n) {
+		return n
+	}
+	mixed := &node{op: opControl, name: n.name, args: slices.Clone(n.args)}
+	choices := mixed.choices()
+	for i, choice := range choices {
+		if choices[i] = withSpelledInstants(choice); inMilliseconds(choice) {
+			choices[i] = &node{op: opCall, name: "formatTime", args: []*node{choice}}
+		}
+	}
+	return mixed
 }
 
 // isBound reports whether n is a window's start or end, which is text with

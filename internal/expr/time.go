@@ -84,12 +84,24 @@ func (z *zones) named(name string) (*time.Location, error) {
 	return zone, err
 }
 
+// guessesUnit reports whether n is a call that reads its first argument as auto does.
+func guessesUnit(n *node) bool {
+	if n.name == "date" && len(n.args) > 1 {
+		return cmp.Or(n.args[1].value.Text(), "auto") == "auto"
+	}
+	_, ok := timeFunctions[n.name]
+	return ok && n.name != "duration"
+}
+
 // timeParser returns what reads a call's first argument.
 func timeParser(n *node, format string, zone *time.Location) (func(value.Value) (int64, error), error) {
 	if format = cmp.Or(format, "auto"); format == "auto" && inMilliseconds(n.args[0]) {
 		format = "unix_ms"
 	}
 	parser, err := eventtime.NewParser(format, zone)
+	if n.name == "hour" || n.name == "minute" || n.name == "second" {
+		return parser.Parse, err // A date has none of these, so its digits are seconds from zero.
+	}
 	return func(v value.Value) (int64, error) {
 		ms, err := parser.Parse(v)
 		// A source only warns of the number 20240301. A function has no way to, so
