@@ -17,6 +17,8 @@ const (
 	chunkSize = 1 << 20
 	// maxPacked leaves room for zstd's framing of a chunk that doesn't compress.
 	maxPacked = chunkSize + 4<<10
+	// encoders take some megabytes each, and two outrun most networks.
+	encoders = 2
 )
 
 // buffers is the memory for one chunk in transit.
@@ -31,7 +33,7 @@ var bufferPool = sync.Pool{New: func() any { return new(buffers) }}
 var (
 	encoder = sync.OnceValues(func() (*zstd.Encoder, error) {
 		return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithLowerEncoderMem(true),
-			zstd.WithWindowSize(chunkSize), zstd.WithEncoderConcurrency(min(runtime.GOMAXPROCS(0), uploads)))
+			zstd.WithWindowSize(chunkSize), zstd.WithEncoderConcurrency(encoders))
 	})
 	decoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 		return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(2*chunkSize),

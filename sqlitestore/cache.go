@@ -32,6 +32,26 @@ func (c *cache) resize(bytes int) {
 	}
 }
 
+// forgetPast drops the rows before each table's front, once they are most of the cache.
+func (c *cache) forgetPast(fronts map[string]int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if 2*(c.young.Before(fronts)+c.old.Before(fronts)) <= c.young.Len()+c.old.Len() {
+		return
+	}
+	for _, generation := range []**layer.Layer{&c.young, &c.old} {
+		kept := &layer.Layer{}
+		for _, change := range (*generation).Changes() {
+			for _, row := range change.Rows {
+				if front, ok := fronts[change.Table]; !ok || row.Window >= front {
+					kept.Put(change.Table, row)
+				}
+			}
+		}
+		*generation = kept
+	}
+}
+
 func (c *cache) get(table string, id state.ID) (state.Row, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -68,6 +68,22 @@ func TestPastWindowsDoNotWaitInMemory(t *testing.T) {
 	expectWhole(t, path, 5)
 }
 
+func TestPastWindowsLeaveTheCache(t *testing.T) {
+	s := open(t, tempPath(t), testTables, Options{Memory: 256 << 20})
+	const keys = 100
+	for minute := range int64(20) {
+		b := generation(minute+1, keys)
+		for i := range b.Changes[0].Rows {
+			b.Changes[0].Rows[i].Window = minute * 60_000
+		}
+		ok(s.Apply(b))
+		ok(s.Flush())
+	}
+	if rows := s.cache.young.Len() + s.cache.old.Len(); rows != keys {
+		t.Errorf("the cache has %d rows, and the open window %d", rows, keys)
+	}
+}
+
 func TestSmallerBudgetTakesEffectAtOnce(t *testing.T) {
 	path := tempPath(t)
 	s := open(t, path, testTables, Options{Memory: 64 << 20})

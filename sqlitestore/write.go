@@ -67,10 +67,7 @@ func (s *Store) take(changes []state.Change, checkpoint *state.Checkpoint) error
 // mostlyPast reports whether the layer is largely windows that the input has
 // left behind. Those are unlikely to change again, so holding them saves no write.
 func (s *Store) mostlyPast() bool {
-	past := 0
-	for table, front := range s.fronts {
-		past += s.layer.Before(table, front)
-	}
+	past := s.layer.Before(s.fronts)
 	return !s.unfinished && past >= leastFlush && 3*past >= 2*s.layer.Len()
 }
 
@@ -104,6 +101,7 @@ func (s *Store) flush() error {
 
 	// The layer still hides these IDs, so no read races with this. The newest
 	// rows stay at hand, but not so many that they push out all that is read.
+	s.cache.forgetPast(s.fronts)
 	room := s.budget.rows / 2
 	for _, change := range changes {
 		for _, row := range slices.Backward(change.Rows) {

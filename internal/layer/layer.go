@@ -102,12 +102,13 @@ func (l *Layer) Size() int { return l.size }
 // Len is how many rows and deletions the layer holds.
 func (l *Layer) Len() int { return l.rows }
 
-// Before is how many of a table's rows and deletions lie in windows before the
-// given one. Where there are very many windows, it counts only some.
-func (l *Layer) Before(name string, start int64) (rows int) {
-	if t := l.table(name); t != nil {
+// Before is how many rows and deletions lie in windows before the one given for
+// their table. Where there are very many windows, it counts only some.
+func (l *Layer) Before(starts map[string]int64) (rows int) {
+	for _, t := range l.tables {
+		start, ok := starts[t.name]
 		for _, w := range t.windows {
-			if w.start < start {
+			if ok && w.start < start {
 				rows += w.rows
 			}
 		}

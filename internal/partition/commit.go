@@ -23,11 +23,21 @@ type committer struct {
 	// accounts for it.
 	lineage []byte
 	begun   bool // the term has sent a commit
+	turn    turn
 }
+
+// largeCommit is from how many records on a commit is more work than waiting.
+const largeCommit = 2000
 
 // commit writes b to Kafka in one transaction, and then to the file. It returns
 // the checkpoint with its place in the changelog.
 func (c *committer) commit(ctx context.Context, b state.Batch) (state.Checkpoint, error) {
+	// Partitions that share a backlog commit at about the same moment. In turns,
+	// they don't all need their buffers at once.
+	if len(b.Sends)+b.Checkpoint.Records > largeCommit {
+		c.turn.keep()
+		defer c.turn.end()
+	}
 	ctx, cancel := context.WithTimeout(ctx, transactionTimeout+requestTimeout)
 	defer cancel()
 	records, err := c.records(&b)
