@@ -29,6 +29,9 @@ const (
 	countAt      = 57
 	batchHeader  = 61
 	currentMagic = 2
+
+	oldAttributesAt = 17 // in a message of magic 1
+	oldTimeAt       = 18
 )
 
 // A batch's attributes.
@@ -42,6 +45,7 @@ const (
 var (
 	errChecksum   = errors.New("a batch fails its checksum")
 	errShortBatch = errors.New("a batch holds fewer records than it says")
+	errLongBatch  = errors.New("a batch holds more records than it says")
 
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )

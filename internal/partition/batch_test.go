@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/klauspost/compress/snappy"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -109,15 +110,73 @@ func TestDecoderAgreesWithKgo(t *testing.T) {
 	}
 }
 
-func TestDecoderReadsOldMessageSets(t *testing.T) {
-	m := kmsg.MessageV1{Offset: 7, Magic: 1, Timestamp: 1000, Key: []byte("k"), Value: []byte("v")}
+// kgo is no oracle here: it lets a marker end only one entry of the list.
+func TestAbortMarkerEndsAllThatItsProducerBeganBefore(t *testing.T) {
+	var part kmsg.FetchResponseTopicPartition
+	for offset, step := range []string{"undone", "undone", "abort", "kept", "commit", "undone", "abort", "kept", "commit"} {
+		b := kmsg.RecordBatch{FirstOffset: int64(offset), ProducerID: 9, Attributes: transactional}
+		r := kmsg.Record{Value: []byte(step)}
+		if kind := slices.Index([]string{"abort", "commit"}, step); kind >= 0 {
+			b.Attributes, r = transactional|control, kmsg.Record{Key: []byte{0, 0, 0, byte(kind)}}
+		}
+		part.RecordBatches = append(part.RecordBatches, encodeBatch(b, r)...)
+	}
+	kept := func(offset int64) string { return describeRecord(&fetched{Offset: offset, Value: []byte("kept")}) }
+	for name, firsts := range map[string][]int64{
+		"in order":                    {0, 5},
+		"latest first":                {5, 0},
+		"twice, as by tiered storage": {0, 5, 0, 5},
+		"one whose marker is gone":    {0, 1, 5},
+	} {
+		part.AbortedTransactions = nil
+		for _, first := range firsts {
+			part.AbortedTransactions = append(part.AbortedTransactions, abortedTransaction{ProducerID: 9, FirstOffset: first})
+		}
+		if got, next, err := decodeAll(&part, 0); err != nil || next != 9 || !slices.Equal(got, []string{kept(3), kept(7)}) {
+			t.Errorf("%s: got %q up to %d (%v), want offsets 3 and 7", name, got, next, err)
+		}
+	}
+}
+
+func encodeMessage(m kmsg.MessageV1) []byte {
+	m.Magic = 1
 	set := m.AppendTo(nil)
 	binary.BigEndian.PutUint32(set[lengthAt:], uint32(len(set)-lengthEnd))
 	binary.BigEndian.PutUint32(set[lengthEnd:], crc32.ChecksumIEEE(set[magicAt:]))
-	got, next, err := decodeAll(&kmsg.FetchResponseTopicPartition{RecordBatches: set}, 0)
-	want := describeRecord(&fetched{Offset: 7, Timestamp: 1000, Key: m.Key, Value: m.Value})
-	if err != nil || next != 8 || !slices.Equal(got, []string{want}) {
-		t.Errorf("got %q up to %d (%v), want %q", got, next, err, want)
+	return set
+}
+
+func TestDecoderReadsOldMessageSets(t *testing.T) {
+	m := kmsg.MessageV1{Offset: 7, Timestamp: 1000, Key: []byte("k"), Value: []byte("v")}
+	wrapped := func(attributes int8) []byte {
+		inner := m
+		inner.Offset = 0
+		return encodeMessage(kmsg.MessageV1{
+			Offset: 7, Attributes: int8(kgo.CodecSnappy) | attributes, Timestamp: 2000, Value: snappy.Encode(nil, encodeMessage(inner)),
+		})
+	}
+	for name, c := range map[string]struct {
+		set  []byte
+		time int64
+	}{
+		"plain":                 {encodeMessage(m), 1000},
+		"compressed":            {wrapped(0), 1000},
+		"stamped by the broker": {wrapped(appendTime), 2000},
+	} {
+		got, next, err := decodeAll(&kmsg.FetchResponseTopicPartition{RecordBatches: c.set}, 0)
+		want := describeRecord(&fetched{Offset: 7, Timestamp: c.time, Key: m.Key, Value: m.Value})
+		if err != nil || next != 8 || !slices.Equal(got, []string{want}) {
+			t.Errorf("%s: got %q up to %d (%v), want %q", name, got, next, err, want)
+		}
+	}
+}
+
+func TestDecoderPassesEmptiedBatches(t *testing.T) {
+	for codec := range int16(kgo.CodecZstd + 1) {
+		batch := encodeBatch(kmsg.RecordBatch{Attributes: codec, LastOffsetDelta: 4})
+		if got, next, err := decodeAll(&kmsg.FetchResponseTopicPartition{RecordBatches: batch}, 0); got != nil || next != 5 || err != nil {
+			t.Errorf("codec %d: got %q up to %d (%v)", codec, got, next, err)
+		}
 	}
 }
 
@@ -125,9 +184,10 @@ func TestDecoderStopsAtADamagedBatch(t *testing.T) {
 	batch := func() []byte {
 		return encodeBatch(kmsg.RecordBatch{LastOffsetDelta: 1}, kmsg.Record{Value: []byte("a")}, kmsg.Record{OffsetDelta: 1, Value: []byte("b")})
 	}
-	flipped, cut := batch(), batch()
+	flipped, cut, miscounted := batch(), batch(), batch()
 	flipped[len(flipped)-2] ^= 1
-	for want, damaged := range map[error][]byte{errChecksum: flipped, errShortBatch: seal(cut[:len(cut)-1])} {
+	binary.BigEndian.PutUint32(miscounted[countAt:], 1)
+	for want, damaged := range map[error][]byte{errChecksum: flipped, errShortBatch: seal(cut[:len(cut)-1]), errLongBatch: seal(miscounted)} {
 		got, next, err := decodeAll(&kmsg.FetchResponseTopicPartition{RecordBatches: damaged}, 0)
 		if !errors.Is(err, want) || next != int64(len(got)) || next > 1 {
 			t.Errorf("got %q up to %d and %v, want %v", got, next, err, want)

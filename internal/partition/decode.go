@@ -56,8 +56,8 @@ func (d *decoder) batch(c *cursor, batch []byte, epoch int32, aborted map[int64]
 	open := aborted[h.producer]
 	isAborted := h.attributes&transactional != 0 && len(open) > 0 && open[0].FirstOffset <= h.offset
 	isMarker := h.attributes&control != 0
-	if isAborted != isMarker {
-		return nil // aborted data, or a marker that ends nothing that was aborted
+	if isAborted != isMarker || h.count == 0 {
+		return nil // aborted data, a marker that ends nothing that was aborted, or what compaction has emptied
 	}
 	data, err := d.inflate(batch[batchHeader:], kgo.CompressionCodecType(h.attributes&codecBits))
 	if err != nil {
@@ -70,13 +70,21 @@ func (d *decoder) batch(c *cursor, batch []byte, epoch int32, aborted map[int64]
 		}
 		switch {
 		case isMarker && isAbort(r):
-			aborted[h.producer] = open[1:]
+			// Not just the first: a broker lists a transaction twice if its segment is
+			// both local and in tiered storage, and one left over would hide committed records.
+			for len(open) > 0 && open[0].FirstOffset <= r.Offset {
+				open = open[1:]
+			}
+			aborted[h.producer] = open
 		case !isMarker && r.Offset >= c.next:
 			if err := consume(r); err != nil {
 				return err
 			}
 			c.next, c.epoch = r.Offset+1, epoch
 		}
+	}
+	if at < len(data) {
+		return c.unreadable(errLongBatch)
 	}
 	return nil
 }
@@ -95,6 +103,10 @@ func (d *decoder) messageSet(c *cursor, set []byte, end int64, consume func(*fet
 		d.record = fetched{
 			Topic: c.topic, Partition: c.partition, Offset: m.Offset,
 			Timestamp: max(m.Timestamp.UnixMilli(), engine.NoTime), Key: m.Key, Value: m.Value,
+		}
+		// The broker stamps only the wrapper of compressed messages, and kgo looks only inside.
+		if set[magicAt] == 1 && set[oldAttributesAt]&appendTime != 0 {
+			d.record.Timestamp = max(int64(binary.BigEndian.Uint64(set[oldTimeAt:])), engine.NoTime)
 		}
 		if err := consume(&d.record); err != nil {
 			return err
