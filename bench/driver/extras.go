@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -147,9 +148,16 @@ func (b *bench) cores(ctx context.Context) error {
 	return nil
 }
 
-// largeState feeds edge until its files are ten times its memory budget.
+func (b *bench) largeWindows(ctx context.Context) error {
+	return b.outgrow(ctx, workload{name: "large_windows", pipeline: "large_windows", keys: 10_000, rate: 100, span: 1_000_000, memory: 128})
+}
+
 func (b *bench) largeState(ctx context.Context) error {
-	w := workload{name: "large_state", pipeline: "large_state", keys: 20_000_000, rate: 10_000, span: 500_000, memory: 128}
+	return b.outgrow(ctx, workload{name: "large_state", pipeline: "large_state", keys: 20_000_000, rate: 10_000, span: 500_000, memory: 128})
+}
+
+// outgrow feeds edge until its files are ten times its memory budget.
+func (b *bench) outgrow(ctx context.Context, w workload) error {
 	return b.grow(ctx, w, func(j *job, _ int) (bool, error) {
 		var status struct{ Partitions []struct{ Bytes float64 } }
 		answer, err := j.get(ctx, "/status")
@@ -162,7 +170,7 @@ func (b *bench) largeState(ctx context.Context) error {
 		}
 		enough := size >= 10*float64(w.memory)*b.Scale
 		if enough {
-			b.note("large_state: MiB of state", sample{size}, nil)
+			b.note(w.name+": MiB of state", sample{size}, nil)
 		}
 		return enough, nil
 	})
@@ -174,7 +182,7 @@ func (b *bench) longInput(ctx context.Context) error {
 	return b.grow(ctx, w, func(_ *job, spans int) (bool, error) { return spans == 10, nil })
 }
 
-// grow measures span after span until there are enough, and reports the first and the last.
+// grow measures span after span until there are enough, and reports the first, the middle one and the last.
 func (b *bench) grow(ctx context.Context, w workload, enough func(j *job, spans int) (bool, error)) error {
 	const most = 100
 	return b.withJob(ctx, edge, w, func(j *job) error {
@@ -198,7 +206,7 @@ func (b *bench) grow(ctx context.Context, w workload, enough func(j *job, spans 
 		if _, err := j.digest(ctx); err != nil {
 			return err
 		}
-		for _, i := range []int{0, len(spans) - 1} {
+		for _, i := range slices.Compact([]int{0, (len(spans) - 1) / 2, len(spans) - 1}) {
 			when := fmt.Sprintf("%s, --memory %dMiB, span %d of %d: ", w.name, w.memory, i+1, len(spans))
 			b.note(when+"µs of CPU a record", sample{1e6 / spans[i].perCPUSecond()}, nil)
 			b.note(when+"MiB resident at the peak", sample{spans[i].peak}, nil)

@@ -59,6 +59,7 @@ func measurements() []measurement {
 		measurement{[]string{"idle"}, true, (*bench).idle},
 		measurement{[]string{"latency"}, true, (*bench).latency},
 		measurement{[]string{"cores"}, true, (*bench).cores},
+		measurement{[]string{"large_windows"}, true, (*bench).largeWindows},
 		measurement{[]string{"large_state"}, true, (*bench).largeState},
 		measurement{[]string{"long_input"}, true, (*bench).longInput},
 	)
