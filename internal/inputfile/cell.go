@@ -68,6 +68,10 @@ func (t *table) learn(c *column, cell string) {
 	case n == 0:
 		// 1,2,3 or 10.0.0.1, but not N/A, 10% or 007
 		c.words = c.words || cell != "" && cell[0]-'0' <= 9 && strings.Trim(cell, "0123456789., ") == "" && strings.ContainsAny(cell, ".,")
+		// 1.2b or 2.5 kg shows what a point means in this column.
+		if lead := strings.TrimSuffix(cell, strings.TrimLeft(cell, "0123456789.,")); readings(lead) == point {
+			c.numbers |= point
+		}
 	case n == point, n == comma && strings.Contains(cell, ","):
 		c.numbers |= n
 		t.numbers |= n
