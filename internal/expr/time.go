@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -104,10 +103,9 @@ func timeParser(n *node, format string, zone *time.Location) (func(value.Value) 
 	}
 	return func(v value.Value) (int64, error) {
 		ms, err := parser.Parse(v)
-		// A source only warns of the number 20240301. A function has no way to, so
-		// it refuses it, as both do the text.
+		// A source only warns of the number 20240301. A function has no way to, so it refuses it.
 		if n, _ := v.Int64(); 19e6 < n && n < 21e6 && parser.Doubt(v) != nil {
-			return parser.Parse(value.Text(strconv.FormatInt(n, 10)))
+			return 0, fmt.Errorf(`%d may be a date or count seconds: read it with date(…, "%%Y%%m%%d") or date(…, "unix_s")`, n)
 		}
 		return ms, err
 	}, err
