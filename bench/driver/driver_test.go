@@ -2,6 +2,10 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -49,6 +53,38 @@ func TestDigestSeesValuesButNotOrder(t *testing.T) {
 	}
 	if d == of("key,n,total\na,2,20\nb,3,10\n") {
 		t.Error("swapped totals give the same digest")
+	}
+}
+
+func TestResultsMustAgreeAndCountTheInput(t *testing.T) {
+	const header, first = "key,window_start,window_end,n,total,least,most\n", "a,0,60,2,10,4,6\n"
+	const right = first + "b,0,60,1,7,7,7\n"
+	check := func(same *agreement, rows string) error {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, header+rows) }))
+		defer server.Close()
+		return same.check(t.Context(), &job{process: &process{address: server.Listener.Addr().String()}, workload: keyed, side: edge, sent: 3})
+	}
+	if err := check(new(agreement), first); !errors.Is(err, errWrong) {
+		t.Errorf("a lost record gives %v", err)
+	}
+	var same agreement
+	if err := errors.Join(check(&same, right), check(&same, right)); err != nil {
+		t.Fatal(err)
+	}
+	for _, row := range []string{"c,0,60,1,7,7,7", "b,1,60,1,7,7,7", "b,0,61,1,7,7,7", "b,0,60,2,7,7,7", "b,0,60,1,8,7,7", "b,0,60,1,7,8,7", "b,0,60,1,7,7,8"} {
+		if err := check(&same, first+row+"\n"); !errors.Is(err, errWrong) {
+			t.Errorf("the row %s gives %v", row, err)
+		}
+	}
+}
+
+func TestOverallCountsTheSlowSpanAndDeferredWork(t *testing.T) {
+	spans := []span{{records: 100, cpu: 1}, {records: 100, cpu: 3}, {records: 100, cpu: 1}}
+	if got := overall(spans, 1).median(); got != 50 {
+		t.Errorf("300 records in 6 CPU-seconds make %v a second", got)
+	}
+	if got := overall(nil, 0); got != nil {
+		t.Errorf("a side that did not run makes %v", got)
 	}
 }
 

@@ -16,6 +16,20 @@ type span struct {
 func (s span) perCPUSecond() float64 { return float64(s.records) / max(s.cpu, 0.01) }
 func (s span) perSecond() float64    { return float64(s.records) / s.wall }
 
+// overall is the records per CPU-second of all spans together, and of more CPU
+// time besides. edge's rows may wait in memory for longer than all its spans take,
+// and a median leaves out the one span that writes them to SQLite.
+func overall(spans []span, cpu float64) sample {
+	if len(spans) == 0 {
+		return nil
+	}
+	all := span{cpu: cpu}
+	for _, s := range spans {
+		all.records, all.cpu = all.records+s.records, all.cpu+s.cpu
+	}
+	return sample{all.perCPUSecond()}
+}
+
 // measure releases a backlog of n events, and accounts for all the work that it causes.
 func (j *job) measure(ctx context.Context, n int) (span, error) {
 	if err := j.stage(ctx, n); err != nil {
@@ -70,13 +84,17 @@ func (j *job) warmEvents() int {
 func (b *bench) throughput(ctx context.Context, w workload) error {
 	var same agreement
 	spans := map[side][]span{}
-	var stored float64
+	var stored, deferred float64
 	for _, s := range b.sides() {
 		err := b.withJob(ctx, s, w, func(j *job) (err error) {
-			if spans[s], err = j.compare(ctx, &same); err == nil && s == edge {
-				stored, err = j.snapshot(ctx)
+			if spans[s], err = j.compare(ctx, &same); err != nil || s != edge {
+				return err
 			}
-			return err
+			var m meter
+			before := m.cpu(j.pid())
+			stored, err = j.snapshot(ctx)
+			deferred = m.cpu(j.pid()) - before
+			return errors.Join(err, m.err)
 		})
 		if err != nil {
 			return err
@@ -90,6 +108,7 @@ func (b *bench) throughput(ctx context.Context, w workload) error {
 	for _, s := range b.sides() {
 		b.costs = append(b.costs, cost{w.name, s, spans[s]})
 	}
+	b.note(w.name+": records per CPU-second over all runs, for edge with its last snapshot", overall(spans[edge], deferred), overall(spans[peer], 0))
 	b.note(w.name+": MiB in S3 after a last snapshot", sample{stored}, nil)
 	return nil
 }
