@@ -3,15 +3,20 @@ package partition
 import (
 	"sync"
 	"testing"
+	"time"
 )
 
 func TestPartitionsThatBlockInTheirTurnHoldUpNobody(t *testing.T) {
 	turns := make([]turn, 3*cap(cores))
 	var all sync.WaitGroup
+	began := time.Now()
 	for i := range turns {
 		all.Go(turns[i].keep)
 	}
 	all.Wait() // though none has ended its turn
+	if took := time.Since(began); took < 2*turnLength {
+		t.Errorf("three rounds of turns began within %v, so more were held than there are cores", took)
+	}
 	for i := range turns {
 		turns[i].end()
 		if turns[i].end(); turns[i].held.Load() {
