@@ -3,6 +3,7 @@ package agg
 import (
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/edge/edge/internal/value"
@@ -61,5 +62,18 @@ func TestPoolAveragesMoreValuesThanATallyCounts(t *testing.T) {
 	}
 	if got := f.Result(pool.Take(0, f.New()), 0).String(); got != "2" {
 		t.Errorf("the mean of five billion twos is %s", got)
+	}
+}
+
+func TestPoolSizeFollowsAStateThatGrows(t *testing.T) {
+	f := compile(t, NewSet, "max(x)")
+	pool := f.NewPool()
+	pool.Append()
+	long := value.Text(strings.Repeat("x", 100_000))
+	for range 100 {
+		pool.Add(0, f.eval(long, long), Order{})
+	}
+	if size := pool.Size(); size < 100_000 || size > 110_000 {
+		t.Errorf("a text of 100,000 bytes counts as %d", size)
 	}
 }
