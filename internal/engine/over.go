@@ -73,7 +73,11 @@ func (o *over) push(r *record) error {
 func (o *over) tick(in progress) (progress, error) { return o.release(in, o, 0) }
 
 func (o *over) entry(s *span, number int64) (state.Row, error) {
-	return o.entries.get(o.entryID(s, number))
+	row, err := o.entries.get(o.entryID(s, number))
+	if err == nil && row.Deleted() {
+		err = wire.ErrDamaged // a span has every entry from its first to its end
+	}
+	return row, err
 }
 
 func (o *over) entryID(s *span, number int64) state.ID {

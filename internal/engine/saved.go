@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
 
@@ -85,6 +86,9 @@ func decodeSaved(data []byte) (*saved, error) {
 		return s, nil
 	}
 	err := json.Unmarshal(data, s)
+	if err == nil && !s.whole() {
+		err = wire.ErrDamaged
+	}
 	switch {
 	case s.Version > savedVersion:
 		return nil, &StopError{fmt.Errorf("the state has format version %d, and this edge reads up to %d: upgrade edge", s.Version, savedVersion)}
@@ -92,6 +96,16 @@ func decodeSaved(data []byte) (*saved, error) {
 		return nil, &StopError{fmt.Errorf("cannot read the checkpoint: %w", err)}
 	}
 	return s, nil
+}
+
+// whole reports whether s has every part that encode always writes.
+func (s *saved) whole() bool {
+	for _, n := range s.Nodes {
+		if n == nil || n.Watermarks == nil || n.Clocks != nil && n.Clocks.Partitions == nil {
+			return false
+		}
+	}
+	return s.Nodes != nil && s.Heard != nil
 }
 
 func (s *saved) encode() ([]byte, error) { return json.Marshal(s) }

@@ -98,17 +98,7 @@ func timeParser(n *node, format string, zone *time.Location) (func(value.Value) 
 		format = "unix_ms"
 	}
 	parser, err := eventtime.NewParser(format, zone)
-	if n.name == "hour" || n.name == "minute" || n.name == "second" {
-		return parser.Parse, err // A date has none of these, so its digits are seconds from zero.
-	}
-	return func(v value.Value) (int64, error) {
-		ms, err := parser.Parse(v)
-		// A source only warns of the number 20240301. A function has no way to, so it refuses it.
-		if n, _ := v.Int64(); 19e6 < n && n < 21e6 && parser.Doubt(v) != nil {
-			return 0, fmt.Errorf(`%d may be a date or count seconds: read it with date(…, "%%Y%%m%%d") or date(…, "unix_s")`, n)
-		}
-		return ms, err
-	}, err
+	return parser.Parse, err
 }
 
 // onTime prepares a function of a time, seen in the zone that an argument names.
