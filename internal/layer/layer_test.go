@@ -103,3 +103,15 @@ func TestRewrittenRowsStayRightAndSmall(t *testing.T) {
 		t.Errorf("%d rows take %d bytes; want %d rows, and their old versions gone", l.Len(), l.Size(), len(live))
 	}
 }
+
+// Among so many IDs, several pairs share a hash of 32 bits.
+func TestRowsWithEqualHashesStayApart(t *testing.T) {
+	const rows = 350_000
+	var l Layer
+	for i := range rows {
+		l.Put("t", state.Row{ID: state.ID{Key: strconv.Itoa(i)}, Value: "{}"})
+	}
+	if l.Len() != rows {
+		t.Errorf("%d keys made %d rows", rows, l.Len())
+	}
+}
