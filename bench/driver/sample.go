@@ -49,7 +49,6 @@ func (s sample) quantile(q float64) float64 {
 }
 
 func (s sample) median() float64 { return s.quantile(0.5) }
-func (s sample) last() sample    { return s[max(len(s)-1, 0):] }
 
 // String gives the median, and the least and greatest values.
 func (s sample) String() string {

@@ -9,7 +9,7 @@ import (
 type span struct {
 	records               int
 	wall, cpu, broker, gc float64
-	peak                  float64 // resident, since the process began
+	peak                  float64 // resident
 	log                   float64 // written to Kafka
 }
 
@@ -36,7 +36,7 @@ func (j *job) measure(ctx context.Context, n int) (span, error) {
 		return span{}, err
 	}
 	before, err := j.counters(ctx)
-	if err = errors.Join(err, j.profile(true)); err != nil {
+	if err = errors.Join(err, forgetPeak(j.pid()), j.profile(true)); err != nil {
 		return span{}, err
 	}
 	wall, err := timed(func() error { return j.drain(ctx) })
@@ -58,7 +58,7 @@ func (j *job) measure(ctx context.Context, n int) (span, error) {
 	return s, j.profile(false)
 }
 
-// counters reads a span's figures as totals since the process began.
+// counters reads a span's figures as totals so far.
 func (j *job) counters(ctx context.Context) (span, error) {
 	var m meter
 	written, err := j.b.kafka.written(ctx, j)
@@ -103,7 +103,7 @@ func (b *bench) throughput(ctx context.Context, w workload) error {
 	b.add(row{w.name, "records per CPU-second", w.target, more, of(spans[edge], span.perCPUSecond), of(spans[peer], span.perCPUSecond)})
 	if w.name == keyed.name {
 		peak := func(s span) float64 { return s.peak }
-		b.add(row{"memory", "MiB resident at the peak", 4, less, of(spans[edge], peak).last(), of(spans[peer], peak).last()})
+		b.add(row{"memory", "MiB resident at the peak", 4, less, of(spans[edge], peak), of(spans[peer], peak)})
 	}
 	for _, s := range b.sides() {
 		b.costs = append(b.costs, cost{w.name, s, spans[s]})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -195,7 +196,10 @@ func TestDecoderStopsAtADamagedBatch(t *testing.T) {
 	}
 }
 
-// Whatever batch both readers accept, they read alike.
+var timestamp = regexp.MustCompile(` at -?\d+`)
+
+// Whatever batch both readers accept, they read alike, but for times: kgo's
+// nanoseconds overflow in the year 2262.
 func FuzzBatch(f *testing.F) {
 	part, _ := randomFetch(rand.New(rand.NewPCG(3, 4)))
 	for batch, rest := cutBatch(part.RecordBatches); batch != nil; batch, rest = cutBatch(rest) {
@@ -211,7 +215,8 @@ func FuzzBatch(f *testing.F) {
 		batch[attributesAt+1] &^= codecBits | 0x80 // Kafka has no use for that bit, and kgo has its own
 		part := &kmsg.FetchResponseTopicPartition{RecordBatches: seal(batch)}
 		got, _, err := decodeAll(part, 0)
-		if want := decodeByKgo(part, 0); err == nil && len(got) == len(want) && !slices.Equal(got, want) {
+		alike := func(a, b string) bool { return timestamp.ReplaceAllString(a, "") == timestamp.ReplaceAllString(b, "") }
+		if want := decodeByKgo(part, 0); err == nil && len(got) == len(want) && !slices.EqualFunc(got, want, alike) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})
