@@ -80,7 +80,7 @@ func checkScan(t *testing.T, p *Projection, s string) {
 		t.Fatalf("the text %q came back as %q", s, back.Text())
 	}
 	// encoding/json nests deeper, and merges lone surrogates.
-	alike := strings.Count(s, "[")+strings.Count(s, "{") <= MaxDepth && !surrogate.MatchString(strings.ReplaceAll(s, `\ud83d\ude00`, ""))
+	alike := strings.Count(s, "[")+strings.Count(s, "{") <= MaxDepth && !surrogate.MatchString(strings.NewReplacer(`\\`, "_", `\ud83d\ude00`, "_").Replace(s))
 	if valid := json.Valid([]byte(s)) && utf8.ValidString(s); valid != (err == nil) && (alike || !valid) {
 		t.Fatalf("%q: valid is %v, but the error is %v", s, valid, err)
 	}
