@@ -227,7 +227,7 @@ func TestDiscoveryAndProbes(t *testing.T) {
 func TestStatusCoversTheClusterAndNamesWhatIsMissing(t *testing.T) {
 	c := start(t, patient)
 	for _, file := range c.files {
-		counts := `{"version":1,"nodes":{"sales":{"since":1000,"counts":{"read":5,"late":1}}}}`
+		counts := `{"version":1,"nodes":{"sales":{"since":1000,"watermarks":{},"counts":{"read":5,"late":1}}}}`
 		check(t, file.Apply(&state.Batch{Checkpoint: state.Checkpoint{Number: 1, Engine: json.RawMessage(counts)}}))
 	}
 	c.change(func() { c.nodes[2].states[0] = partition.Standby })
