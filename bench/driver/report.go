@@ -95,7 +95,7 @@ func (b *bench) publish() error {
 	if b.Report != "" {
 		chart := strings.TrimSuffix(b.Report, filepath.Ext(b.Report)) + ".svg"
 		page := fmt.Appendf(nil, "![How many times better edge is, and the targets](%s)\n\n%s", filepath.Base(chart), &tables)
-		err = errors.Join(os.WriteFile(b.Report, page, 0o644), os.WriteFile(chart, drawChart(b.rows), 0o644))
+		err = errors.Join(writePage(b.Report, page), os.WriteFile(chart, drawChart(b.rows), 0o644))
 	}
 	out := os.Stdout
 	if b.JSON {
@@ -106,6 +106,20 @@ func (b *bench) publish() error {
 	}
 	_, printErr := tables.WriteTo(out)
 	return errors.Join(err, printErr)
+}
+
+// writePage puts the figures between a page's two marks, or makes them the whole page.
+func writePage(path string, figures []byte) error {
+	const begin, end = "<!-- figures -->\n", "<!-- end of figures -->\n"
+	old, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	before, rest, _ := bytes.Cut(old, []byte(begin))
+	if _, after, marked := bytes.Cut(rest, []byte(end)); marked {
+		figures = slices.Concat(before, []byte(begin), figures, []byte(end), after)
+	}
+	return os.WriteFile(path, figures, 0o644)
 }
 
 // setting names the machine and the options, as far as they can be found out.
