@@ -177,7 +177,7 @@ func (a *aggregate) tick(in progress) (progress, error) {
 			a.own = append(a.own, number)
 		}
 	}
-	if err := a.merge(a.received, a.own); err != nil {
+	if err := a.merge(a.own); err != nil {
 		return in, err
 	}
 	if len(a.own) < cap(a.own)/8 {
@@ -227,8 +227,9 @@ func (a *aggregate) receive(message string) error {
 	return nil
 }
 
-// merge puts some of a combiner's partials into rows.
-func (a *aggregate) merge(c *combiner, numbers []int32) error {
+// merge puts some of the received partials into rows.
+func (a *aggregate) merge(numbers []int32) error {
+	c := a.received
 	// Only a raised grace, or a source added to the pipeline, gets a partial here.
 	if watermark := a.t.watermark.get(); watermark != never {
 		numbers = slices.DeleteFunc(numbers, func(number int32) bool {

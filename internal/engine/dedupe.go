@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"github.com/edge/edge/internal/eventtime"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
@@ -79,7 +80,7 @@ func (d *dedupe) arrive(id string, r *record) error {
 }
 
 // slot cuts time into pieces so short that only one of an id's records passes in each.
-func (d *dedupe) slot(t int64) int64 { return floor(t, d.within+1) }
+func (d *dedupe) slot(t int64) int64 { return eventtime.Floor(t, d.within+1) }
 
 // seen reports whether a record close to t has passed, given the id's listed times.
 func (d *dedupe) seen(id string, t int64) (bool, error) {

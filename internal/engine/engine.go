@@ -103,8 +103,8 @@ type Engine struct {
 	encoded []byte // saved, as of the last batch
 	rows    rows
 	sends   []state.Send
-	sent    int    // in the last batch
-	arena   []byte // holds their bytes
+	sent    int    // how many sends the last batch had
+	arena   []byte // see keep
 	held    int    // bytes gathered for this batch, besides its rows
 
 	eager, busy, touched bool

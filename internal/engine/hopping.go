@@ -86,7 +86,7 @@ func (s *rangeSum) start(a *aggregate, partials []*partial) {
 	a.clear(&s.since)
 }
 
-// of returns the summary of the slices in [from, to), or nil if there are none.
+// of returns the summary of the slices in [from, to), of which there must be one.
 // It is valid until the next call.
 func (s *rangeSum) of(from, to int64) *summary {
 	a := s.a
@@ -97,8 +97,6 @@ func (s *rangeSum) of(from, to int64) *summary {
 		s.lo++
 	}
 	switch {
-	case s.lo == s.hi:
-		return nil
 	case s.lo == s.pivot:
 		return &s.since
 	case s.lo > s.pivot:

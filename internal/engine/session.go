@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"github.com/edge/edge/internal/eventtime"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
@@ -33,7 +34,7 @@ func newSessions(a *aggregate) *sessions {
 
 // sliceOf cuts time into pieces so short that a key's records in one share a session.
 func (w *sessions) sliceOf(t int64) slice {
-	start := floor(t, w.gap+1)
+	start := eventtime.Floor(t, w.gap+1)
 	return slice{start: start, end: start + w.gap + 1}
 }
 

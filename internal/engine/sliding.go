@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/edge/edge/internal/eventtime"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
@@ -110,7 +111,7 @@ func (w *sliding) store(p *partial) error {
 func (w *sliding) changed(key string, first, last int64) error {
 	// Changes share a task if they begin within a window's length, so they overlap.
 	w.buf = wire.AppendText(w.buf[:0], key)
-	task, err := w.tasks.get(state.ID{Window: floor(first, w.size+1), Key: wire.View(w.buf)})
+	task, err := w.tasks.get(state.ID{Window: eventtime.Floor(first, w.size+1), Key: wire.View(w.buf)})
 	if err != nil {
 		return err
 	}
@@ -140,9 +141,6 @@ func (w *sliding) changed(key string, first, last int64) error {
 func (w *sliding) keepTask(old state.Row, key string, first, last int64) {
 	w.tasks.keep(old, wire.AppendInt(wire.AppendInt(wire.AppendText(nil, key), first), last))
 }
-
-// floor rounds t down to a multiple of width.
-func floor(t, width int64) int64 { return t - (t%width+width)%width }
 
 // catchUp works on the tasks, and reports whether none is left.
 func (w *sliding) catchUp() (bool, error) {

@@ -142,3 +142,6 @@ func FloorDiv(n, d int64) int64 {
 	}
 	return q
 }
+
+// Floor rounds t down to a multiple of a positive step.
+func Floor(t, step int64) int64 { return FloorDiv(t, step) * step }

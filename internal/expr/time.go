@@ -92,25 +92,24 @@ func guessesUnit(n *node) bool {
 	return ok && n.name != "duration"
 }
 
-// timeParser returns what reads a call's first argument.
-func timeParser(n *node, format string, zone *time.Location) (func(value.Value) (int64, error), error) {
+// timeParser returns a parser for a call's first argument.
+func timeParser(n *node, format string, zone *time.Location) (*eventtime.Parser, error) {
 	if format = cmp.Or(format, "auto"); format == "auto" && inMilliseconds(n.args[0]) {
 		format = "unix_ms"
 	}
-	parser, err := eventtime.NewParser(format, zone)
-	return parser.Parse, err
+	return eventtime.NewParser(format, zone)
 }
 
 // onTime prepares a function of a time, seen in the zone that an argument names.
 func onTime(n *node, zoneArgument int, f func(time.Time) value.Value) (implementation, error) {
 	zones, zoneErr := newZones(n, zoneArgument)
-	parse, err := timeParser(n, "", time.UTC)
+	parser, err := timeParser(n, "", time.UTC)
 	return func(args []value.Value) (value.Value, error) {
 		zone, err := zones.of(args)
 		if err != nil {
 			return null, err
 		}
-		ms, err := parse(args[0])
+		ms, err := parser.Parse(args[0])
 		if err != nil {
 			return null, err
 		}
@@ -134,9 +133,9 @@ func date(n *node) (implementation, error) {
 	if err != nil {
 		return nil, err
 	}
-	parse, err := timeParser(n, format, zone)
+	parser, err := timeParser(n, format, zone)
 	return func(args []value.Value) (value.Value, error) {
-		ms, err := parse(args[0])
+		ms, err := parser.Parse(args[0])
 		return value.Int(ms), err
 	}, err
 }

@@ -10,9 +10,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/edge/edge/internal/format/datum"
 	"github.com/edge/edge/internal/registry"
 	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/wire"
 )
 
 // ErrUnavailable is wrapped by an error that says nothing about the record:
@@ -145,7 +145,7 @@ func (u use) keyed(setting string) string {
 
 // borrow returns data as a string without copying, less any byte-order mark.
 // A file that was piped into a topic leaves one on its first record.
-func borrow(data []byte) string { return strings.TrimPrefix(datum.View(data), "\uFEFF") }
+func borrow(data []byte) string { return strings.TrimPrefix(wire.View(data), "\uFEFF") }
 
 // brief returns the start of a value's JSON, for messages.
 func brief(v value.Value) string {

@@ -16,6 +16,7 @@ import (
 	"github.com/edge/edge/internal/format/protobuf"
 	"github.com/edge/edge/internal/registry"
 	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/wire"
 )
 
 // schemaTypes holds the formats that have a schema.
@@ -148,7 +149,7 @@ var english = message.NewPrinter(language.English)
 
 func (w jsonWriter) Append(dst []byte, v value.Value) ([]byte, error) {
 	out := v.AppendJSON(dst)
-	document, err := jsonschema.UnmarshalJSON(strings.NewReader(datum.View(out[len(dst):])))
+	document, err := jsonschema.UnmarshalJSON(strings.NewReader(wire.View(out[len(dst):])))
 	if err == nil {
 		err = w.schema.Validate(document)
 	}

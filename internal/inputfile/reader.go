@@ -55,11 +55,8 @@ type Reader struct {
 	err       error
 }
 
-// NewReader reads enough of r to tell its form.
-func NewReader(r io.Reader) (*Reader, error) { return NewTopicReader(r, "json", 0) }
-
-// NewTopicReader is NewReader for a topic whose values have the given format. If
-// that is text, a file that is not JSON has a record a line, and no header.
+// NewTopicReader reads enough of r to tell its form. If the topic's values have
+// the format text, a file that is not JSON has a record a line, and no header.
 // Unless limit is 0, reading fails with ErrFileTooLarge after so many bytes,
 // counted after decompression.
 func NewTopicReader(r io.Reader, format string, limit int64) (*Reader, error) {

@@ -127,7 +127,7 @@ func TestGuessesAreReported(t *testing.T) {
 		"a,b,\nx,0,5\n":                  "line 2: there is a cell beyond",
 		"Sales\nx,1\ny,2\n":              "line 1: taken as the header of a single column",
 	} {
-		r, err := NewReader(strings.NewReader(file))
+		r, err := NewTopicReader(strings.NewReader(file), "json", 0)
 		for err == nil {
 			_, err = r.Next()
 		}

@@ -63,10 +63,10 @@ func (c *cursor) seekAfter(offset int64, epoch int32) {
 // reader fetches committed records for one goroutine, with one request in
 // flight for each broker.
 //
-// It sends its own fetches, because the consumer of kgo
-// hides what the guarantees need: empty responses, which are the evidence that
-// nothing is unread, and the position after aborted or compacted records. That
-// consumer also inflates whole responses at once, so no setting bounds its memory.
+// It sends its own fetches, because kgo's consumer hides what the guarantees
+// need: empty responses, which are the evidence that nothing is unread, and the
+// position after aborted or compacted records. That consumer also inflates whole
+// responses at once, so no setting bounds its memory.
 type reader struct {
 	cluster cluster
 	log     *slog.Logger

@@ -33,14 +33,14 @@ func (g grid) origin() int64 {
 func (g grid) cell(t int64) (start, end int64) {
 	switch {
 	case g.even():
-		start = floor(t-g.origin(), g.step.ms) + g.origin()
+		start = eventtime.Floor(t-g.origin(), g.step.ms) + g.origin()
 		return start, start + g.step.ms
 	case g.step.ms > eventtime.Hour:
 		i := g.index(t)
 		return g.reaches(g.line(i)), g.reaches(g.line(i + 1))
 	}
 	offset := g.offset(t)
-	start = floor(t+offset, g.step.ms) - offset
+	start = eventtime.Floor(t+offset, g.step.ms) - offset
 	end = start + g.step.ms
 	if g.offset(start) != offset {
 		start = g.change(start, t)

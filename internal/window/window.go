@@ -3,8 +3,6 @@ package window
 import (
 	"iter"
 	"math"
-
-	"github.com/edge/edge/internal/eventtime"
 )
 
 // Slice returns the span [start, end) around t whose instants all lie in the
@@ -105,6 +103,3 @@ func (s Spec) ClosesAt(end int64) int64 {
 func (s Spec) Closed(end, watermark int64) bool {
 	return s.Kind != None && s.ClosesAt(end) <= watermark
 }
-
-// floor rounds t down to a multiple of step.
-func floor(t, step int64) int64 { return eventtime.FloorDiv(t, step) * step }

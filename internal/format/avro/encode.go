@@ -12,6 +12,7 @@ import (
 
 	"github.com/edge/edge/internal/format/datum"
 	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/wire"
 )
 
 // Append appends v, or says which of its fields doesn't fit.
@@ -29,7 +30,7 @@ type encoder struct {
 
 func (e *encoder) long(n int64) { e.out = binary.AppendVarint(e.out, n) }
 
-func (e *encoder) bytes(b []byte) { e.text(datum.View(b)) }
+func (e *encoder) bytes(b []byte) { e.text(wire.View(b)) }
 
 func (e *encoder) text(s string) {
 	e.long(int64(len(s)))

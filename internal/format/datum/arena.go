@@ -10,9 +10,9 @@ import (
 	"math"
 	"strconv"
 	"unicode/utf8"
-	"unsafe"
 
 	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/wire"
 )
 
 // Limits on a record. A few bytes can stand for any number of nulls or
@@ -111,18 +111,15 @@ func (a *Arena) Instant(seconds, nanos int64) value.Value {
 func (a *Arena) keep(extended []byte) value.Value {
 	added := extended[len(a.text):]
 	a.text = extended
-	return value.Text(View(added))
+	return value.Text(wire.View(added))
 }
-
-// View returns b as a string without copying.
-func View(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 // String returns text that aliases b.
 func String(b []byte) (value.Value, error) {
 	if !utf8.Valid(b) {
 		return value.Value{}, errors.New("a string is not UTF-8")
 	}
-	return value.Text(View(b)), nil
+	return value.Text(wire.View(b)), nil
 }
 
 // Double returns f as a number. NaN and the infinities become text, which
@@ -142,6 +139,6 @@ func Double(f float64) value.Value {
 // Float returns the number that f prints as: 0.1, not 0.10000000149011612.
 func Float(f float32) value.Value {
 	var buf [32]byte
-	wide, _ := strconv.ParseFloat(View(strconv.AppendFloat(buf[:0], float64(f), 'e', -1, 32)), 64) // it reads all that AppendFloat writes
+	wide, _ := strconv.ParseFloat(wire.View(strconv.AppendFloat(buf[:0], float64(f), 'e', -1, 32)), 64) // it reads all that AppendFloat writes
 	return Double(wide)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/edge/edge/internal/format/datum"
 	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/wire"
 )
 
 var errWire = errors.New("the bytes are cut short, or are not Protobuf")
@@ -231,7 +232,7 @@ func (d *Decoder) single(f *field, p piece, depth int) (value.Value, error) {
 		return datum.String(p.bytes)
 	case protoreflect.BytesKind:
 		if f.raw {
-			return value.Text(datum.View(p.bytes)), nil
+			return value.Text(wire.View(p.bytes)), nil
 		}
 		return d.arena.Bytes(p.bytes), nil
 	case protoreflect.MessageKind, protoreflect.GroupKind:
