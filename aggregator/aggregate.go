@@ -5,10 +5,10 @@ import (
 	"math"
 	"reflect"
 
-	"github.com/edge/edge/internal/agg"
+	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/process"
-	"github.com/edge/edge/internal/value"
 )
 
 // Aggregate is a [Step] that sums up records of type V in a state S, and shows it

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // decode reads JSON without taking any number through a float.

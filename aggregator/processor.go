@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edge/edge/internal/expr"
+	"github.com/edge/edge/internal/lang/expr"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/process"
-	"github.com/edge/edge/internal/value"
 )
 
 // Processor is a [Step] that handles records of type V one at a time, with a state

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edge/edge/internal/expr"
+	"github.com/edge/edge/internal/lang/expr"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/value"
 )
 
 // A Step is Go code that [Node.Apply] adds to a node: a [Filter], [Map] or [Key]

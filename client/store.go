@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // pageRows is how many rows an iterator asks for at a time.

@@ -18,10 +18,10 @@ import (
 	"github.com/edge/edge/internal/format"
 	"github.com/edge/edge/internal/httpserver"
 	"github.com/edge/edge/internal/inputfile"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/local"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/sqlquery"
-	"github.com/edge/edge/internal/value"
 )
 
 // A probe tries a limit with an input of size n.

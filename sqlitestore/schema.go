@@ -7,7 +7,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/edge/edge/internal/sqlname"
+	"github.com/edge/edge/internal/lang/sqlname"
 	"github.com/edge/edge/state"
 )
 

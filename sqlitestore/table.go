@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/edge/edge/internal/sqlname"
+	"github.com/edge/edge/internal/lang/sqlname"
 	"github.com/edge/edge/state"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/sqlname"
+	"github.com/edge/edge/internal/lang/sqlname"
 )
 
 // Views are for people with sqlite3, or any other SQLite: edge never reads

@@ -9,7 +9,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/edge/edge/client"
-	"github.com/edge/edge/internal/eventtime"
+	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/show"
 )
 

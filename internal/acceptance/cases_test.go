@@ -18,8 +18,8 @@ import (
 
 	"github.com/edge/edge/internal/eval"
 	"github.com/edge/edge/internal/inputfile"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/value"
 )
 
 // casesDir holds acceptance cases on public data. They are not part of the

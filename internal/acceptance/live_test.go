@@ -23,7 +23,7 @@ import (
 
 	"github.com/edge/edge/client"
 	"github.com/edge/edge/internal/clustertest"
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/testenv"
 )
 

@@ -8,9 +8,9 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/edge/edge/internal/access"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/query"
-	"github.com/edge/edge/internal/value"
 )
 
 // right is what a caller must be allowed in order to use a route. Nobody has the zero value.

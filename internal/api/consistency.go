@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/edge/edge/internal/eventtime"
+	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/query"
 )
 

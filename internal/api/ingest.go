@@ -12,11 +12,11 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/edge/edge/internal/expr"
 	"github.com/edge/edge/internal/format"
 	"github.com/edge/edge/internal/inputfile"
+	"github.com/edge/edge/internal/lang/expr"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/value"
 )
 
 // recordOverhead counts against the limit for each record and header, so that

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/query"
-	"github.com/edge/edge/internal/value"
 	"github.com/edge/edge/state"
 )
 

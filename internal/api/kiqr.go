@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/query"
-	"github.com/edge/edge/internal/window"
 	"github.com/edge/edge/state"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/format"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/value"
 	"github.com/edge/edge/state"
 )
 

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edge/edge/internal/eventtime"
 	"github.com/edge/edge/internal/forward"
+	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/query"
-	"github.com/edge/edge/internal/value"
 	"github.com/edge/edge/state"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/edge/edge/internal/forward"
+	"github.com/edge/edge/internal/lang/suggest"
 	"github.com/edge/edge/internal/query"
-	"github.com/edge/edge/internal/suggest"
 )
 
 // problem is an error as RFC 9457 writes it.

@@ -9,7 +9,7 @@ import (
 	"sort"
 	"time"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 const (

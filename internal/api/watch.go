@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edge/edge/internal/eventtime"
+	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/query"
-	"github.com/edge/edge/internal/value"
 	"github.com/edge/edge/internal/watch"
 	"github.com/edge/edge/state"
 )

@@ -10,8 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/edge/edge/internal/eventtime"
 	"github.com/edge/edge/internal/inputfile"
+	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/routing"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/agg"
-	"github.com/edge/edge/internal/value"
-	"github.com/edge/edge/internal/window"
+	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )

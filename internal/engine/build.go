@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/window"
 	"github.com/edge/edge/state"
 )
 

@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/edge/edge/internal/window"
+	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/state"
 )
 

@@ -3,8 +3,8 @@ package engine
 import (
 	"slices"
 
-	"github.com/edge/edge/internal/agg"
 	"github.com/edge/edge/internal/hashindex"
+	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/wire"
 )
 

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/edge/edge/internal/agg"
 	"github.com/edge/edge/internal/hashindex"
+	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/state"
 )
 

@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"github.com/edge/edge/internal/eventtime"
+	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )

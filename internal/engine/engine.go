@@ -25,8 +25,8 @@ import (
 	"slices"
 
 	"github.com/edge/edge/internal/format"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/value"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/wire"
 )
 

@@ -3,7 +3,7 @@ package engine
 import (
 	"strings"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // A grouper is `group_by`: it gives a record's key, and a row's group fields.

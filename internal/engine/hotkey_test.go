@@ -10,8 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/oracle"
-	"github.com/edge/edge/internal/value"
 )
 
 // TestHotKeysAgainstOracle gives one key more sessions, times and windows than a

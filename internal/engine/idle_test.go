@@ -5,8 +5,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/oracle"
-	"github.com/edge/edge/internal/value"
 )
 
 // TestIdlenessLosesNothing lets records trickle in while partitions fall idle,

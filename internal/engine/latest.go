@@ -3,8 +3,8 @@ package engine
 import (
 	"slices"
 
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/rowjson"
-	"github.com/edge/edge/internal/value"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // padded returns a record at a second, of a little more than the given size.

@@ -3,8 +3,8 @@ package engine
 import (
 	"fmt"
 
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/value"
 	"github.com/edge/edge/state"
 )
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/expr"
+	"github.com/edge/edge/internal/lang/expr"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/value"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )

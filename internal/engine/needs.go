@@ -3,10 +3,10 @@ package engine
 import (
 	"slices"
 
-	"github.com/edge/edge/internal/agg"
-	"github.com/edge/edge/internal/expr"
+	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/expr"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/value"
 )
 
 // A need says which parts of a record are read from some point on. Only those

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/agg"
+	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )

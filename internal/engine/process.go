@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/eventtime"
+	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/process"
-	"github.com/edge/edge/internal/value"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/wire"
 )
 

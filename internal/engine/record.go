@@ -3,9 +3,9 @@ package engine
 import (
 	"fmt"
 
-	"github.com/edge/edge/internal/agg"
-	"github.com/edge/edge/internal/expr"
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/expr"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )

@@ -4,8 +4,8 @@ import (
 	"math/bits"
 	"strings"
 
-	"github.com/edge/edge/internal/agg"
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )

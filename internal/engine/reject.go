@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/edge/edge/internal/eventtime"
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/state"
 )
 

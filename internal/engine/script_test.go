@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/oracle"
-	"github.com/edge/edge/internal/value"
 )
 
 // This file lets examples drive a cluster step by step.

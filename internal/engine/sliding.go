@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/edge/edge/internal/eventtime"
+	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )

@@ -5,7 +5,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/edge/edge/internal/expr"
+	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )

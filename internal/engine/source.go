@@ -3,10 +3,10 @@ package engine
 import (
 	"fmt"
 
-	"github.com/edge/edge/internal/eventtime"
-	"github.com/edge/edge/internal/expr"
 	"github.com/edge/edge/internal/format"
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/lang/expr"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/wire"
 )
 

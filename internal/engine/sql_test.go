@@ -8,8 +8,8 @@ import (
 
 	_ "modernc.org/sqlite"
 
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/oracle"
-	"github.com/edge/edge/internal/value"
 )
 
 // views pairs each table with the SQL that gives its keys and values.

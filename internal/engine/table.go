@@ -1,9 +1,9 @@
 package engine
 
 import (
+	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/rowjson"
-	"github.com/edge/edge/internal/value"
-	"github.com/edge/edge/internal/window"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )

@@ -1,8 +1,8 @@
 package engine
 
 import (
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/value"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )

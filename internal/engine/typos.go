@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/suggest"
+	"github.com/edge/edge/internal/lang/suggest"
 )
 
 const (

@@ -12,10 +12,10 @@ import (
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/format"
 	"github.com/edge/edge/internal/inputfile"
+	"github.com/edge/edge/internal/lang/suggest"
 	"github.com/edge/edge/internal/local"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/progress"
-	"github.com/edge/edge/internal/suggest"
 )
 
 // Input is a file that stands for a topic.

@@ -9,12 +9,12 @@ import (
 	"slices"
 
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/local"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/rowjson"
 	"github.com/edge/edge/internal/tabular"
-	"github.com/edge/edge/internal/value"
-	"github.com/edge/edge/internal/window"
 )
 
 // results prints one node after another. Streams' records come mixed, and may

@@ -10,9 +10,9 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/local"
 	"github.com/edge/edge/internal/tabular"
-	"github.com/edge/edge/internal/value"
 )
 
 // summary tells what became of the input.

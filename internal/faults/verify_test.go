@@ -9,9 +9,9 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/oracle"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/window"
 )
 
 // verify compares every table, output and rejection with what the oracle makes

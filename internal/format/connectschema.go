@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/format/datum"
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // maxSchemaDepth bounds the nesting of a Connect schema. Each level reads the

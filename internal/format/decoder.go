@@ -3,7 +3,7 @@ package format
 import (
 	"slices"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // Decoder reads record values, for one goroutine.

@@ -3,7 +3,7 @@ package format
 import (
 	"fmt"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // Encoder writes values for one topic, for one goroutine.

@@ -10,8 +10,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/registry"
-	"github.com/edge/edge/internal/value"
 	"github.com/edge/edge/internal/wire"
 )
 

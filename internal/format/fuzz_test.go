@@ -3,7 +3,7 @@ package format
 import (
 	"testing"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // Any JSON is refused by an encoder, or written so that it can be read, and then written the same.

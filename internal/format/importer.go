@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // Importer prepares records from a file for a topic of a binary format, for one

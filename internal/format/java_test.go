@@ -20,8 +20,8 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/edge/edge/internal/format/avro"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/registry"
-	"github.com/edge/edge/internal/value"
 )
 
 const javaDir = "../../testenv/java/formats"

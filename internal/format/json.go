@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // jsonReader reads JSON, bare, in Kafka Connect's wrapper or in the registry's frame.

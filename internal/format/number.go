@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"github.com/edge/edge/internal/format/datum"
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // serde is what Java's number serdes share: a fixed size, big-endian.

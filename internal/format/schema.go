@@ -14,8 +14,8 @@ import (
 	"github.com/edge/edge/internal/format/avro"
 	"github.com/edge/edge/internal/format/datum"
 	"github.com/edge/edge/internal/format/protobuf"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/registry"
-	"github.com/edge/edge/internal/value"
 	"github.com/edge/edge/internal/wire"
 )
 

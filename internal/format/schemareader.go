@@ -9,8 +9,8 @@ import (
 	"github.com/edge/edge/internal/format/avro"
 	"github.com/edge/edge/internal/format/datum"
 	"github.com/edge/edge/internal/format/protobuf"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/registry"
-	"github.com/edge/edge/internal/value"
 )
 
 // schemaReader reads Avro and Protobuf: framed, each record with the schema that

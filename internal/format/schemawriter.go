@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/edge/edge/internal/format/protobuf"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/registry"
-	"github.com/edge/edge/internal/value"
 )
 
 // schemaWriter writes every record with the one schema that it was opened with,

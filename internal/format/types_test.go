@@ -17,7 +17,7 @@ import (
 	"github.com/edge/edge/internal/format/avro"
 	"github.com/edge/edge/internal/format/datum"
 	"github.com/edge/edge/internal/format/protobuf"
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // A typeCase gives a field's JSON and its bytes. If back is set, the bytes read as that instead.

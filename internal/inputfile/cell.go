@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // notation is a set of decimal marks.

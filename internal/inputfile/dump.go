@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // envelope is what kcat -J prints for a record. Its strings hold the record's

@@ -10,7 +10,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/edge/edge/internal/suggest"
+	"github.com/edge/edge/internal/lang/suggest"
 )
 
 // aliases gives the one name under which a setting with several is kept.

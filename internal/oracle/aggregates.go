@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/edge/edge/internal/agg"
+	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/value"
 )
 
 // A member is a record of a group, with its arguments for each aggregate.

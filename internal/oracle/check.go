@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/agg"
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // CheckTable compares a table with its rows: each one's JSON value, by its key

@@ -3,8 +3,8 @@ package oracle
 import (
 	"slices"
 
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/value"
 )
 
 // An attempt is the records that it has taken.

@@ -15,9 +15,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/edge/edge/internal/expr"
+	"github.com/edge/edge/internal/lang/expr"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/value"
 )
 
 // Record is a record of a Kafka topic.

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/edge/edge/internal/expr"
+	"github.com/edge/edge/internal/lang/expr"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/value"
 )
 
 // compiled is an expression, and the fields that it reads by slot.

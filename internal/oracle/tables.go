@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/value"
 )
 
 // upsert reads a topic as a table.

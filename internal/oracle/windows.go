@@ -3,11 +3,11 @@ package oracle
 import (
 	"slices"
 
-	"github.com/edge/edge/internal/eventtime"
-	"github.com/edge/edge/internal/expr"
+	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/lang/expr"
+	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/value"
-	"github.com/edge/edge/internal/window"
 )
 
 // A span is a window. It holds the times from start to last, and shows end.

@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/edge/edge/internal/lang/suggest"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/suggest"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/expr"
-	"github.com/edge/edge/internal/suggest"
+	"github.com/edge/edge/internal/lang/expr"
+	"github.com/edge/edge/internal/lang/suggest"
 )
 
 // check refuses the combinations that show only once a node's inputs are known.

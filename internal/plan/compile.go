@@ -11,9 +11,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/edge/edge/internal/agg"
-	"github.com/edge/edge/internal/eventtime"
-	"github.com/edge/edge/internal/expr"
+	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/lang/expr"
 )
 
 // Limits on a pipeline.

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/text/width"
 
-	"github.com/edge/edge/internal/suggest"
+	"github.com/edge/edge/internal/lang/suggest"
 )
 
 // Error is one fault in a pipeline.

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edge/edge/internal/eventtime"
-	"github.com/edge/edge/internal/value"
-	"github.com/edge/edge/internal/window"
+	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/window"
 )
 
 // This file compiles a node's input, grouping and output, as far as the node alone tells.

@@ -6,12 +6,12 @@
 package plan
 
 import (
-	"github.com/edge/edge/internal/agg"
-	"github.com/edge/edge/internal/eventtime"
-	"github.com/edge/edge/internal/expr"
 	"github.com/edge/edge/internal/format"
+	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/lang/expr"
+	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/process"
-	"github.com/edge/edge/internal/window"
 )
 
 // Plan is a valid pipeline. Nothing modifies it, so goroutines share it.

@@ -14,8 +14,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/edge/edge/internal/expr"
 	"github.com/edge/edge/internal/format"
+	"github.com/edge/edge/internal/lang/expr"
 )
 
 const everything = `name: shop

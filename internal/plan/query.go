@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/window"
+	"github.com/edge/edge/internal/lang/window"
 )
 
 // The fields that every row of a windowed table has.

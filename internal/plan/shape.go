@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/agg"
-	"github.com/edge/edge/internal/eventtime"
-	"github.com/edge/edge/internal/expr"
 	"github.com/edge/edge/internal/format"
+	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/lang/expr"
 )
 
 // Shape returns what the node's stored rows depend on, and is empty if it stores none. Stateless

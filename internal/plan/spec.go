@@ -1,8 +1,8 @@
 package plan
 
 import (
-	"github.com/edge/edge/internal/agg"
-	"github.com/edge/edge/internal/expr"
+	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/process"
 )
 

@@ -5,8 +5,8 @@ package process
 import (
 	"errors"
 
-	"github.com/edge/edge/internal/expr"
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/expr"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // MaxTimers bounds one key's timers, which share a row.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/eventtime"
+	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/plan"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/partition"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/window"
 	"github.com/edge/edge/sqlitestore"
 	"github.com/edge/edge/state"
 )

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/eventtime"
+	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/partition"
 )
 

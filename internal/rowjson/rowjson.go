@@ -3,11 +3,11 @@
 package rowjson
 
 import (
-	"github.com/edge/edge/internal/agg"
-	"github.com/edge/edge/internal/eventtime"
+	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/value"
-	"github.com/edge/edge/internal/window"
 	"github.com/edge/edge/state"
 )
 

@@ -14,8 +14,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/edge/edge/client"
-	"github.com/edge/edge/internal/eventtime"
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 type (

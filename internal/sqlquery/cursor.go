@@ -4,8 +4,8 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/edge/edge/internal/eventtime"
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/state"
 )
 

@@ -8,7 +8,7 @@ import (
 	"math"
 	"regexp"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 var (

@@ -9,7 +9,7 @@ import (
 	"modernc.org/libc"
 	lib "modernc.org/sqlite/lib"
 
-	"github.com/edge/edge/internal/suggest"
+	"github.com/edge/edge/internal/lang/suggest"
 )
 
 // Kind says what an Error calls for.

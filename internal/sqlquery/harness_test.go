@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/query"
-	"github.com/edge/edge/internal/value"
 	"github.com/edge/edge/state"
 )
 

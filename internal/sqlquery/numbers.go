@@ -9,7 +9,7 @@ import (
 
 	lib "modernc.org/sqlite/lib"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"modernc.org/libc"
 	lib "modernc.org/sqlite/lib"
 
+	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/query"
-	"github.com/edge/edge/internal/window"
 )
 
 // maxKeys is the longest list of keys that is cheaper to look up than to scan for.

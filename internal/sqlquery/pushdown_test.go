@@ -11,8 +11,8 @@ import (
 
 	"modernc.org/sqlite"
 
-	"github.com/edge/edge/internal/eventtime"
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/state"
 )
 

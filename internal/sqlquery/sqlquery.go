@@ -15,9 +15,9 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/query"
-	"github.com/edge/edge/internal/value"
 	"github.com/edge/edge/state"
 )
 

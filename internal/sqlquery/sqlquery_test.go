@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/query"
-	"github.com/edge/edge/internal/value"
 	"github.com/edge/edge/state"
 )
 

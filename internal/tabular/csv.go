@@ -4,7 +4,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // CSV writes RFC 4180 lines. It spells cells itself, since encoding/csv writes

@@ -3,7 +3,7 @@ package tabular
 import (
 	"io"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // New returns the writer for a format: csv, jsonl with an object per row, or else a table.

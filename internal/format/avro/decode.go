@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/edge/edge/internal/format/datum"
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 var errShort = errors.New("the record ends too soon")

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/format/datum"
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/wire"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/format/datum"
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // Resolve returns a schema that decodes writer's data into reader's shape, by

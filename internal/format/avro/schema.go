@@ -14,7 +14,7 @@ import (
 	library "github.com/twmb/avro"
 
 	"github.com/edge/edge/internal/format/datum"
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // Schema is a type. It is safe for concurrent use.

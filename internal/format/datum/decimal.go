@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // maxDecimalBytes is enough for the 1,000 digits of PostgreSQL's widest NUMERIC.

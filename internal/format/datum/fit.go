@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // The functions of this file convert a value for a field of some type, or

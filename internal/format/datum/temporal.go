@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/edge/edge/internal/value"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // Temporal is a logical type that counts some unit since an origin. Its values
