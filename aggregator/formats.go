@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/edge/edge/internal/format"
+	"github.com/edge/edge/internal/codec/format"
+	"github.com/edge/edge/internal/codec/registry"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/registry"
 )
 
 // SchemaRegistry says how to reach a registry with Confluent's API. While it is

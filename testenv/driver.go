@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/format"
 	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/local"
 	"github.com/edge/edge/internal/plan"

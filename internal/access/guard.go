@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/edge/edge/internal/reload"
+	"github.com/edge/edge/internal/codec/reload"
 )
 
 // Config has the fields of aggregator.Access, which explains them.

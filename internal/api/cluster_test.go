@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/api"
+	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/inputfile"
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/value"

@@ -1,8 +1,8 @@
 package api
 
 import (
+	"github.com/edge/edge/internal/codec/tabular"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/tabular"
 	"github.com/edge/edge/state"
 )
 

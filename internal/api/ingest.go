@@ -12,8 +12,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/edge/edge/internal/format"
-	"github.com/edge/edge/internal/inputfile"
+	"github.com/edge/edge/internal/codec/format"
+	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/format"
+	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/api"
-	"github.com/edge/edge/internal/inputfile"
+	"github.com/edge/edge/internal/codec/inputfile"
 )
 
 // upload is a request whose body comes when the test sends it.

@@ -14,10 +14,10 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/edge/edge/internal/access"
-	"github.com/edge/edge/internal/format"
+	"github.com/edge/edge/internal/codec/format"
+	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/forward"
 	"github.com/edge/edge/internal/handover"
-	"github.com/edge/edge/internal/inputfile"
 	"github.com/edge/edge/internal/metrics"
 	"github.com/edge/edge/internal/query"
 	"github.com/edge/edge/internal/sqlquery"

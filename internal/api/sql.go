@@ -13,11 +13,11 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/edge/edge/internal/codec/tabular"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/query"
 	"github.com/edge/edge/internal/sqlquery"
-	"github.com/edge/edge/internal/tabular"
 	"github.com/edge/edge/state"
 )
 

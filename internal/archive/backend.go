@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/edge/edge/internal/inputfile"
+	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/partition"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/routing"

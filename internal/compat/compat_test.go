@@ -14,7 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/edge/edge/internal/changelog"
+	"github.com/edge/edge/internal/codec/changelog"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/snapshot"

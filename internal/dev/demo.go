@@ -10,7 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/edge/edge/internal/inputfile"
+	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/routing"
 )

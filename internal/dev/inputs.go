@@ -6,9 +6,9 @@ import (
 	"io"
 	"os"
 
-	"github.com/edge/edge/internal/format"
-	"github.com/edge/edge/internal/inputfile"
-	"github.com/edge/edge/internal/registry"
+	"github.com/edge/edge/internal/codec/format"
+	"github.com/edge/edge/internal/codec/inputfile"
+	"github.com/edge/edge/internal/codec/registry"
 )
 
 // Input is a file that fills a topic. The Path "-" is standard input.

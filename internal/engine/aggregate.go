@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/lang/window"
-	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
 

@@ -3,9 +3,9 @@ package engine
 import (
 	"slices"
 
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/hashindex"
 	"github.com/edge/edge/internal/lang/agg"
-	"github.com/edge/edge/internal/wire"
 )
 
 // A combiner holds one batch's partials, by number. Every record visits one at

@@ -24,10 +24,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/edge/edge/internal/format"
+	"github.com/edge/edge/internal/codec/format"
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
 

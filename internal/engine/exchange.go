@@ -6,8 +6,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/murmur"
-	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
 

@@ -1,8 +1,8 @@
 package engine
 
 import (
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/window"
-	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
 

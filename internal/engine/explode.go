@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/wire"
 )
 
 // MaxExploded bounds the bytes that `explode` repeats of one record, which

@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/state"
 )
 

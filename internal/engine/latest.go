@@ -3,9 +3,9 @@ package engine
 import (
 	"slices"
 
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/rowjson"
-	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
 

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
 

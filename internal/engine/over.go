@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/agg"
-	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
 

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/process"
-	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
 

@@ -4,7 +4,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/codec/wire"
 )
 
 // The times before and after all others.

@@ -3,10 +3,10 @@ package engine
 import (
 	"fmt"
 
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
 

@@ -4,9 +4,9 @@ import (
 	"math/bits"
 	"strings"
 
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
 

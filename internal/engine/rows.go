@@ -3,8 +3,8 @@ package engine
 import (
 	"maps"
 
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/layer"
-	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
 

@@ -3,8 +3,8 @@ package engine
 import (
 	"slices"
 
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/eventtime"
-	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/state"
 )
 

@@ -3,11 +3,11 @@ package engine
 import (
 	"fmt"
 
-	"github.com/edge/edge/internal/format"
+	"github.com/edge/edge/internal/codec/format"
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/wire"
 )
 
 // source turns a topic's bytes into records with an event time.

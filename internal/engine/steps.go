@@ -3,10 +3,10 @@ package engine
 import (
 	"fmt"
 
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/wire"
 )
 
 // steps are a node's `set`, `where`, `select` and `key`.

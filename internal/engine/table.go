@@ -1,10 +1,10 @@
 package engine
 
 import (
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/rowjson"
-	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/state"
 )
 

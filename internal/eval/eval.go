@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/codec/format"
+	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/format"
-	"github.com/edge/edge/internal/inputfile"
 	"github.com/edge/edge/internal/lang/suggest"
 	"github.com/edge/edge/internal/local"
 	"github.com/edge/edge/internal/plan"

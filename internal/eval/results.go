@@ -8,13 +8,13 @@ import (
 	"os"
 	"slices"
 
+	"github.com/edge/edge/internal/codec/tabular"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/local"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/rowjson"
-	"github.com/edge/edge/internal/tabular"
 )
 
 // results prints one node after another. Streams' records come mixed, and may

@@ -9,10 +9,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/edge/edge/internal/codec/tabular"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/local"
-	"github.com/edge/edge/internal/tabular"
 )
 
 // summary tells what became of the input.

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/edge/edge/internal/inputfile"
+	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/routing"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/edge/edge/internal/changelog"
+	"github.com/edge/edge/internal/codec/changelog"
 	"github.com/edge/edge/internal/engine"
 )
 

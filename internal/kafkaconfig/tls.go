@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edge/edge/internal/reload"
+	"github.com/edge/edge/internal/codec/reload"
 )
 
 const dialTimeout = 10 * time.Second

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"hash/crc32"
 
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/wire"
 )
 
 // This file reads Kafka's record batches in place. kgo first makes a Record of

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/edge/edge/internal/format"
+	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/snapshot"
 )

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/format"
 )
 
 // owner feeds the engine and commits its batches, for one term. All of it

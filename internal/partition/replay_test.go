@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/edge/edge/internal/changelog"
+	"github.com/edge/edge/internal/codec/changelog"
 	"github.com/edge/edge/sqlitestore"
 	"github.com/edge/edge/state"
 )

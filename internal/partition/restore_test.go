@@ -12,7 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/edge/edge/internal/changelog"
+	"github.com/edge/edge/internal/codec/changelog"
 	"github.com/edge/edge/internal/embedded"
 	"github.com/edge/edge/state"
 	"github.com/edge/edge/testenv"

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/edge/edge/internal/changelog"
+	"github.com/edge/edge/internal/codec/changelog"
 	"github.com/edge/edge/state"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/format"
+	"github.com/edge/edge/internal/codec/format"
 )
 
 // formatKeys is what a source or an output says of its keys, or of its values.

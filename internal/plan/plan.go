@@ -6,7 +6,7 @@
 package plan
 
 import (
-	"github.com/edge/edge/internal/format"
+	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/expr"

@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/edge/edge/internal/format"
+	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/lang/expr"
 )
 

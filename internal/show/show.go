@@ -9,8 +9,8 @@ import (
 	"io"
 
 	"github.com/edge/edge/client"
+	"github.com/edge/edge/internal/codec/tabular"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/tabular"
 )
 
 // Printer writes results to Out, and remarks on them to Notes.

@@ -10,8 +10,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/edge/edge/client"
+	"github.com/edge/edge/internal/codec/tabular"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/tabular"
 )
 
 // Status prints s, and then fails unless every partition is running.

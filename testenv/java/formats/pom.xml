@@ -1,4 +1,4 @@
-<!-- The independent implementations that edge's formats are checked against. See internal/format/java_test.go. -->
+<!-- The independent implementations that edge's formats are checked against. See internal/codec/format/java_test.go. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>edge</groupId>

@@ -11,12 +11,12 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
-	"github.com/edge/edge/internal/format/avro"
-	"github.com/edge/edge/internal/format/datum"
-	"github.com/edge/edge/internal/format/protobuf"
+	"github.com/edge/edge/internal/codec/format/avro"
+	"github.com/edge/edge/internal/codec/format/datum"
+	"github.com/edge/edge/internal/codec/format/protobuf"
+	"github.com/edge/edge/internal/codec/registry"
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/registry"
-	"github.com/edge/edge/internal/wire"
 )
 
 // schemaTypes holds the formats that have a schema.

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/edge/edge/internal/format/datum"
+	"github.com/edge/edge/internal/codec/format/datum"
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/wire"
 )
 
 // Append appends v, or says which of its fields doesn't fit.

@@ -21,7 +21,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
 
-	"github.com/edge/edge/internal/format/datum"
+	"github.com/edge/edge/internal/codec/format/datum"
 	"github.com/edge/edge/internal/lang/value"
 )
 

@@ -10,9 +10,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/edge/edge/internal/codec/registry"
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/registry"
-	"github.com/edge/edge/internal/wire"
 )
 
 // ErrUnavailable is wrapped by an error that says nothing about the record:

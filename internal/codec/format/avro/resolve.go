@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/format/datum"
+	"github.com/edge/edge/internal/codec/format/datum"
 	"github.com/edge/edge/internal/lang/value"
 )
 

@@ -19,12 +19,12 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
 
-	"github.com/edge/edge/internal/format/avro"
+	"github.com/edge/edge/internal/codec/format/avro"
+	"github.com/edge/edge/internal/codec/registry"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/registry"
 )
 
-const javaDir = "../../testenv/java/formats"
+const javaDir = "../../../testenv/java/formats"
 
 func TestAgainstJava(t *testing.T) {
 	if os.Getenv("EDGE_TEST_JAVA") != "1" {

@@ -7,7 +7,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/edge/edge/internal/format/datum"
+	"github.com/edge/edge/internal/codec/format/datum"
 	"github.com/edge/edge/internal/lang/value"
 )
 

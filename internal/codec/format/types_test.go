@@ -14,9 +14,9 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/edge/edge/internal/format/avro"
-	"github.com/edge/edge/internal/format/datum"
-	"github.com/edge/edge/internal/format/protobuf"
+	"github.com/edge/edge/internal/codec/format/avro"
+	"github.com/edge/edge/internal/codec/format/datum"
+	"github.com/edge/edge/internal/codec/format/protobuf"
 	"github.com/edge/edge/internal/lang/value"
 )
 

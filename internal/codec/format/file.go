@@ -14,9 +14,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/edge/edge/internal/format/avro"
-	"github.com/edge/edge/internal/format/protobuf"
-	"github.com/edge/edge/internal/registry"
+	"github.com/edge/edge/internal/codec/format/avro"
+	"github.com/edge/edge/internal/codec/format/protobuf"
+	"github.com/edge/edge/internal/codec/registry"
 )
 
 const maxFileSize = 4 << 20

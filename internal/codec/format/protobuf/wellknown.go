@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/edge/edge/internal/format/datum"
+	"github.com/edge/edge/internal/codec/format/datum"
 	"github.com/edge/edge/internal/lang/value"
 )
 

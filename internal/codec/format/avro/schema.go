@@ -13,7 +13,7 @@ import (
 
 	library "github.com/twmb/avro"
 
-	"github.com/edge/edge/internal/format/datum"
+	"github.com/edge/edge/internal/codec/format/datum"
 	"github.com/edge/edge/internal/lang/value"
 )
 

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/edge/edge/internal/format/avro"
-	"github.com/edge/edge/internal/format/datum"
-	"github.com/edge/edge/internal/format/protobuf"
+	"github.com/edge/edge/internal/codec/format/avro"
+	"github.com/edge/edge/internal/codec/format/datum"
+	"github.com/edge/edge/internal/codec/format/protobuf"
+	"github.com/edge/edge/internal/codec/registry"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/registry"
 )
 
 // schemaReader reads Avro and Protobuf: framed, each record with the schema that

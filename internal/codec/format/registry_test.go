@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
+	"github.com/edge/edge/internal/codec/registry"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/registry"
 )
 
 func must[T any](v T, err error) T {

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/edge/edge/internal/registry"
+	"github.com/edge/edge/internal/codec/registry"
 )
 
 // Env holds what the formats of one process share. A nil Env is valid.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/edge/edge/internal/format/protobuf"
+	"github.com/edge/edge/internal/codec/format/protobuf"
+	"github.com/edge/edge/internal/codec/registry"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/registry"
 )
 
 // schemaWriter writes every record with the one schema that it was opened with,
