@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edge/edge/internal/kafkaconfig"
+	"github.com/edge/edge/internal/kafka/kafkaconfig"
 	"github.com/edge/edge/snapshot"
 )
 

@@ -5,7 +5,7 @@ import (
 	"log/slog"
 	"strings"
 
-	"github.com/edge/edge/internal/kafkaconfig"
+	"github.com/edge/edge/internal/kafka/kafkaconfig"
 )
 
 // kafkaFlags are shared by the commands that connect to Kafka.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/edge/edge/internal/balancer"
-	"github.com/edge/edge/internal/group"
+	"github.com/edge/edge/internal/kafka/balancer"
+	"github.com/edge/edge/internal/kafka/group"
 )
 
 // handoverTimeout bounds the wait for successors if Close has no deadline.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/edge/edge/internal/balancer"
+	"github.com/edge/edge/internal/kafka/balancer"
 )
 
 // Both messages are JSON in the user data of Kafka's consumer protocol, so that

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/edge/edge/internal/balancer"
+	"github.com/edge/edge/internal/kafka/balancer"
 )
 
 // cluster plays the members' part, and checks each rebalance.

@@ -13,9 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/edge/edge/internal/balancer"
 	"github.com/edge/edge/internal/clustertest"
 	"github.com/edge/edge/internal/embedded"
+	"github.com/edge/edge/internal/kafka/balancer"
 	"github.com/edge/edge/testenv"
 )
 

@@ -25,7 +25,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/edge/edge/internal/balancer"
+	"github.com/edge/edge/internal/kafka/balancer"
 )
 
 // sessionTimeouts are tried in turn until the broker accepts one. The first is
