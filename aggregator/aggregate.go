@@ -8,7 +8,7 @@ import (
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/process"
+	"github.com/edge/edge/internal/plan/process"
 )
 
 // Aggregate is a [Step] that sums up records of type V in a state S, and shows it

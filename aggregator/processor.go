@@ -10,7 +10,7 @@ import (
 
 	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/process"
+	"github.com/edge/edge/internal/plan/process"
 )
 
 // Processor is a [Step] that handles records of type V one at a time, with a state

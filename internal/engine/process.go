@@ -10,7 +10,7 @@ import (
 	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/process"
+	"github.com/edge/edge/internal/plan/process"
 	"github.com/edge/edge/state"
 )
 

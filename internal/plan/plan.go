@@ -11,7 +11,7 @@ import (
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/window"
-	"github.com/edge/edge/internal/process"
+	"github.com/edge/edge/internal/plan/process"
 )
 
 // Plan is a valid pipeline. Nothing modifies it, so goroutines share it.

@@ -3,7 +3,7 @@ package plan
 import (
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/expr"
-	"github.com/edge/edge/internal/process"
+	"github.com/edge/edge/internal/plan/process"
 )
 
 // Spec is a pipeline as its author wrote it, unchecked. A zero field is a key left out, and
