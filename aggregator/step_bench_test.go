@@ -6,7 +6,7 @@ import (
 
 	"github.com/edge/edge/aggregator"
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/local"
+	"github.com/edge/edge/internal/engine/local"
 	"github.com/edge/edge/internal/plan"
 )
 

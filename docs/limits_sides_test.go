@@ -17,9 +17,9 @@ import (
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/engine/local"
 	"github.com/edge/edge/internal/httpserver"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/local"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/sqlquery"
 )

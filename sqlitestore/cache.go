@@ -3,7 +3,7 @@ package sqlitestore
 import (
 	"sync"
 
-	"github.com/edge/edge/internal/layer"
+	"github.com/edge/edge/internal/engine/layer"
 	"github.com/edge/edge/state"
 )
 

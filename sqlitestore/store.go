@@ -21,7 +21,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edge/edge/internal/layer"
+	"github.com/edge/edge/internal/engine/layer"
 	"github.com/edge/edge/state"
 )
 

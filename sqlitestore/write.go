@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/edge/edge/internal/layer"
+	"github.com/edge/edge/internal/engine/layer"
 	"github.com/edge/edge/state"
 )
 

@@ -10,10 +10,10 @@ import (
 
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/engine/local"
+	"github.com/edge/edge/internal/engine/rowjson"
 	"github.com/edge/edge/internal/lang/window"
-	"github.com/edge/edge/internal/local"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/rowjson"
 )
 
 // Pipeline is an *aggregator.Pipeline.

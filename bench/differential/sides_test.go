@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/local"
+	"github.com/edge/edge/internal/engine/local"
 	"github.com/edge/edge/internal/plan"
 )
 

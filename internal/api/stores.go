@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/edge/edge/internal/access"
+	"github.com/edge/edge/internal/engine/rowjson"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/query"
-	"github.com/edge/edge/internal/rowjson"
 )
 
 // store is a table, as queries show it.

@@ -10,9 +10,9 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/engine/rowjson"
 	"github.com/edge/edge/internal/oracle"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/rowjson"
 	"github.com/edge/edge/state"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/edge/edge/internal/codec/wire"
-	"github.com/edge/edge/internal/hashindex"
+	"github.com/edge/edge/internal/engine/hashindex"
 	"github.com/edge/edge/internal/lang/agg"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/edge/edge/internal/hashindex"
+	"github.com/edge/edge/internal/engine/hashindex"
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/state"
 )

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/engine/rowjson"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/rowjson"
 	"github.com/edge/edge/state"
 )
 

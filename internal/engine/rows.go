@@ -4,7 +4,7 @@ import (
 	"maps"
 
 	"github.com/edge/edge/internal/codec/wire"
-	"github.com/edge/edge/internal/layer"
+	"github.com/edge/edge/internal/engine/layer"
 	"github.com/edge/edge/state"
 )
 

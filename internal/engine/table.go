@@ -2,9 +2,9 @@ package engine
 
 import (
 	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/engine/rowjson"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/lang/window"
-	"github.com/edge/edge/internal/rowjson"
 	"github.com/edge/edge/state"
 )
 

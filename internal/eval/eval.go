@@ -12,8 +12,8 @@ import (
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/engine/local"
 	"github.com/edge/edge/internal/lang/suggest"
-	"github.com/edge/edge/internal/local"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/progress"
 )

@@ -10,11 +10,11 @@ import (
 
 	"github.com/edge/edge/internal/codec/tabular"
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/engine/local"
+	"github.com/edge/edge/internal/engine/rowjson"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/lang/window"
-	"github.com/edge/edge/internal/local"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/rowjson"
 )
 
 // results prints one node after another. Streams' records come mixed, and may

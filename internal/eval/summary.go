@@ -11,8 +11,8 @@ import (
 
 	"github.com/edge/edge/internal/codec/tabular"
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/engine/local"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/local"
 )
 
 // summary tells what became of the input.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/engine/rowjson"
 	"github.com/edge/edge/internal/lang/sqlname"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/query"
-	"github.com/edge/edge/internal/rowjson"
 )
 
 // maxFields keeps a table under SQLite's limit of 2,000 columns.

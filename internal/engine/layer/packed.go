@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/edge/edge/internal/codec/wire"
-	"github.com/edge/edge/internal/hashindex"
+	"github.com/edge/edge/internal/engine/hashindex"
 	"github.com/edge/edge/state"
 )
 
