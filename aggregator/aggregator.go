@@ -11,9 +11,9 @@ import (
 
 	"github.com/edge/edge/internal/access"
 	"github.com/edge/edge/internal/api"
+	"github.com/edge/edge/internal/cluster/instance"
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/forward"
-	"github.com/edge/edge/internal/instance"
-	"github.com/edge/edge/internal/partition"
 	"github.com/edge/edge/snapshot"
 )
 

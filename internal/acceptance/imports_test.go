@@ -11,20 +11,20 @@ const module = "github.com/edge/edge/"
 func TestImportsPointOneWay(t *testing.T) {
 	const kafka, sqlite, s3, echo = "github.com/twmb/franz-go", "modernc.org/", "github.com/minio/", "github.com/labstack/"
 	forbidden := map[string][]string{
-		"state":                   {module},
-		"snapshot":                {module, kafka, sqlite},
-		"sqlitestore":             {kafka, s3, echo, module + "internal/plan"},
-		"routing":                 {kafka, sqlite, s3, "net/http", module + "internal/plan"},
-		"internal/kafka/balancer": {kafka, sqlite, s3, "net/http"},
-		"client":                  {kafka, sqlite, s3, echo},
-		"internal/lang/value":     {module},
-		"internal/plan":           {sqlite, s3, echo, module + "internal/engine"},
-		"internal/engine":         {sqlite, s3, echo, kafka + "/pkg/kgo"},
-		"internal/partition":      {echo, module + "routing", module + "internal/instance"},
-		"internal/query":          {echo, module + "internal/instance"},
-		"internal/api":            {module + "internal/instance"},
-		"aggregator":              {"testing", kafka + "/pkg/kfake", module + "internal/embedded"},
-		"cmd/edge":                {module + "testenv", module + "internal/oracle"},
+		"state":                      {module},
+		"snapshot":                   {module, kafka, sqlite},
+		"sqlitestore":                {kafka, s3, echo, module + "internal/plan"},
+		"routing":                    {kafka, sqlite, s3, "net/http", module + "internal/plan"},
+		"internal/kafka/balancer":    {kafka, sqlite, s3, "net/http"},
+		"client":                     {kafka, sqlite, s3, echo},
+		"internal/lang/value":        {module},
+		"internal/plan":              {sqlite, s3, echo, module + "internal/engine"},
+		"internal/engine":            {sqlite, s3, echo, kafka + "/pkg/kgo"},
+		"internal/cluster/partition": {echo, module + "routing", module + "internal/cluster/instance"},
+		"internal/query":             {echo, module + "internal/cluster/instance"},
+		"internal/api":               {module + "internal/cluster/instance"},
+		"aggregator":                 {"testing", kafka + "/pkg/kfake", module + "internal/embedded"},
+		"cmd/edge":                   {module + "testenv", module + "internal/oracle"},
 	}
 	args := []string{"list", "-f", `{{.ImportPath}} {{join .Deps " "}}`}
 	for name := range forbidden {

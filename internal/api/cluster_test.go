@@ -18,12 +18,12 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/api"
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/partition"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/routing"
 	"github.com/edge/edge/sqlitestore"

@@ -14,8 +14,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/edge/edge/internal/api"
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/forward"
-	"github.com/edge/edge/internal/partition"
 	"github.com/edge/edge/state"
 )
 

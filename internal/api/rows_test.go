@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edge/edge/internal/partition"
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/state"
 )
 

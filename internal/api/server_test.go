@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/api"
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/partition"
 	"github.com/edge/edge/state"
 )
 

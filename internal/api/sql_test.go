@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edge/edge/internal/partition"
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/sqlquery"
 )
 

@@ -16,8 +16,8 @@ import (
 
 	"github.com/edge/edge/internal/access"
 	"github.com/edge/edge/internal/api"
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/clustertest"
-	"github.com/edge/edge/internal/partition"
 	"github.com/edge/edge/internal/watch"
 	"github.com/edge/edge/state"
 )

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/codec/inputfile"
-	"github.com/edge/edge/internal/partition"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/routing"
 	"github.com/edge/edge/sqlitestore"

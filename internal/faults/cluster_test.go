@@ -20,7 +20,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/edge/edge/internal/partition"
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/query"
 	"github.com/edge/edge/testenv"

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edge/edge/internal/partition"
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/routing"
 )
 

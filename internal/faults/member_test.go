@@ -14,7 +14,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/edge/edge/internal/partition"
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/realkafka"
 )
 

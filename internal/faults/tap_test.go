@@ -14,11 +14,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/edge/edge/internal/partition"
+	"github.com/edge/edge/internal/cluster/partition"
 )
 
 // tap stands between a member and Kafka, and hears of its steps. The other end
-// is internal/instance/tap_faults.go.
+// is internal/cluster/instance/tap_faults.go.
 type tap struct {
 	brokers []string
 	// cut holds back all traffic, as a network that drops packets does.

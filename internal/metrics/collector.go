@@ -6,8 +6,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/partition"
 )
 
 // metric describes one name.

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/forward"
 	"github.com/edge/edge/internal/handover"
-	"github.com/edge/edge/internal/partition"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/sqlitestore"
 )

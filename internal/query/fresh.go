@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/handover"
-	"github.com/edge/edge/internal/partition"
 )
 
 // ErrNoEnds means that Kafka didn't say where the topics end.

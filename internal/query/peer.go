@@ -11,8 +11,8 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/forward"
-	"github.com/edge/edge/internal/partition"
 )
 
 // PeerPath, followed by a call's name, is where instances POST to each other.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/lang/window"
-	"github.com/edge/edge/internal/partition"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/sqlitestore"
 	"github.com/edge/edge/state"

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/lang/eventtime"
-	"github.com/edge/edge/internal/partition"
 )
 
 // statusTimeout is how long a peer may take before it counts as unreachable.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/edge/edge/internal/partition"
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/state"
 )
 

@@ -17,7 +17,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edge/edge/internal/partition"
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/query"
 )

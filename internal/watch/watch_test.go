@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/clustertest"
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/partition"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/query"
 	"github.com/edge/edge/internal/watch"

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/edge/edge/internal/partition"
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/sqlitestore"
 )
 

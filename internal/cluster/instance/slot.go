@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/edge/edge/internal/partition"
+	"github.com/edge/edge/internal/cluster/partition"
 )
 
 // releaseTimeout bounds an owner's last commit, during which its partition

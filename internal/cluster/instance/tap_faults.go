@@ -12,7 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/edge/edge/internal/partition"
+	"github.com/edge/edge/internal/cluster/partition"
 )
 
 // tapped puts the instance in the hands of the fault suite, which listens on the

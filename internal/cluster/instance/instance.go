@@ -19,10 +19,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/kafka/balancer"
 	"github.com/edge/edge/internal/kafka/group"
-	"github.com/edge/edge/internal/partition"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/routing"
 	"github.com/edge/edge/snapshot"

@@ -1,7 +1,7 @@
 package instance
 
 import (
-	"github.com/edge/edge/internal/partition"
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/watch"
 )
 
