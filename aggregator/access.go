@@ -4,7 +4,7 @@ import (
 	"crypto/tls"
 	"log/slog"
 
-	"github.com/edge/edge/internal/access"
+	"github.com/edge/edge/internal/serve/access"
 )
 
 // Access says who may use the handler. All instances of a pipeline need the

@@ -9,11 +9,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/edge/edge/internal/access"
-	"github.com/edge/edge/internal/api"
 	"github.com/edge/edge/internal/cluster/instance"
 	"github.com/edge/edge/internal/cluster/partition"
-	"github.com/edge/edge/internal/forward"
+	"github.com/edge/edge/internal/serve/access"
+	"github.com/edge/edge/internal/serve/api"
+	"github.com/edge/edge/internal/serve/forward"
 	"github.com/edge/edge/snapshot"
 )
 

@@ -18,10 +18,10 @@ import (
 	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/engine/local"
-	"github.com/edge/edge/internal/httpserver"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/sqlquery"
+	"github.com/edge/edge/internal/serve/httpserver"
+	"github.com/edge/edge/internal/serve/sqlquery"
 )
 
 // A probe tries a limit with an input of size n.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/edge/edge/internal/access"
-	"github.com/edge/edge/internal/httpserver"
+	"github.com/edge/edge/internal/serve/access"
+	"github.com/edge/edge/internal/serve/httpserver"
 )
 
 // accessFlags are shared by the commands that serve the API in production.

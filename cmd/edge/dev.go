@@ -10,8 +10,8 @@ import (
 
 	"github.com/edge/edge/aggregator"
 	"github.com/edge/edge/internal/dev"
-	"github.com/edge/edge/internal/httpserver"
 	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/serve/httpserver"
 )
 
 type devCommand struct {

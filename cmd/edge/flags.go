@@ -12,7 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/edge/edge/internal/httpserver"
+	"github.com/edge/edge/internal/serve/httpserver"
 )
 
 // logFlags are shared by the commands that keep running.

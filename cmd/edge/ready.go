@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 
-	"github.com/edge/edge/internal/httpserver"
+	"github.com/edge/edge/internal/serve/httpserver"
 )
 
 type readyCommand struct {

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/edge/edge/aggregator"
-	"github.com/edge/edge/internal/httpserver"
 	"github.com/edge/edge/internal/progress"
+	"github.com/edge/edge/internal/serve/httpserver"
 )
 
 type runCommand struct {

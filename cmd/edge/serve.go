@@ -6,10 +6,10 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/edge/edge/internal/api"
 	"github.com/edge/edge/internal/archive"
-	"github.com/edge/edge/internal/httpserver"
 	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/serve/api"
+	"github.com/edge/edge/internal/serve/httpserver"
 )
 
 type serveCommand struct {

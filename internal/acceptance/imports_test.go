@@ -21,8 +21,8 @@ func TestImportsPointOneWay(t *testing.T) {
 		"internal/plan":              {sqlite, s3, echo, module + "internal/engine"},
 		"internal/engine":            {sqlite, s3, echo, kafka + "/pkg/kgo"},
 		"internal/cluster/partition": {echo, module + "routing", module + "internal/cluster/instance"},
-		"internal/query":             {echo, module + "internal/cluster/instance"},
-		"internal/api":               {module + "internal/cluster/instance"},
+		"internal/serve/query":       {echo, module + "internal/cluster/instance"},
+		"internal/serve/api":         {module + "internal/cluster/instance"},
 		"aggregator":                 {"testing", kafka + "/pkg/kfake", module + "internal/embedded"},
 		"cmd/edge":                   {module + "testenv", module + "internal/oracle"},
 	}

@@ -15,8 +15,8 @@ import (
 
 	"github.com/edge/edge/aggregator"
 	"github.com/edge/edge/internal/embedded"
-	"github.com/edge/edge/internal/httpserver"
 	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/serve/httpserver"
 )
 
 const stopTimeout = 10 * time.Second

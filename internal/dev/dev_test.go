@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edge/edge/internal/httpserver"
+	"github.com/edge/edge/internal/serve/httpserver"
 )
 
 type screen chan string

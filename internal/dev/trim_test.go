@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/clustertest"
-	"github.com/edge/edge/internal/httpserver"
-	"github.com/edge/edge/internal/query"
+	"github.com/edge/edge/internal/serve/httpserver"
+	"github.com/edge/edge/internal/serve/query"
 )
 
 func TestDemoTrimsItsTopicsAndCarriesOn(t *testing.T) {

@@ -22,7 +22,7 @@ import (
 
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/query"
+	"github.com/edge/edge/internal/serve/query"
 	"github.com/edge/edge/testenv"
 )
 

@@ -2,7 +2,7 @@ package instance
 
 import (
 	"github.com/edge/edge/internal/cluster/partition"
-	"github.com/edge/edge/internal/watch"
+	"github.com/edge/edge/internal/serve/watch"
 )
 
 // Changelog returns a way to read the commits of all partitions, wherever they run.

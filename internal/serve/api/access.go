@@ -1,0 +1,152 @@
+package api
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/serve/access"
+	"github.com/edge/edge/internal/serve/query"
+)
+
+// right is what a caller must be allowed in order to use a route. Nobody has the zero value.
+type right uint8
+
+const (
+	rightNone     right = iota + 1 // for what tells nothing of the pipeline
+	rightRead                      // the store in the path or, without one, every store
+	rightReadSome                  // any store: the handler shows only what request.may reads
+	rightWrite                     // the topic in the path
+	rightAdmin
+	rightPeer // only for other instances
+)
+
+var (
+	noRights = &access.Rights{}
+	// These keep another site from loading an answer as a script or an image, which needs no Origin.
+	sameOrigin, noSniff = []string{"same-origin"}, []string{"nosniff"}
+)
+
+// authorize returns the caller's rights, if they are enough for a route. It goes
+// by the names in the path, so a refusal doesn't tell whether they exist.
+func (s *Server) authorize(c echo.Context, need right) (may *access.Rights, err error) {
+	header := c.Response().Header()
+	header["Cross-Origin-Resource-Policy"], header["X-Content-Type-Options"] = sameOrigin, noSniff
+	switch need {
+	case rightNone:
+		return noRights, nil
+	case rightPeer:
+		may, err = s.options.Guard.Peer(c.Request(), s.host)
+	default:
+		may, err = s.options.Guard.User(c.Request(), s.host)
+	}
+	if refusal, ok := errors.AsType[*access.Refusal](err); ok {
+		if refusal.Status == http.StatusUnauthorized {
+			header.Set("WWW-Authenticate", `Bearer realm="edge"`)
+		}
+		return nil, problemf(refusal.Status, "%s", refusal.Reason)
+	} else if err != nil {
+		return nil, err
+	}
+
+	switch store := c.Param("store"); {
+	case need == rightRead && store != "":
+		return may, needs(may.Reads(store), "`read` for %.100q", store)
+	case need == rightRead:
+		return may, needs(may.ReadsAll(), "`read: [\"*\"]`, since this route tells of every store")
+	case need == rightReadSome:
+		return may, needs(may.ReadsSome(), "`read` for a store")
+	case need == rightWrite:
+		return may, needs(may.Writes(c.Param("topic")), "`write` for %.100q", c.Param("topic"))
+	case need == rightAdmin:
+		return may, needs(may.Admin(), "`admin: true`")
+	}
+	return may, needs(need == rightPeer, "a right that nobody has")
+}
+
+func needs(has bool, format string, args ...any) error {
+	if has {
+		return nil
+	}
+	return problemf(http.StatusForbidden, "the token may not do this: in the tokens file it needs "+format, args...)
+}
+
+// only returns those of names that are allowed.
+func only(names []string, allowed func(string) bool) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !allowed(name) })
+}
+
+// hiddenCause stands in for a partition's error, which may name any node and quote its records.
+const hiddenCause = "the cause is shown only to a token that reads every store"
+
+// visibleError returns as much of a handler's error as the caller may see.
+func visibleError(err error, may *access.Rights) error {
+	if failed, ok := errors.AsType[*query.UnavailableError](err); ok && !may.ReadsAll() && !errors.Is(err, query.ErrStraddles) {
+		return problemf(http.StatusServiceUnavailable, "partition %d is not served just now; %s. Try again shortly", failed.Partition, hiddenCause)
+	}
+	return err
+}
+
+// visibleStatus takes out of status what tells of nodes that the caller may not read.
+func visibleStatus(status query.Status, may *access.Rights) query.Status {
+	if may.ReadsAll() {
+		return status
+	}
+	hide := func(cause *string) {
+		if *cause != "" {
+			*cause = hiddenCause
+		}
+	}
+	status.IdleTopics = nil
+	status.Nodes = slices.DeleteFunc(status.Nodes, func(n query.NodeStatus) bool { return !may.Reads(n.Name) })
+	for i := range status.Nodes {
+		status.Nodes[i].HeldBy = nil
+	}
+	for i := range status.Partitions {
+		p := &status.Partitions[i]
+		if hide(&p.Error); p.Snapshot != nil {
+			hide(&p.Snapshot.Error)
+		}
+		for j := range p.Standbys {
+			hide(&p.Standbys[j].Error)
+		}
+	}
+	return status
+}
+
+// visibleRejection returns what the caller may see of a rejected record, or nil.
+// The right to an aggregate is no right to the records that go into it, so
+// their content takes the right to every node upstream as well.
+func (s *Server) visibleRejection(record value.Value, raw []byte, may *access.Rights) []byte {
+	if may.ReadsAll() {
+		return raw
+	}
+	name := record.Field("node")
+	if name.Kind() != value.KindText || !may.Reads(name.Text()) {
+		return nil
+	}
+	if n := s.backend.Plan().Node(name.Text()); n != nil && readsUpstream(n, may, map[*plan.Node]bool{}) {
+		return raw
+	}
+	var fields []value.Field
+	for _, name := range []string{"partition", "offset", "node", "reason"} {
+		fields = append(fields, value.Field{Name: name, Value: record.Field(name)})
+	}
+	return value.Object(fields).With("withheld", value.Bool(true)).AppendJSON(nil)
+}
+
+func readsUpstream(n *plan.Node, may *access.Rights, seen map[*plan.Node]bool) bool {
+	if seen[n] {
+		return true
+	}
+	seen[n] = true
+	inputs := n.From
+	if n.Join != nil {
+		inputs = append(slices.Clip(inputs), n.Join.With)
+	}
+	return may.Reads(n.Name) && !slices.ContainsFunc(inputs, func(input *plan.Node) bool { return !readsUpstream(input, may, seen) })
+}

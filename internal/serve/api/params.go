@@ -1,0 +1,178 @@
+package api
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"hash/crc32"
+	"math"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/serve/forward"
+	"github.com/edge/edge/internal/serve/query"
+	"github.com/edge/edge/state"
+)
+
+// params are a request's query parameters. Their errors are problems with status 400.
+type params struct{ url.Values }
+
+func parseParams(raw string, allowed []string) (params, error) {
+	if raw == "" {
+		return params{}, nil
+	}
+	values, err := url.ParseQuery(raw)
+	if err != nil {
+		return params{}, badRequest("the query string can't be read (%v): percent-encode each value, as in %%25 for %% and %%3B for ;", err)
+	}
+	for name, given := range values {
+		if !slices.Contains(allowed, name) {
+			return params{}, badRequest("this route has no parameter %q: %s", name, choices(name, allowed))
+		}
+		if len(given) > 1 && name != "key" && name != "part" {
+			return params{}, badRequest("%s is given %d times: give it once", name, len(given))
+		}
+	}
+	p := params{values}
+	if mode := forward.Mode(p.Get("route")); p.Has("route") && mode != forward.Redirect && mode != forward.Proxy {
+		return params{}, badRequest("route is %q: use redirect or proxy", mode)
+	}
+	return p, nil
+}
+
+func (p params) optional(name string) *string {
+	if !p.Has(name) {
+		return nil
+	}
+	return new(p.Get(name))
+}
+
+// bool takes a bare `?fresh` for true.
+func (p params) bool(name string) (bool, error) {
+	if p.Get(name) == "" {
+		return p.Has(name), nil
+	}
+	b, err := strconv.ParseBool(p.Get(name))
+	if err != nil {
+		return false, badRequest("%s is %q: use true or false", name, p.Get(name))
+	}
+	return b, nil
+}
+
+func (p params) limit(otherwise int) (int, error) {
+	if !p.Has("limit") {
+		return otherwise, nil
+	}
+	n, err := strconv.ParseInt(p.Get("limit"), 10, 32)
+	if err != nil || n < 1 {
+		return 0, badRequest("limit is %q: use a whole number from 1 to %d", p.Get("limit"), math.MaxInt32)
+	}
+	return int(n), nil
+}
+
+// time reads an instant in epoch milliseconds. One between two milliseconds
+// goes to the later if roundUp is set.
+func (p params) time(name string, now time.Time, roundUp bool) (*int64, error) {
+	if !p.Has(name) {
+		return nil, nil
+	}
+	t, ok := eventtime.ParseInstant(strings.ReplaceAll(p.Get(name), " ", "+"), now) // An unescaped + arrives as a space.
+	if !ok {
+		return nil, badRequest("%s is %q: use %s", name, p.Get(name), eventtime.InstantForms)
+	}
+	if roundUp {
+		t = t.Add(time.Millisecond - 1)
+	}
+	return new(t.UnixMilli()), nil
+}
+
+// keys returns the keys that `key` and `part` name.
+func (p params) keys(st *store) ([]string, error) {
+	if !p.Has("part") {
+		return p.Values["key"], nil
+	}
+	if p.Has("key") {
+		return nil, badRequest("key and part are two ways to spell a key: use one of them")
+	}
+	// A grouping by one part may be by a list, which has any number.
+	if g, given := st.Group, len(p.Values["part"]); g != nil && len(g.By) > 1 && given != len(g.By) {
+		return nil, badRequest(`a key of %s has %d parts, not %d: give them all, or choose keys by their first with prefix=["A", on /rows`, st.Name, len(g.By), given)
+	}
+	var parts []value.Value
+	for _, part := range p.Values["part"] {
+		parts = append(parts, value.Text(part))
+	}
+	return []string{string(value.AppendKey(nil, parts))}, nil
+}
+
+func (p params) filter(st *store) (f query.Filter, err error) {
+	if !st.windowed && (p.Has("from") || p.Has("to")) {
+		return f, badRequest("%s has no windows for from and to to choose among: drop them (from_key and to_key on /rows bound the keys)", st.Name)
+	}
+	f.FromKey, f.ToKey, f.Prefix = p.optional("from_key"), p.optional("to_key"), p.Get("prefix")
+	if f.Keys, err = p.keys(st); err != nil {
+		return f, err
+	}
+	now := time.Now()
+	if f.From, err = p.time("from", now, true); err != nil {
+		return f, err
+	}
+	if f.To, err = p.time("to", now, false); err != nil {
+		return f, err
+	}
+	if p.Get("after") != "" {
+		f.After, err = parseCursor(p.Get("after"), st.Name)
+	}
+	return f, err
+}
+
+// checkUnits refuses a bound that counts seconds or the like, and as milliseconds
+// would keep all windows or none. Data that counts time from zero has windows in
+// 1970, and then the number is as good as any.
+func checkUnits(r request, scan *query.Scan) error {
+	for _, name := range [...]string{"from", "to"} {
+		unit := eventtime.OtherUnit(r.params.Get(name))
+		if unit == "" || name == "to" && unit != "seconds" { // a vast `to` stands for no bound
+			continue
+		}
+		all := *scan
+		all.From, all.To, all.After, all.Limit = nil, nil, nil, 1
+		for first, err := range all.Rows(r.Request().Context()) {
+			if err == nil && first.Window >= eventtime.Doubtful { // the query itself meets any error
+				return badRequest("%s is %s, which looks like epoch %s: use %s", name, r.params.Get(name), unit, eventtime.InstantForms)
+			}
+		}
+	}
+	return nil
+}
+
+// A cursor is URL-safe Base64 of a version, a row's window and key, and a
+// checksum that includes the store's name. Without that, one that was cut
+// short or mixed up would name another row, and rows would be skipped unseen.
+const cursorVersion = 1
+
+func appendCursor(dst []byte, store string, id state.ID) []byte {
+	b := append(binary.AppendVarint([]byte{cursorVersion}, id.Window), id.Key...)
+	return base64.RawURLEncoding.AppendEncode(dst, binary.BigEndian.AppendUint32(b, cursorSum(store, b)))
+}
+
+func cursorSum(store string, b []byte) uint32 {
+	return crc32.Update(crc32.ChecksumIEEE([]byte(store)), crc32.IEEETable, b)
+}
+
+func parseCursor(text, store string) (*state.ID, error) {
+	b, err := base64.RawURLEncoding.DecodeString(text)
+	if end := len(b) - crc32.Size; err == nil && end > 1 && binary.BigEndian.Uint32(b[end:]) == cursorSum(store, b[:end]) {
+		if b[0] != cursorVersion {
+			return nil, badRequest("after comes from another version of edge: start again without it")
+		}
+		if window, n := binary.Varint(b[1:end]); n > 0 {
+			return &state.ID{Window: window, Key: string(b[1+n : end])}, nil
+		}
+	}
+	return nil, badRequest("after is not a cursor of %s: pass the previous answer's next unchanged, and stop when that is null", store)
+}

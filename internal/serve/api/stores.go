@@ -1,0 +1,108 @@
+package api
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/edge/edge/internal/engine/rowjson"
+	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/serve/access"
+	"github.com/edge/edge/internal/serve/query"
+)
+
+// store is a table, as queries show it.
+type store struct {
+	*plan.Node
+	windowed bool
+	// fields are those of a row's value, window bounds included, or nil if they vary.
+	fields []string
+	values *rowjson.Writer
+}
+
+func storesOf(p *plan.Plan) map[string]*store {
+	stores := map[string]*store{}
+	for _, n := range p.Nodes {
+		if n.Table {
+			stores[n.Name] = &store{Node: n, windowed: query.Windowed(n), fields: shownFields(n), values: rowjson.New(n)}
+		}
+	}
+	return stores
+}
+
+// shownFields puts a window's bounds between the group's fields and the aggregates.
+func shownFields(n *plan.Node) []string {
+	fields := n.Fields()
+	if fields == nil || !query.Windowed(n) {
+		return fields
+	}
+	at := 0
+	if n.Group != nil {
+		at = len(fields) - len(n.Group.Aggregates)
+	}
+	return slices.Insert(slices.Clone(fields), at, rowjson.WindowStart, rowjson.WindowEnd)
+}
+
+func (s *Server) findStore(name string, may *access.Rights) (*store, error) {
+	if !may.Reads(name) {
+		return nil, needs(false, "`read` for %.100q", name)
+	}
+	if st, ok := s.stores[name]; ok {
+		return st, nil
+	}
+	names := only(slices.Sorted(maps.Keys(s.stores)), may.Reads)
+	if s.backend.Plan().Node(name) != nil {
+		return nil, notFound("unknown_store", "%s is a stream, and only tables can be queried: %s", name, choices(name, names))
+	}
+	return nil, notFound("unknown_store", "there is no store %q: %s", name, choices(name, names))
+}
+
+// storeInfo describes a store to a client.
+type storeInfo struct {
+	Name   string   `json:"name"`
+	Window *string  `json:"window"`
+	Fields []string `json:"fields"`
+	Global bool     `json:"global,omitempty"`
+	// Rollup says whether a key's windows can be merged.
+	Rollup bool `json:"rollup,omitempty"`
+	query.History
+	Partitions []placement `json:"partitions,omitempty"`
+}
+
+type placement struct {
+	Partition int      `json:"partition"`
+	Owner     string   `json:"owner"`
+	Standbys  []string `json:"standbys,omitempty"`
+}
+
+func (st *store) info(status query.Status) storeInfo {
+	info := storeInfo{Name: st.Name, Fields: st.fields, Global: st.Global, History: status.Nodes[st.Index].History}
+	if st.windowed {
+		_, err := query.NewRollup(st.Node, "all", "")
+		info.Window, info.Rollup = new(st.Window().String()), err == nil
+	}
+	return info
+}
+
+func (s *Server) listStores(r request) error {
+	infos, status := []storeInfo{}, s.cluster.Status(r.Request().Context())
+	for _, n := range s.backend.Plan().Nodes {
+		if n.Table && r.may.Reads(n.Name) {
+			infos = append(infos, s.stores[n.Name].info(status))
+		}
+	}
+	return r.JSON(http.StatusOK, map[string]any{"stores": infos})
+}
+
+func (s *Server) describeStore(r request) error {
+	status := s.cluster.Status(r.Request().Context())
+	info := r.store.info(status)
+	for i, p := range status.Partitions {
+		place := placement{Partition: i, Owner: p.Owner}
+		for _, standby := range p.Standbys {
+			place.Standbys = append(place.Standbys, standby.URL)
+		}
+		info.Partitions = append(info.Partitions, place)
+	}
+	return r.JSON(http.StatusOK, info)
+}

@@ -1,0 +1,134 @@
+// Package sqlquery answers a SELECT in SQLite's dialect, in which each store is
+// a table with the rows of all its partitions.
+//
+// Each statement gets an empty database in memory, in which the stores that it
+// may read are virtual tables. SQLite checks every condition itself, so all that
+// is pushed down to the partitions has one duty: never to drop a row that fits.
+package sqlquery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"runtime/debug"
+	"time"
+
+	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/serve/query"
+	"github.com/edge/edge/state"
+)
+
+// MaxStatement is the most bytes that a statement may have.
+const MaxStatement = 256 << 10
+
+// Limits bound what statements may cost. A zero field takes its default.
+type Limits struct {
+	// Time is how long one may run, and also how long it waits for its turn: 15 s.
+	Time time.Duration
+	// Rows and Answer bound its answer: 100,000 rows and 32 MiB.
+	Rows, Answer int
+	// Value is the size of the largest text or blob: 4 MiB.
+	Value int
+	// Memory covers its sorts, temporary tables and joins: 256 MiB. Nothing goes to disk.
+	Memory int
+	// Concurrent is how many run at once: 4.
+	Concurrent int
+}
+
+// Request is a statement, and all that it may see.
+type Request struct {
+	SQL string
+	// Params are the values of its placeholders, in order.
+	Params []value.Value
+	// LongAsText gives SQL the digits of a number that it can't hold, and not the nearest REAL.
+	LongAsText bool
+	// MayRead reports whether the caller may read a store.
+	MayRead func(store string) bool
+	// Scan yields a store's rows as [query.Scan.Rows] does. Its error ends the statement.
+	Scan func(ctx context.Context, store *plan.Node, f query.Filter) iter.Seq2[state.Row, error]
+}
+
+// Answer is a statement's whole result.
+type Answer struct {
+	Columns []string
+	Rows    [][]value.Value
+	// Warnings say where a number may not be the one that was meant.
+	Warnings []string
+}
+
+// Engine runs statements over the stores of one plan. It is safe for concurrent use.
+type Engine struct {
+	plan   *plan.Plan
+	tables []*table
+	limits Limits
+	turns  chan struct{}
+}
+
+// New returns the engine for p.
+func New(p *plan.Plan, l Limits) *Engine {
+	l.Time = cmp.Or(l.Time, 15*time.Second)
+	l.Rows = cmp.Or(l.Rows, 100_000)
+	l.Answer = cmp.Or(l.Answer, 32<<20)
+	l.Value = cmp.Or(l.Value, 4<<20)
+	l.Memory = cmp.Or(l.Memory, 256<<20)
+	l.Concurrent = cmp.Or(l.Concurrent, 4)
+	return &Engine{plan: p, tables: tablesOf(p), limits: l, turns: make(chan struct{}, l.Concurrent)}
+}
+
+// Query runs a statement. Its error is an [*Error], that of r.Scan, or that of ctx.
+func (e *Engine) Query(ctx context.Context, r Request) (*Answer, error) {
+	if errNoMeter != nil {
+		return nil, errNoMeter
+	}
+	select {
+	case e.turns <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-time.After(e.limits.Time):
+		return nil, errorf(Busy, "this instance runs %d SQL statements at once, and none has ended within %v: try again, or ask another instance", e.limits.Concurrent, e.limits.Time)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, e.limits.Time,
+		errorf(OverLimit, "the statement was stopped at the time limit of %v: narrow it by key or window_start, and give a recursive query an end", e.limits.Time))
+	defer cancel()
+
+	// SQLite can't be stopped inside one call of a function. The caller needn't
+	// wait for that, but the turn stays taken.
+	var answer *Answer
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		defer func() {
+			if p := recover(); p != nil {
+				err = fmt.Errorf("a bug in edge's SQL: %v\n%s", p, debug.Stack())
+			}
+			<-e.turns
+			done <- err
+		}()
+		if answer, err = e.attempt(ctx, r, false); errors.Is(err, errLongNumber) {
+			answer, err = e.attempt(ctx, r, true)
+		}
+	}()
+	select {
+	case err := <-done:
+		return answer, err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+// attempt runs a statement once. See [reals] for careful.
+func (e *Engine) attempt(ctx context.Context, r Request, careful bool) (*Answer, error) {
+	s := newSession(ctx, e, r)
+	defer s.close()
+	if careful {
+		s.reals.exact = map[float64]value.Value{}
+	}
+	answer, err := s.run()
+	if cause := s.stopped(); cause != nil {
+		return nil, cause // SQLite's own error is only its echo.
+	}
+	return answer, err
+}
