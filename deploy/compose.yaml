@@ -10,7 +10,7 @@ x-edge: &edge
   build: ..
   command: [run, /etc/edge/shop.yaml]
   volumes:
-    - ../internal/dev/shop.yaml:/etc/edge/shop.yaml:ro
+    - ../internal/cli/dev/shop.yaml:/etc/edge/shop.yaml:ro
   depends_on:
     topic: {condition: service_completed_successfully}
     minio: {condition: service_started}

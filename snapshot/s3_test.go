@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edge/edge/internal/embedded"
+	"github.com/edge/edge/internal/cli/embedded"
 	"github.com/edge/edge/testenv"
 )
 

@@ -1,6 +1,6 @@
 package testenv
 
-import "github.com/edge/edge/internal/embedded"
+import "github.com/edge/edge/internal/cli/embedded"
 
 // Broker is a one-node Kafka cluster in memory, for demos and examples, which
 // have no test to give to [Services].

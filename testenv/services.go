@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/edge/edge/internal/embedded"
+	"github.com/edge/edge/internal/cli/embedded"
 )
 
 // Bucket exists on the S3 server of every [Env].

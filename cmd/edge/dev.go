@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/edge/edge/aggregator"
-	"github.com/edge/edge/internal/dev"
+	"github.com/edge/edge/internal/cli/dev"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/serve/httpserver"
 )

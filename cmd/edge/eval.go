@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edge/edge/internal/cli/eval"
+	"github.com/edge/edge/internal/cli/progress"
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/codec/registry"
-	"github.com/edge/edge/internal/eval"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/progress"
 )
 
 type evalCommand struct {

@@ -9,8 +9,8 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/edge/edge/client"
+	"github.com/edge/edge/internal/cli/show"
 	"github.com/edge/edge/internal/lang/eventtime"
-	"github.com/edge/edge/internal/show"
 )
 
 type queryCommand struct {

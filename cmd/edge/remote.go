@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/edge/edge/client"
+	"github.com/edge/edge/internal/cli/show"
 	"github.com/edge/edge/internal/codec/tabular"
-	"github.com/edge/edge/internal/show"
 )
 
 // remoteFlags are shared by the commands that ask a running instance.

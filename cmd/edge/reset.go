@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/edge/edge/internal/cli/reset"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/reset"
 	"github.com/edge/edge/snapshot"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/aggregator"
-	"github.com/edge/edge/internal/progress"
+	"github.com/edge/edge/internal/cli/progress"
 	"github.com/edge/edge/internal/serve/httpserver"
 )
 

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/edge/edge/internal/archive"
+	"github.com/edge/edge/internal/cli/archive"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/serve/api"
 	"github.com/edge/edge/internal/serve/httpserver"

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 
-	"github.com/edge/edge/internal/archive"
+	"github.com/edge/edge/internal/cli/archive"
 )
 
 type snapshotCommand struct {

@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"github.com/edge/edge/client"
-	"github.com/edge/edge/internal/show"
+	"github.com/edge/edge/internal/cli/show"
 )
 
 type sqlCommand struct {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/client"
-	"github.com/edge/edge/internal/show"
+	"github.com/edge/edge/internal/cli/show"
 )
 
 type statusCommand struct{ remoteFlags }

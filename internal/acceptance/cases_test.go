@@ -16,8 +16,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/edge/edge/internal/cli/eval"
 	"github.com/edge/edge/internal/codec/inputfile"
-	"github.com/edge/edge/internal/eval"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
 )

@@ -7,9 +7,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/edge/edge/aggregator"
+	"github.com/edge/edge/internal/cli/reset"
 	"github.com/edge/edge/internal/clustertest"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/reset"
 	"github.com/edge/edge/testenv"
 )
 

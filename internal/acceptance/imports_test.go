@@ -23,7 +23,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"internal/cluster/partition": {echo, module + "routing", module + "internal/cluster/instance"},
 		"internal/serve/query":       {echo, module + "internal/cluster/instance"},
 		"internal/serve/api":         {module + "internal/cluster/instance"},
-		"aggregator":                 {"testing", kafka + "/pkg/kfake", module + "internal/embedded"},
+		"aggregator":                 {"testing", kafka + "/pkg/kfake", module + "internal/cli/embedded"},
 		"cmd/edge":                   {module + "testenv", module + "internal/oracle"},
 	}
 	args := []string{"list", "-f", `{{.ImportPath}} {{join .Deps " "}}`}

@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/edge/edge/internal/embedded"
+	"github.com/edge/edge/internal/cli/embedded"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/snapshot"

@@ -12,8 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/edge/edge/internal/cli/embedded"
 	"github.com/edge/edge/internal/codec/changelog"
-	"github.com/edge/edge/internal/embedded"
 	"github.com/edge/edge/state"
 	"github.com/edge/edge/testenv"
 )

@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/edge/edge/internal/cli/embedded"
 	"github.com/edge/edge/internal/clustertest"
-	"github.com/edge/edge/internal/embedded"
 	"github.com/edge/edge/internal/kafka/balancer"
 	"github.com/edge/edge/testenv"
 )

@@ -17,7 +17,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/edge/edge/aggregator"
-	"github.com/edge/edge/internal/embedded"
+	"github.com/edge/edge/internal/cli/embedded"
 	"github.com/edge/edge/internal/testcert"
 )
 

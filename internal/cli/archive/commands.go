@@ -13,10 +13,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/edge/edge/internal/cli/progress"
 	"github.com/edge/edge/internal/codec/tabular"
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/progress"
 	"github.com/edge/edge/snapshot"
 	"github.com/edge/edge/sqlitestore"
 )

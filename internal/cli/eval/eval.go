@@ -9,13 +9,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/cli/progress"
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/engine/local"
 	"github.com/edge/edge/internal/lang/suggest"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/progress"
 )
 
 // Input is a file that stands for a topic.

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/edge/edge/aggregator"
-	"github.com/edge/edge/internal/embedded"
+	"github.com/edge/edge/internal/cli/embedded"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/serve/httpserver"
 )

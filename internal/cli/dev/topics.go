@@ -7,9 +7,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/edge/edge/internal/cli/embedded"
 	"github.com/edge/edge/internal/cluster/instance"
 	"github.com/edge/edge/internal/codec/inputfile"
-	"github.com/edge/edge/internal/embedded"
 )
 
 const (

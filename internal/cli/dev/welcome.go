@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/edge/edge/internal/embedded"
+	"github.com/edge/edge/internal/cli/embedded"
 )
 
 // example is one or more lines for a shell, and what they show.
