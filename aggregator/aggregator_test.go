@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/edge/edge/aggregator"
-	"github.com/edge/edge/internal/clustertest"
+	"github.com/edge/edge/internal/test/clustertest"
 	"github.com/edge/edge/routing"
 )
 

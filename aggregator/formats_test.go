@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/edge/edge/aggregator"
-	"github.com/edge/edge/internal/clustertest"
+	"github.com/edge/edge/internal/test/clustertest"
 )
 
 // The ids of the schemas.

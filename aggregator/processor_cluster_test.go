@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/aggregator"
-	"github.com/edge/edge/internal/clustertest"
+	"github.com/edge/edge/internal/test/clustertest"
 )
 
 func rowsOf[V any](c *cluster, m *member, store string) map[string]V {

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/client"
-	"github.com/edge/edge/internal/clustertest"
+	"github.com/edge/edge/internal/test/clustertest"
 	"github.com/edge/edge/routing"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/edge/edge/internal/realkafka"
-	"github.com/edge/edge/internal/testcert"
+	"github.com/edge/edge/internal/test/realkafka"
+	"github.com/edge/edge/internal/test/testcert"
 )
 
 func TestSecuredMinIO(t *testing.T) {

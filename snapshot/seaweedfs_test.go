@@ -11,7 +11,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/edge/edge/internal/realkafka"
+	"github.com/edge/edge/internal/test/realkafka"
 )
 
 // TestContractOnSeaweedFS keeps the package from leaning on MinIO's reading of S3.

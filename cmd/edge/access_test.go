@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edge/edge/internal/realkafka"
-	"github.com/edge/edge/internal/testcert"
+	"github.com/edge/edge/internal/test/realkafka"
+	"github.com/edge/edge/internal/test/testcert"
 	"github.com/edge/edge/testenv"
 )
 

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edge/edge/internal/acceptance"
+	"github.com/edge/edge/internal/test/acceptance"
 	"github.com/edge/edge/testenv"
 )
 

@@ -21,8 +21,8 @@ import (
 	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/edge/edge/aggregator"
-	"github.com/edge/edge/internal/realkafka"
-	"github.com/edge/edge/internal/testcert"
+	"github.com/edge/edge/internal/test/realkafka"
+	"github.com/edge/edge/internal/test/testcert"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/engine/rowjson"
-	"github.com/edge/edge/internal/oracle"
 	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/test/oracle"
 	"github.com/edge/edge/state"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/edge/edge/internal/oracle"
 	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/test/oracle"
 )
 
 // tolerant ends a test at the first error, which is the right answer to damage.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/oracle"
+	"github.com/edge/edge/internal/test/oracle"
 )
 
 // TestHotKeysAgainstOracle gives one key more sessions, times and windows than a

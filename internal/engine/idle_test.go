@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/oracle"
+	"github.com/edge/edge/internal/test/oracle"
 )
 
 // TestIdlenessLosesNothing lets records trickle in while partitions fall idle,

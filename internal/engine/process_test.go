@@ -16,8 +16,8 @@ import (
 
 	"github.com/edge/edge/aggregator"
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/oracle"
 	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/test/oracle"
 )
 
 func built(t *testing.T, b *aggregator.Builder) *plan.Plan {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/oracle"
+	"github.com/edge/edge/internal/test/oracle"
 )
 
 // This file lets examples drive a cluster step by step.

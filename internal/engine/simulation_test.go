@@ -13,8 +13,8 @@ import (
 
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/murmur"
-	"github.com/edge/edge/internal/oracle"
 	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/test/oracle"
 )
 
 var (

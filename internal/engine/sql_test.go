@@ -9,7 +9,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/oracle"
+	"github.com/edge/edge/internal/test/oracle"
 )
 
 // views pairs each table with the SQL that gives its keys and values.

@@ -15,10 +15,10 @@ import (
 
 	_ "modernc.org/sqlite"
 
-	"github.com/edge/edge/internal/acceptance"
-	"github.com/edge/edge/internal/clustertest"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/serve/api"
+	"github.com/edge/edge/internal/test/acceptance"
+	"github.com/edge/edge/internal/test/clustertest"
 	"github.com/edge/edge/snapshot"
 	"github.com/edge/edge/testenv"
 )

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edge/edge/internal/clustertest"
 	"github.com/edge/edge/internal/serve/httpserver"
 	"github.com/edge/edge/internal/serve/query"
+	"github.com/edge/edge/internal/test/clustertest"
 )
 
 func TestDemoTrimsItsTopicsAndCarriesOn(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/edge/edge/internal/clustertest"
 	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/test/clustertest"
 	"github.com/edge/edge/routing"
 	"github.com/edge/edge/sqlitestore"
 	"github.com/edge/edge/testenv"

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/edge/edge/internal/codec/changelog"
-	"github.com/edge/edge/internal/realkafka"
+	"github.com/edge/edge/internal/test/realkafka"
 	"github.com/edge/edge/sqlitestore"
 	"github.com/edge/edge/state"
 	"github.com/edge/edge/testenv"

@@ -21,7 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
-	"github.com/edge/edge/internal/testcert"
+	"github.com/edge/edge/internal/test/testcert"
 )
 
 var long = sr.Schema{Schema: `"long"`}

@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/edge/edge/internal/cli/embedded"
-	"github.com/edge/edge/internal/clustertest"
 	"github.com/edge/edge/internal/kafka/balancer"
+	"github.com/edge/edge/internal/test/clustertest"
 	"github.com/edge/edge/testenv"
 )
 

@@ -23,7 +23,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 	"software.sslmate.com/src/go-pkcs12"
 
-	"github.com/edge/edge/internal/testcert"
+	"github.com/edge/edge/internal/test/testcert"
 )
 
 func must[T any](v T, err error) T {

@@ -17,7 +17,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/edge/edge/internal/testcert"
+	"github.com/edge/edge/internal/test/testcert"
 )
 
 func check(t testing.TB, err error) {

@@ -14,7 +14,7 @@ import (
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/serve/access"
 	"github.com/edge/edge/internal/serve/api"
-	"github.com/edge/edge/internal/testcert"
+	"github.com/edge/edge/internal/test/testcert"
 )
 
 const tokensFile = `

@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/cluster/partition"
-	"github.com/edge/edge/internal/clustertest"
 	"github.com/edge/edge/internal/serve/access"
 	"github.com/edge/edge/internal/serve/api"
 	"github.com/edge/edge/internal/serve/watch"
+	"github.com/edge/edge/internal/test/clustertest"
 	"github.com/edge/edge/state"
 )
 

@@ -18,7 +18,7 @@ import (
 
 	"github.com/edge/edge/aggregator"
 	"github.com/edge/edge/internal/cli/embedded"
-	"github.com/edge/edge/internal/testcert"
+	"github.com/edge/edge/internal/test/testcert"
 )
 
 const pipeline = `

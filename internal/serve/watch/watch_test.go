@@ -15,11 +15,11 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/cluster/partition"
-	"github.com/edge/edge/internal/clustertest"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/serve/query"
 	"github.com/edge/edge/internal/serve/watch"
+	"github.com/edge/edge/internal/test/clustertest"
 	"github.com/edge/edge/routing"
 	"github.com/edge/edge/sqlitestore"
 	"github.com/edge/edge/state"

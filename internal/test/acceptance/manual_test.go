@@ -13,7 +13,7 @@ import (
 	"testing"
 )
 
-const root = "../.."
+const root = "../../.."
 
 var (
 	// A block is a file if the text before it ends in its name.

@@ -5,7 +5,7 @@
 // introduced those formats. Never change one. For a new format, copy a folder's
 // pipeline.yaml into a new folder, and fill that with
 //
-//	go test ./internal/compat -write testdata/NAME
+//	go test ./internal/test/compat -write testdata/NAME
 //
 // With -memory 4000, batches are so small that the pipeline stops with backlogs.
 package compat

@@ -24,7 +24,7 @@ import (
 
 // casesDir holds acceptance cases on public data. They are not part of the
 // project, and their tests skip without them.
-const casesDir = "../../../shared/cases"
+const casesDir = "../../../../shared/cases"
 
 type testCase struct {
 	Inputs    map[string]string

@@ -24,7 +24,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"internal/serve/query":       {echo, module + "internal/cluster/instance"},
 		"internal/serve/api":         {module + "internal/cluster/instance"},
 		"aggregator":                 {"testing", kafka + "/pkg/kfake", module + "internal/cli/embedded"},
-		"cmd/edge":                   {module + "testenv", module + "internal/oracle"},
+		"cmd/edge":                   {module + "testenv", module + "internal/test/oracle"},
 	}
 	args := []string{"list", "-f", `{{.ImportPath}} {{join .Deps " "}}`}
 	for name := range forbidden {

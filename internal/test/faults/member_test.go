@@ -15,7 +15,7 @@ import (
 	"syscall"
 
 	"github.com/edge/edge/internal/cluster/partition"
-	"github.com/edge/edge/internal/realkafka"
+	"github.com/edge/edge/internal/test/realkafka"
 )
 
 // member is a machine: an address, a disk, and one `edge run` after another.

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/edge/edge/internal/cluster/partition"
-	"github.com/edge/edge/internal/realkafka"
+	"github.com/edge/edge/internal/test/realkafka"
 )
 
 // A fault returns once it has provably struck, and has been undone.

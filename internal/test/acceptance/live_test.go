@@ -22,8 +22,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/edge/edge/client"
-	"github.com/edge/edge/internal/clustertest"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/test/clustertest"
 	"github.com/edge/edge/testenv"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/edge/edge/internal/oracle"
+	"github.com/edge/edge/internal/test/oracle"
 )
 
 const (

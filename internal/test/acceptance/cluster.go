@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/aggregator"
-	"github.com/edge/edge/internal/clustertest"
+	"github.com/edge/edge/internal/test/clustertest"
 	"github.com/edge/edge/testenv"
 )
 

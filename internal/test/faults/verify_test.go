@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/lang/window"
-	"github.com/edge/edge/internal/oracle"
 	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/test/oracle"
 )
 
 // verify compares every table, output and rejection with what the oracle makes

@@ -8,8 +8,8 @@ import (
 
 	"github.com/edge/edge/aggregator"
 	"github.com/edge/edge/internal/cli/reset"
-	"github.com/edge/edge/internal/clustertest"
 	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/test/clustertest"
 	"github.com/edge/edge/testenv"
 )
 

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edge/edge/internal/realkafka"
+	"github.com/edge/edge/internal/test/realkafka"
 )
 
 var (
