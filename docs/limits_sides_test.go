@@ -75,7 +75,7 @@ var triedElsewhere = map[string]string{
 }
 
 func hasTest(t *testing.T, pkg, name string) bool {
-	paths, _ := filepath.Glob(filepath.Join("..", "internal", pkg, "*_test.go")) // The pattern is sound.
+	paths := inRooms(pkg, "*_test.go")
 	for _, path := range paths {
 		if source, err := os.ReadFile(path); err != nil {
 			t.Fatal(err)

@@ -98,7 +98,7 @@ func TestLimitsAreThoseOfTheCode(t *testing.T) {
 // figureOf reads the source, since most limits are not exported.
 func figureOf(t *testing.T, pkg, name string) string {
 	definition := regexp.MustCompile(`(?m)^\s*(?:const )?` + regexp.QuoteMeta(name) + `\s+= (\d[^/\n]*)|cmp\.Or\(` + regexp.QuoteMeta(name) + `, (\d[^)]*)\)`)
-	paths, _ := filepath.Glob(filepath.Join("..", "internal", pkg, "*.go")) // The pattern is sound.
+	paths := inRooms(pkg, "*.go")
 	for _, path := range paths {
 		source, err := os.ReadFile(path)
 		if err != nil {
@@ -112,4 +112,10 @@ func figureOf(t *testing.T, pkg, name string) string {
 		}
 	}
 	return "missing"
+}
+
+func inRooms(pkg, pattern string) []string {
+	top, _ := filepath.Glob(filepath.Join("..", "internal", pkg, pattern))
+	inner, _ := filepath.Glob(filepath.Join("..", "internal", "*", pkg, pattern))
+	return append(top, inner...)
 }
