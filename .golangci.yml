@@ -7,6 +7,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - gocritic
     - misspell
     - nilerr
     - nolintlint
@@ -14,6 +15,10 @@ linters:
     - sqlclosecheck
     - unconvert
   settings:
+    gocritic:
+      disable-all: true
+      enabled-checks:
+        - initClause
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -28,7 +28,8 @@ func (r SchemaRegistry) or(settings SchemaRegistry) SchemaRegistry {
 	if r.URL != "" || settings.URL == "" {
 		return r
 	}
-	if r.URL = settings.URL; r.User+r.Password+r.Token == "" {
+	r.URL = settings.URL
+	if r.User+r.Password+r.Token == "" {
 		r.User, r.Password, r.Token = settings.User, settings.Password, settings.Token
 	}
 	r.CAFile, r.CertFile, r.KeyFile = cmp.Or(r.CAFile, settings.CAFile), cmp.Or(r.CertFile, settings.CertFile), cmp.Or(r.KeyFile, settings.KeyFile)

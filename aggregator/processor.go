@@ -166,7 +166,8 @@ func (p Processor[V, S]) run(call *process.Call, handle func(*Context[S]) error)
 	if err != nil {
 		return fmt.Errorf("the state can't be stored: %w", err)
 	}
-	if call.State = ""; !state.IsNull() {
+	call.State = ""
+	if !state.IsNull() {
 		call.State = state.String()
 	}
 	return nil

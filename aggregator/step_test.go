@@ -169,7 +169,8 @@ func TestAFailureRejectsItsRecordAndChangesNothing(t *testing.T) {
 			expectRejected(t, d, 4, "brokenError.Error")
 			expect(t, "rows", table(d, "t"), before)
 
-			if d.Send("in", "k", risky{N: 6}); len(before) != 1 || cmp.Equal(table(d, "t"), before) {
+			d.Send("in", "k", risky{N: 6})
+			if len(before) != 1 || cmp.Equal(table(d, "t"), before) {
 				t.Errorf("good records have no effect: %v, then %v", before, table(d, "t"))
 			}
 		})

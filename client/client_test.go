@@ -33,7 +33,8 @@ func TestImportsNothingButTheStandardLibraryAndItsOwnHelpers(t *testing.T) {
 
 func collect[T any](seq iter.Seq2[T, error]) (all []T, last error) {
 	for item, err := range seq {
-		if last = err; err == nil {
+		last = err
+		if err == nil {
 			all = append(all, item)
 		}
 	}
@@ -212,7 +213,8 @@ func TestReadsAreRepeatedAndWritesAreNot(t *testing.T) {
 		t.Errorf("got %+v after %d calls", s, calls.Load())
 	}
 	_, err := dial(gone.URL, server.URL).Append(t.Context(), "t", 1)
-	if wantError(t, err, "all of the records were written or none"); calls.Load() != 4 {
+	wantError(t, err, "all of the records were written or none")
+	if calls.Load() != 4 {
 		t.Errorf("the write was sent %d times", calls.Load()-3)
 	}
 
@@ -236,7 +238,8 @@ func TestWatchResumesAfterItsLastWholeEvent(t *testing.T) {
 	defer cancel()
 	var got []string
 	for e, err := range dial(server.URL).Store("s").Watch(ctx, client.Watch{}) {
-		if got = append(got, fmt.Sprintf("%s %s %d @%s", must(e, err).Kind, e.Key, e.Start.Hour(), e.Position)); len(got) == 5 {
+		got = append(got, fmt.Sprintf("%s %s %d @%s", must(e, err).Kind, e.Key, e.Start.Hour(), e.Position))
+		if len(got) == 5 {
 			break
 		}
 	}

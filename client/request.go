@@ -77,7 +77,8 @@ func (c *cluster) round(ctx context.Context, r request, read func(*http.Response
 		err := c.attempt(limited, owner, r, read)
 		_, again := errors.AsType[passing](err)
 		frozen := err != nil && limited.Err() != nil && ctx.Err() == nil
-		if cancel(); !again && !frozen {
+		cancel()
+		if !again && !frozen {
 			return err
 		}
 		if ctx.Err() == nil {

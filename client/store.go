@@ -202,7 +202,8 @@ func (s Store[V]) pages(ctx context.Context, limit int, ofKey bool, first func()
 			}
 			for _, wire := range a.Rows {
 				row, err := rowOf[V](s.name, wire, true, a.stale)
-				if yielded++; !yield(row, err) || err != nil || yielded == limit {
+				yielded++
+				if !yield(row, err) || err != nil || yielded == limit {
 					return
 				}
 			}

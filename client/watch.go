@@ -107,7 +107,8 @@ func (e *eventReader[V]) read(resp *http.Response) error {
 		if err != nil {
 			return nil //nolint:nilerr // Connecting again tells whether it matters.
 		}
-		if line = bytes.TrimRight(line, "\r\n"); len(line) == 0 {
+		line = bytes.TrimRight(line, "\r\n")
+		if len(line) == 0 {
 			e.position = id
 			if err := e.dispatch(kind, data); err != nil {
 				return err

@@ -56,7 +56,8 @@ func (s *s3) retry(ctx context.Context, verb, key string, request func(context.C
 				failures = 0
 				continue
 			}
-			if failures++; failures < attempts {
+			failures++
+			if failures < attempts {
 				pause := s.pause << (failures - 1)
 				select {
 				case <-time.After(pause + rand.N(pause)):

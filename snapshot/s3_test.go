@@ -58,7 +58,8 @@ func TestCutResponsesAreResumed(t *testing.T) {
 		maps.Copy(w.Header(), whole.Header())
 		w.WriteHeader(whole.Code)
 		n, _ := w.Write(whole.Body.Next(int(limit.Load())))
-		if sent.Add(int64(n)); whole.Body.Len() > 0 {
+		sent.Add(int64(n))
+		if whole.Body.Len() > 0 {
 			w.(http.Flusher).Flush()
 			panic(http.ErrAbortHandler)
 		}
@@ -133,7 +134,8 @@ func TestKMSIsAskedForOnEveryWrite(t *testing.T) {
 			got, want := [2]string{r.Header.Get("X-Amz-Server-Side-Encryption"), r.Header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id")}, [2]string{}
 			if r.Method == http.MethodPut { // S3 refuses a read that has these headers.
 				want = [2]string{"aws:kms", c.key}
-				if puts.Add(1); r.Header.Get("X-Amz-Copy-Source") != "" {
+				puts.Add(1)
+				if r.Header.Get("X-Amz-Copy-Source") != "" {
 					copies.Add(1)
 				}
 			}

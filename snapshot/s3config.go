@@ -26,7 +26,8 @@ func newS3(location string, o Options) (*s3, error) {
 	if err := s3utils.CheckValidBucketName(s.bucket); err != nil || strings.Contains(s.bucket, ":") {
 		return nil, errors.New("the location must be s3://BUCKET/PREFIX with a valid bucket name, and no credentials or port")
 	}
-	if s.prefix = path.Clean("/" + s.prefix)[1:]; s.prefix != "" {
+	s.prefix = path.Clean("/" + s.prefix)[1:]
+	if s.prefix != "" {
 		s.prefix += "/"
 	}
 	endpoint, err := parseEndpoint(cmp.Or(o.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "s3.amazonaws.com"))

@@ -146,7 +146,8 @@ func (w *Writer) storeChunks(ctx context.Context, file io.ReaderAt, m *Manifest)
 		have := stored[hash] && !repo.knownDamaged(prefix+hash)
 		if !stored[hash] && inherited[hash] && !repo.knownDamaged(source+hash) && !cannotCopy.Load() {
 			err := repo.bucket.copy(ctx, source+hash, prefix+hash)
-			if have = err == nil; errors.Is(err, ErrUnreachable) {
+			have = err == nil
+			if errors.Is(err, ErrUnreachable) {
 				cannotCopy.Store(true) // don't sit through the retries for every chunk
 			}
 		}

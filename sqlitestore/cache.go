@@ -81,7 +81,8 @@ func (c *cache) update(table string, row state.Row) {
 }
 
 func (c *cache) add(table string, row state.Row) {
-	if c.young.Put(table, row); c.young.Size() > c.generation {
+	c.young.Put(table, row)
+	if c.young.Size() > c.generation {
 		c.old, c.young = c.young, &layer.Layer{}
 	}
 }

@@ -39,7 +39,8 @@ func openConn(uri string, create bool, cache int) (*conn, error) {
 	}
 	c := &conn{tls: libc.NewTLS(), stmts: map[string]*stmt{}}
 	var err error
-	if c.arena = libc.Xmalloc(c.tls, arenaSize); c.arena == 0 {
+	c.arena = libc.Xmalloc(c.tls, arenaSize)
+	if c.arena == 0 {
 		err = c.failure(lib.SQLITE_NOMEM)
 	} else if err = c.call(uri, &c.db, func(name, out uintptr) int32 {
 		return lib.Xsqlite3_open_v2(c.tls, name, out, flags, 0)
@@ -178,7 +179,8 @@ func (q *stmt) bindText(s string) *stmt {
 		copy(libc.GoBytes(p, len(s)), s)
 		c.used += len(s)
 	} else {
-		if p, q.err = libc.CString(s); q.err != nil {
+		p, q.err = libc.CString(s)
+		if q.err != nil {
 			return q
 		}
 		defer libc.Xfree(c.tls, p)

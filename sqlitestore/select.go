@@ -113,7 +113,8 @@ func (s *Store) walk(table string, f Filter, limit int, visit func(state.Row)) e
 		default:
 			from, page = last.Next(), min(4*page, maxPage)
 		}
-		if examined += len(rows); examined >= turn {
+		examined += len(rows)
+		if examined >= turn {
 			examined = 0
 			s.letWriterIn()
 		}

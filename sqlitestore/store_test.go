@@ -104,7 +104,8 @@ func TestGetKeepsNoBorrowedKey(t *testing.T) {
 	for _, from := range []string{"the file", "the cache"} {
 		key := []byte(keyID(7).Key)
 		row, _, err := s.Get("hourly", state.ID{Key: unsafe.String(&key[0], len(key))})
-		if clear(key); err != nil || row.ID != keyID(7) {
+		clear(key)
+		if err != nil || row.ID != keyID(7) {
 			t.Errorf("from %s: %q, %v", from, row.Key, err)
 		}
 	}

@@ -129,7 +129,8 @@ func (t *table) windows(c *conn, key string, from, to int64, limit int) ([]state
 		if row.Key == key {
 			rows = append(rows, row)
 		}
-		if from = row.Window; row.Key >= key {
+		from = row.Window
+		if row.Key >= key {
 			from++
 		}
 	}
@@ -149,7 +150,8 @@ func (t *table) write(c *conn, rows []*state.Row) error {
 	for _, row := range rows {
 		var err error
 		if !row.Deleted() {
-			if puts = append(puts, row); len(puts) == rowsPerInsert {
+			puts = append(puts, row)
+			if len(puts) == rowsPerInsert {
 				err, puts = put(t.sql.putMany, puts...), puts[:0]
 			}
 		} else if t.mayHold(row.ID) {

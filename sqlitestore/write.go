@@ -40,7 +40,8 @@ func (s *Store) take(changes []state.Change, checkpoint *state.Checkpoint) error
 	for _, change := range changes {
 		front := state.End.Window
 		for _, row := range change.Rows {
-			if s.layer.Put(change.Table, row); !row.Deleted() {
+			s.layer.Put(change.Table, row)
+			if !row.Deleted() {
 				front = min(front, row.Window)
 			}
 		}
@@ -48,7 +49,8 @@ func (s *Store) take(changes []state.Change, checkpoint *state.Checkpoint) error
 			s.fronts[change.Table] = front
 		}
 	}
-	if s.unfinished = checkpoint == nil; !s.unfinished {
+	s.unfinished = checkpoint == nil
+	if !s.unfinished {
 		s.checkpoint = *checkpoint
 	}
 	s.view.Unlock()

@@ -69,7 +69,8 @@ func digestCSV(r io.Reader, columns []string) (d digest, err error) {
 	}
 	places, count := make([]int, len(columns)), slices.Index(header, "n")
 	for i, name := range columns {
-		if places[i] = slices.Index(header, name); places[i] < 0 {
+		places[i] = slices.Index(header, name)
+		if places[i] < 0 {
 			return d, fmt.Errorf("%w: no column %s among %q", errWrong, name, header)
 		}
 	}

@@ -200,7 +200,8 @@ func (j *job) warmUp(ctx context.Context, n int) error {
 	if err := j.start(ctx); err != nil {
 		return err
 	}
-	if j.loaded = j.rows; j.rows > 0 {
+	j.loaded = j.rows
+	if j.rows > 0 {
 		if err := j.b.kafka.stage(ctx, j.sources()[1], 0, j.rows, j.row); err != nil {
 			return err
 		}

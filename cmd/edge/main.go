@@ -72,7 +72,8 @@ func execute(ctx context.Context, args []string, term *terminal) int {
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}),
 		kong.Writers(term.out, term.err), kong.Exit(func(int) { answered = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(term))
-	if kongcompletion.Register(parser); answered {
+	kongcompletion.Register(parser)
+	if answered {
 		return 0
 	}
 

@@ -97,7 +97,8 @@ func TestAskingARunningPipeline(t *testing.T) {
 	var events []string
 	for lines := bufio.NewScanner(printed); lines.Scan(); {
 		cells := strings.Split(lines.Text(), ",")
-		if events = append(events, cells[0]+" "+cells[len(cells)-1]); cells[0] == "ready" {
+		events = append(events, cells[0]+" "+cells[len(cells)-1])
+		if cells[0] == "ready" {
 			fly("10:20", "SFO", "5")
 		} else if len(events) == 5 {
 			interrupt()

@@ -61,7 +61,8 @@ func (r remoteFlags) connect() (*client.Client, error) {
 	}
 	config := client.Config{Token: strings.TrimSpace(r.Token), HTTPClient: &http.Client{Transport: transport}, Patience: 15 * time.Second}
 	for _, url := range r.URL {
-		if url = strings.TrimSpace(url); !strings.Contains(url, "://") {
+		url = strings.TrimSpace(url)
+		if !strings.Contains(url, "://") {
 			url = "http://" + url
 		}
 		config.URLs = append(config.URLs, url)

@@ -134,7 +134,8 @@ func (k *securedKafka) grant(rights ...string) {
 		c := kmsg.CreateACLsRequestCreation{Principal: "User:edge", Host: "*", PermissionType: kmsg.ACLPermissionTypeAllow, ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral}
 		k.must(c.ResourceType.UnmarshalText([]byte(words[0])))
 		k.must(c.Operation.UnmarshalText([]byte(words[2])))
-		if c.ResourceName = strings.TrimSuffix(words[1], "*"); c.ResourceName != words[1] {
+		c.ResourceName = strings.TrimSuffix(words[1], "*")
+		if c.ResourceName != words[1] {
 			c.ResourcePatternType = kmsg.ACLResourcePatternTypePrefixed
 		}
 		request.Creations = append(request.Creations, c)

@@ -79,7 +79,8 @@ func newAggregate(n *node) *aggregate {
 	a.shuffle = n.exchange("partials", a.receive)
 	a.merged, a.loaded = a.newSummary(), a.newSummary()
 	a.pending = newCombiner(a.set)
-	if a.received = a.pending; n.Global {
+	a.received = a.pending
+	if n.Global {
 		a.received = newCombiner(a.set)
 	}
 	switch a.t.window.Kind {
@@ -136,7 +137,8 @@ func (a *aggregate) partial(c *combiner, key string, s slice) int32 {
 	}
 	e := a.n.e
 	owner, here := e.owner(key)
-	if e.held += len(key); here || a.n.Global {
+	e.held += len(key)
+	if here || a.n.Global {
 		e.held += rowCost * a.windows.rows(key, s)
 	} else {
 		e.held += partialCost

@@ -41,7 +41,8 @@ func (w *walk) run(watermark int64, visit func(state.Row) error) (done bool, err
 		if !closed && (w.open == nil || !spec.Closed(row.Window, watermark)) {
 			return false, nil
 		}
-		if done = !e.spent(); !done {
+		done = !e.spent()
+		if !done {
 			return false, nil
 		}
 		w.cursor.set(row.Next())

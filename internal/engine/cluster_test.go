@@ -315,7 +315,8 @@ func (s *memoryStore) apply(b *state.Batch, declared []state.Table) error {
 			}
 			seen[row.ID] = true
 			old, _ := rows.Delete(row)
-			if s.sum += row.Hash(change.Table) - old.Hash(change.Table); !row.Deleted() {
+			s.sum += row.Hash(change.Table) - old.Hash(change.Table)
+			if !row.Deleted() {
 				rows.Set(row)
 			}
 		}

@@ -40,7 +40,8 @@ func TestCombinerKeysOutliveTheirBatch(t *testing.T) {
 	c := newCombiner(set)
 	key := c.key(c.open("first", 0, 0))
 	c.reset(set)
-	if c.open("other", 0, 0); key != "first" {
+	c.open("other", 0, 0)
+	if key != "first" {
 		t.Errorf("the key has become %q", key)
 	}
 }

@@ -71,7 +71,8 @@ func (d *dedupe) arrive(id string, r *record) error {
 		d.n.counts.Filtered++
 		return nil
 	}
-	if d.keep(row, append(d.times, r.Time)); row.Deleted() {
+	d.keep(row, append(d.times, r.Time))
+	if row.Deleted() {
 		if err := d.timers.arm(r.Time, id); err != nil {
 			return err
 		}
@@ -139,7 +140,8 @@ func (d *dedupe) tick(in progress) (progress, error) {
 				d.buf, oldest = wire.AppendInt(d.buf, t), min(oldest, t)
 			}
 		}
-		if d.passed.keep(row, d.buf); oldest == Forever {
+		d.passed.keep(row, d.buf)
+		if oldest == Forever {
 			return nil
 		}
 		return d.timers.arm(oldest, timer.Key)

@@ -172,7 +172,8 @@ func (e *Engine) Process(in *Input) error {
 	}
 	sources := e.ofTopic
 	for _, s := range sources {
-		if s.fault = s.decode(in); s.fault != nil && errors.Is(s.fault, format.ErrUnavailable) {
+		s.fault = s.decode(in)
+		if s.fault != nil && errors.Is(s.fault, format.ErrUnavailable) {
 			return s.fault
 		}
 	}

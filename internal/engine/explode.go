@@ -126,7 +126,8 @@ func (x *explode) postpone(r *record, base value.Value, seq int32, list value.Va
 		elements, first = elements[:0], seq
 	}
 	for item := range list.Items() {
-		if from--; from >= 0 {
+		from--
+		if from >= 0 {
 			continue
 		}
 		if len(elements) > 0 && len(elements)+item.Size() > elementsPerTask {
@@ -134,7 +135,8 @@ func (x *explode) postpone(r *record, base value.Value, seq int32, list value.Va
 		}
 		elements, seq = append(item.AppendJSON(elements), ','), seq+1
 	}
-	if cut(); !fits {
+	cut()
+	if !fits {
 		return false
 	}
 	for _, task := range tasks {

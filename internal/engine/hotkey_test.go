@@ -98,9 +98,13 @@ func TestSlidingWindowsCatchUpUnderSteadyInput(t *testing.T) {
 	m, behind := c.members[0], 0
 	for i := range 300 {
 		c.produce("in", 0, "hot", fmt.Sprintf(`{"t":%d}`, 5000+i))
-		if c.step(1); !m.Busy() {
+		c.step(1)
+		if !m.Busy() {
 			behind = 0
-		} else if behind++; behind > 100 {
+			continue
+		}
+		behind++
+		if behind > 100 {
 			t.Fatal("the windows stay behind")
 		}
 	}

@@ -166,7 +166,8 @@ func (m *match) record(key string, r *record) error {
 		all.size = size
 	}
 	first := len(all.open) == 0 && len(kept) > 0
-	if all.open = kept; first {
+	all.open = kept
+	if first {
 		return m.arm(key, r.Time+m.within)
 	}
 	return nil

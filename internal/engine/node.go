@@ -85,7 +85,8 @@ func (n *node) push(r *record) error {
 
 // next takes a record on from the node's first step.
 func (n *node) next(r *record) error {
-	if r = n.steps.apply(r); r == nil {
+	r = n.steps.apply(r)
+	if r == nil {
 		return nil
 	}
 	if n.sink != nil {

@@ -50,7 +50,8 @@ func (o *output) send(r *record) {
 			return
 		}
 	}
-	if o.buf = b; !o.n.fits(r, len(b)) {
+	o.buf = b
+	if !o.n.fits(r, len(b)) {
 		return
 	}
 	if o.limit > 0 && len(b) > o.limit {

@@ -153,7 +153,8 @@ func (o *over) record(key string, r *record) error {
 	if !o.makeRoom(s, r, inputs) {
 		return nil
 	}
-	if o.set.Reset(o.one); s.first < s.pivot {
+	o.set.Reset(o.one)
+	if s.first < s.pivot {
 		if _, err := o.read(o.one, s, s.first); err != nil {
 			return err
 		}
@@ -232,7 +233,8 @@ func (o *over) span(key string) (*span, error) {
 
 func (o *over) save() error {
 	for _, s := range o.order {
-		if o.raw = o.raw[:0]; s.first < s.end {
+		o.raw = o.raw[:0]
+		if s.first < s.end {
 			for _, n := range [...]int64{s.first, s.pivot, s.end, s.turned, s.newest, int64(len(s.bulk))} {
 				o.raw = wire.AppendInt(o.raw, n)
 			}

@@ -57,7 +57,8 @@ func newProcessor(n *node) *processor {
 		p.sorter = &sorter{n: n, codec: e.newCodec(n.needs.sink), watermark: n.watermark("process"), queue: n.queue("waiting")}
 		arrive = p.sorter.hold
 	}
-	if p.route = n.route("keyed", n.needs.sink, arrive); p.sorter != nil {
+	p.route = n.route("keyed", n.needs.sink, arrive)
+	if p.sorter != nil {
 		p.sorter.route = p.route
 	}
 	return p
@@ -75,7 +76,8 @@ func (p *processor) tick(in progress) (out progress, err error) {
 	// time is the event time of what the wall clock sets off.
 	time := p.n.e.now
 	if p.sorter == nil {
-		if out = p.route.sync(in); out.Clock != Forever {
+		out = p.route.sync(in)
+		if out.Clock != Forever {
 			time = max(time, out.Clock)
 		}
 	} else {
@@ -272,7 +274,8 @@ func (p *processor) keep(a *alarms) (err error) {
 			return err
 		}
 	}
-	if p.buf = p.buf[:0]; len(a.timers) > 0 {
+	p.buf = p.buf[:0]
+	if len(a.timers) > 0 {
 		p.buf = wire.AppendInt(wire.AppendInt(p.buf, a.event), a.wall)
 	}
 	for _, timer := range a.timers {

@@ -160,7 +160,8 @@ func TestWallTimersFireOnce(t *testing.T) {
 				return nil
 			},
 			OnWallTimer: func(c *aggregator.Context[tally], timer aggregator.Timer) error {
-				if c.State.Fired++; c.Now.Before(timer.Time) {
+				c.State.Fired++
+				if c.Now.Before(timer.Time) {
 					return errors.New("early")
 				}
 				c.Emit(c.Key, timer.Name)
@@ -246,7 +247,8 @@ func TestCustomAggregateAgreesWithBuiltIn(t *testing.T) {
 			for key, text := range c.rows(name) {
 				var row struct{ Custom, Builtin *int }
 				c.must(json.Unmarshal([]byte(text), &row))
-				if expectSame(t, name+" "+key, row.Custom, row.Builtin); row.Custom != nil {
+				expectSame(t, name+" "+key, row.Custom, row.Builtin)
+				if row.Custom != nil {
 					total += *row.Custom
 				}
 			}

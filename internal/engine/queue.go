@@ -41,7 +41,8 @@ func (q *queue) add(id state.ID, content []byte) {
 		return
 	}
 	at, _ := slices.BinarySearchFunc(q.page, id, state.Row.Compare)
-	if q.page = slices.Insert(q.page, at, row); len(q.page) > 4*pageSize {
+	q.page = slices.Insert(q.page, at, row)
+	if len(q.page) > 4*pageSize {
 		q.next, q.page = q.page[pageSize].ID, q.page[:pageSize]
 	}
 }
@@ -60,7 +61,8 @@ func (q *queue) drainWhile(before int64, ready func(state.Row) (bool, error), ha
 			if q.page, err = q.rows.scan(q.next, end, q.limit); err != nil {
 				return false, err
 			}
-			if q.next = end; len(q.page) == q.limit {
+			q.next = end
+			if len(q.page) == q.limit {
 				q.next, q.limit = q.page[q.limit-1].Next(), pageAfter(q.page)
 			}
 		}

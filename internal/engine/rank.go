@@ -19,7 +19,8 @@ func appendRank(dst []byte, v value.Value, reverse bool) []byte {
 	} else {
 		dst = append(dst, 4)
 	}
-	if dst = append(dst, flagIf(v.Kind() == value.KindText, 1)); v.Kind() == value.KindText {
+	dst = append(dst, flagIf(v.Kind() == value.KindText, 1))
+	if v.Kind() == value.KindText {
 		dst = appendTerminated(dst, v.Text())
 	}
 	if reverse {

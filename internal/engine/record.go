@@ -203,7 +203,8 @@ func (c *codec) decode(data string) (*record, error) {
 	var err error
 	if r.Value, err = c.projection.Scan(json, r.Fields); err != nil {
 		// Steps can nest a value deeper than a source record may be.
-		if r.Value = value.Trusted(json); r.Value.IsNull() {
+		r.Value = value.Trusted(json)
+		if r.Value.IsNull() {
 			return nil, fmt.Errorf("%w: %w", wire.ErrDamaged, err)
 		}
 		c.projection.Fill(r.Value, r.Fields)

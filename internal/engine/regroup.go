@@ -159,7 +159,8 @@ func (g *regroup) tick(in progress) (progress, error) {
 func (g *regroup) save(group *openGroup) error {
 	t := g.n.table
 	var cause record
-	if cause.Time = group.time; group.members == 0 {
+	cause.Time = group.time
+	if group.members == 0 {
 		return t.write(group.row, 0, nil, nil, &cause)
 	}
 	for i, spec := range g.n.Group.Aggregates {
@@ -197,7 +198,8 @@ func (g *regroup) front(key string, spec *agg.Spec) (value.Value, error) {
 	room := MaxRowSize / (2 * len(g.n.Group.Aggregates))
 	var items []value.Value
 	for _, row := range rows {
-		if room -= len(row.State); room < 0 {
+		room -= len(row.State)
+		if room < 0 {
 			g.n.counts.OverLimit++
 			break
 		}

@@ -150,7 +150,8 @@ func (s *saved) adopt(p *plan.Plan, now int64) error {
 		case n == nil:
 			refused = append(refused, fmt.Sprintf("%s has state, and was removed", name))
 		case len(old.Shape) == 0:
-			if old.Shape = n.Shape(); len(old.Shape) > 0 {
+			old.Shape = n.Shape()
+			if len(old.Shape) > 0 {
 				old.Since = now
 			}
 		default:

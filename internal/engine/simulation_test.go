@@ -113,7 +113,8 @@ func (c *cluster) wander(rng *rand.Rand, idling bool, more func(step int) bool) 
 		switch n := rng.IntN(100); {
 		case n < 35 && len(m.sources()) > 0:
 			source := oneOf(rng, m.sources()...)
-			if m.read(source, 1+rng.IntN(burst)); idling && len(m.unread(source)) == 0 {
+			m.read(source, 1+rng.IntN(burst))
+			if idling && len(m.unread(source)) == 0 {
 				m.CaughtUp(source.Topic, source.Partition, c.now)
 			}
 		case n < 60:
@@ -216,7 +217,8 @@ func (c *cluster) counts(node string) (sum engine.Counts) {
 // once time has ended operators keep nothing but what follows live rows.
 func (c *cluster) checkQuiet(ended bool) {
 	for round := 0; c.round(); round++ {
-		if c.now += 1500; round > 20 {
+		c.now += 1500
+		if round > 20 {
 			c.t.Fatal("a pipeline with no input keeps committing")
 		}
 	}

@@ -78,7 +78,8 @@ func (s *slider) write(stop func() bool) (windows int, done bool, _ error) {
 			return windows, false, err
 		}
 		entering, leaving := earlier(upcoming, s.w.size), earlier(s.oldest(), -1)
-		if s.first = min(entering, leaving); s.first > s.last {
+		s.first = min(entering, leaving)
+		if s.first > s.last {
 			s.ahead = nil
 			return windows, true, nil
 		} else if stop() {
@@ -121,7 +122,8 @@ func (s *slider) upcoming() (_ int64, err error) {
 		if s.ahead, err = s.w.instants.scan(s.next, s.to, s.page); err != nil {
 			return 0, err
 		}
-		if s.next = s.to; len(s.ahead) == s.page {
+		s.next = s.to
+		if len(s.ahead) == s.page {
 			s.next, s.page = s.ahead[s.page-1].Next(), pageAfter(s.ahead)
 		}
 	}
@@ -163,7 +165,8 @@ func (s *slider) drop() error {
 	for {
 		top := s.front[len(s.front)-1]
 		first, end, cut := top.first, top.end, pile{largest: a.set.Size(top.state)}
-		if s.front, s.spare = s.front[:len(s.front)-1], append(s.spare, top); first == end {
+		s.front, s.spare = s.front[:len(s.front)-1], append(s.spare, top)
+		if first == end {
 			return nil
 		}
 		err := w.instants.each(w.instant(s.key, first), w.instant(s.key, end+1), func(row state.Row) (bool, error) {

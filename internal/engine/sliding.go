@@ -99,7 +99,8 @@ func (w *sliding) store(p *partial) error {
 	if err != nil {
 		return err
 	}
-	if a.buf = a.appendSummary(a.buf[:0], &p.summary); len(a.buf) > MaxRowSize {
+	a.buf = a.appendSummary(a.buf[:0], &p.summary)
+	if len(a.buf) > MaxRowSize {
 		a.n.fits(a.standIn(p.key, &p.summary), len(a.buf))
 		return nil
 	}
@@ -172,7 +173,8 @@ func (w *sliding) catchUp() (bool, error) {
 // resume works on a task, and reports whether the sweep has room for another.
 func (w *sliding) resume(task state.Row) (bool, error) {
 	r, e := w.round, w.a.n.e
-	if r.at = task.ID; r.slider == nil {
+	r.at = task.ID
+	if r.slider == nil {
 		if e.spent() {
 			return false, nil
 		}
@@ -184,7 +186,8 @@ func (w *sliding) resume(task state.Row) (bool, error) {
 	}
 	s := r.slider
 	windows, done, err := s.write(e.spent)
-	if r.windows += windows; done {
+	r.windows += windows
+	if done {
 		r.slider = nil
 	}
 	switch {

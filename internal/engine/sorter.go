@@ -66,7 +66,8 @@ func (s *sorter) hold(key string, r *record) error {
 	// Records can share a position, as a join's pairs do. Their content orders
 	// them then, since their arrival differs from run to run.
 	head := s.codec.appendHead(wire.AppendText(s.buf[:0], key), r)
-	if s.buf = s.codec.appendValue(head, r); !s.n.fits(r, len(s.buf)) {
+	s.buf = s.codec.appendValue(head, r)
+	if !s.n.fits(r, len(s.buf)) {
 		return nil
 	}
 	s.id = binary.BigEndian.AppendUint64(appendTerminated(s.id, r.row.Key), xxhash.Sum64(s.buf[len(head):]))

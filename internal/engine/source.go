@@ -74,7 +74,8 @@ func (s *source) decode(in *Input) (err error) {
 	default:
 		r.Value, err = s.values.Decode(in.Value, r.Fields)
 	}
-	if r.deleted = r.Value.IsNull(); r.deleted {
+	r.deleted = r.Value.IsNull()
+	if r.deleted {
 		clear(r.Fields)
 	}
 	return err
@@ -115,7 +116,8 @@ func (s *source) push(in *Input) error {
 	}
 
 	present := n.e.now
-	if r.Time = present; in.Timestamp != NoTime {
+	r.Time = present
+	if in.Timestamp != NoTime {
 		r.Time, present = in.Timestamp, min(present, in.Timestamp)
 	}
 	// A deletion has no time of its own, unless Kafka's is the one in use.

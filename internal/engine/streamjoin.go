@@ -55,7 +55,8 @@ func (j *streamJoin) push(r *record) error {
 }
 
 func (j *streamJoin) pushRight(r *record) error {
-	if j.n.counts.Read++; r.future {
+	j.n.counts.Read++
+	if r.future {
 		j.n.rejectFuture(r)
 		return nil
 	}
@@ -81,7 +82,8 @@ func (j *streamJoin) arrive(s, other *side, key string, r *record) error {
 	if j.watermark.rejects(r) {
 		return nil
 	}
-	if j.stored = s.codec.append(append(j.stored[:0], 0), r); !j.n.fits(r, len(key)+len(j.stored)) {
+	j.stored = s.codec.append(append(j.stored[:0], 0), r)
+	if !j.n.fits(r, len(key)+len(j.stored)) {
 		return nil
 	}
 	id := string(wire.AppendSortable([]byte(j.rowID(key, r.Time).Key), j.n.e.serial()))
@@ -112,7 +114,8 @@ func (j *streamJoin) pair(s, other *side, id string, r *record, from string, sto
 			rest = row.Key
 			return false, nil
 		}
-		if j.n.e.held += stepCost; row.Key[len(row.Key)-sortableSize:] > serial {
+		j.n.e.held += stepCost
+		if row.Key[len(row.Key)-sortableSize:] > serial {
 			return true, nil
 		}
 		matched = true
@@ -220,7 +223,8 @@ func (j *streamJoin) expire(s *side, id string) error {
 	if err != nil || row.Deleted() {
 		return err
 	}
-	if s.rows.delete(row); row.State[0] != 0 {
+	s.rows.delete(row)
+	if row.State[0] != 0 {
 		return nil
 	}
 	r, err := s.codec.decode(row.State[1:])

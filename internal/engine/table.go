@@ -52,7 +52,8 @@ func newTable(n *node) *table {
 // it. Cause gives the change's time and origin.
 func (t *table) write(old state.Row, rowTime int64, value, private []byte, cause *record) error {
 	if len(value) == 0 {
-		if rowTime = 0; old.Deleted() {
+		rowTime = 0
+		if old.Deleted() {
 			return nil
 		}
 	}
@@ -140,7 +141,8 @@ func (t *table) publish(r *record) error {
 
 func (t *table) tell(r *record, wants func(reader *node) bool) error {
 	for _, reader := range t.n.readers {
-		if r.From = t.n.Name; wants(reader) {
+		r.From = t.n.Name
+		if wants(reader) {
 			if err := reader.push(r); err != nil {
 				return err
 			}

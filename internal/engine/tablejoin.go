@@ -83,7 +83,8 @@ func (j *keyJoin) leftChanged(r *record) error {
 		j.rows.keep(old, j.codec.append(j.buf[:0], r))
 		return j.emit(r, match)
 	}
-	if j.rows.delete(old); old.Deleted() {
+	j.rows.delete(old)
+	if old.Deleted() {
 		return nil
 	}
 	return j.withoutLeft(r, match)
@@ -110,7 +111,8 @@ func (j *keyJoin) rightChanged(r *record) error {
 // withoutLeft hands on the row of a key that only the right table has, if any.
 func (j *keyJoin) withoutLeft(cause *record, match value.Value) error {
 	r := j.lone.reset(value.Text(cause.row.Key), cause.Time, j.n.saved.Progress.horizon)
-	if r.row = cause.row; j.n.Source == nil {
+	r.row = cause.row
+	if j.n.Source == nil {
 		r.From = j.n.From[0].Name
 	}
 	if j.n.Join.Type != plan.Outer || match.IsNull() {
@@ -290,7 +292,8 @@ func (j *foreignJoin) tell(changed state.Row) (bool, error) {
 		j.n.e.held += lookupCost
 		return true, j.answer(row.Key[len(prefix):], row.State, match, time)
 	})
-	if j.telling.next = rest; !j.telling.again {
+	j.telling.next = rest
+	if !j.telling.again {
 		j.changed.keep(changed, []byte(rest))
 	}
 	return rest == "", err

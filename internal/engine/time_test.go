@@ -243,7 +243,8 @@ func TestWindowsCloseWhileEveryBatchIsFull(t *testing.T) {
 		before := len(c.sent["out"])
 		m.read(m.sources()[0], 5000)
 		m.freeze(false)
-		if m.commit(); len(c.sent["out"]) == before {
+		m.commit()
+		if len(c.sent["out"]) == before {
 			t.Fatal("a batch closed no window")
 		}
 	}

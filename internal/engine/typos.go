@@ -47,7 +47,8 @@ func (t *typos) observe(r *record) {
 }
 
 func (t *typos) look(r *record) {
-	if t.records++; t.records == 1 {
+	t.records++
+	if t.records == 1 {
 		t.since = t.e.now
 	}
 	// A field that is always null shows only in the record's names, which take
@@ -75,7 +76,8 @@ func (e *Engine) Warnings() []string {
 func (e *Engine) FinalWarnings() []string {
 	t := &e.typos
 	warnings := t.doubts
-	if t.doubts = nil; t.records == 0 {
+	t.doubts = nil
+	if t.records == 0 {
 		return warnings
 	}
 	for _, f := range t.unseen {

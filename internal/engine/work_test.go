@@ -85,7 +85,8 @@ func (c *cluster) backfill() work {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	for steps := 0; !c.allRead() || m.Busy(); steps++ {
-		if c.step(50); steps == patience {
+		c.step(50)
+		if steps == patience {
 			c.t.Fatal("the input is never worked off")
 		}
 	}

@@ -36,7 +36,8 @@ func given(options ...option) (keys []string) {
 
 func (d *draft) input() {
 	s := d.spec
-	if d.HasGrace = s.Grace != ""; d.HasGrace {
+	d.HasGrace = s.Grace != ""
+	if d.HasGrace {
 		d.Grace, _ = d.duration(d.at.key("grace"), s.Grace)
 	}
 	switch {
@@ -223,7 +224,8 @@ func (d *draft) table() {
 	}
 	d.Global = s.Global
 	d.Final = d.choice(d.at.key("emit"), s.Emit, "updates", "final") == "final"
-	if d.HasRetain = s.Retain != ""; d.HasRetain {
+	d.HasRetain = s.Retain != ""
+	if d.HasRetain {
 		d.Retain, _ = d.duration(d.at.key("retain"), s.Retain)
 	}
 	if len(grouping) == 0 {
@@ -310,7 +312,8 @@ func (d *draft) output() {
 	d.To = &Output{Topic: s.Topic}
 	values, keys := s.formatKeys()
 	d.To.Format, d.To.KeyFormat = d.formats(p, values, keys, s.Registry, true)
-	if d.To.Format.Subject = s.Subject; s.Subject != "" && !d.To.Format.Framed {
+	d.To.Format.Subject = s.Subject
+	if s.Subject != "" && !d.To.Format.Framed {
 		d.badKey(p.key("subject"), "`subject` is a name in the schema registry, which these values don't use").mend("Remove it, or set `format` to avro, protobuf or json_schema.")
 	}
 }

@@ -277,7 +277,8 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 		}
 		o := &root
 		if name := strings.ToLower(strings.TrimSuffix(typ.Name(), "Spec")); name != "" {
-			if o = root.Definitions[name]; o == nil {
+			o = root.Definitions[name]
+			if o == nil {
 				t.Fatalf("the schema lacks %s", name)
 			}
 		}

@@ -236,7 +236,8 @@ func (r *reader) merge(p path, n *yaml.Node) (entries []place) {
 		maps = n.Content
 	}
 	for _, m := range maps {
-		if m = resolved(m); m.Kind != yaml.MappingNode {
+		m = resolved(m)
+		if m.Kind != yaml.MappingNode {
 			r.fault(p, m, "`<<` merges maps, not %s", kindOf(m)).mend("Write `<<: *name`, where `&name` marks a map.")
 			continue
 		}

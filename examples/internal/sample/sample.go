@@ -143,7 +143,8 @@ func Usage(seed uint64, until time.Time) (usage []Transfer) {
 	d := newDice(seed)
 	for at := until.AddDate(0, 0, -100); at.Before(until); at = at.Add(d.upTo(4 * time.Hour)) {
 		transfer := Transfer{len(usage) + 1, d.oneOf("acme", "acme", "acme", "globex", "globex", "initech"), at, Hundredths(d.IntN(300))}
-		if usage = append(usage, transfer); d.IntN(20) == 0 {
+		usage = append(usage, transfer)
+		if d.IntN(20) == 0 {
 			usage = append(usage, transfer)
 		}
 	}

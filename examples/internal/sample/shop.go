@@ -79,7 +79,8 @@ func NewShop(seed uint64) *Shop {
 		lines := 1 + d.IntN(3)
 		for i := range lines {
 			line := Line{10*id + i, id, d.oneOf("kettle", "mug", "teapot", "tray"), 1 + d.IntN(4), Hundredths(295 + d.IntN(5000))}
-			if s.Lines.put(line.ID, line); d.IntN(5) == 0 {
+			s.Lines.put(line.ID, line)
+			if d.IntN(5) == 0 {
 				line.Quantity++
 				s.Lines.put(line.ID, line)
 			}

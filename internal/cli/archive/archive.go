@@ -92,7 +92,8 @@ func choose(entries []Entry, until time.Time) ([][]Entry, error) {
 		run := runs[e.ChangelogID]
 		run = append(run, make([][]Entry, max(0, int(e.Partitions)-len(run)))...)
 		run[e.Partition] = append(run[e.Partition], e)
-		if runs[e.ChangelogID] = run; e.Time.After(latest[e.ChangelogID]) {
+		runs[e.ChangelogID] = run
+		if e.Time.After(latest[e.ChangelogID]) {
 			latest[e.ChangelogID] = e.Time
 		}
 	}

@@ -36,7 +36,8 @@ func pasteAll(t *testing.T, config Config) []string {
 		t.Fatal(err)
 	case welcome := <-printed:
 		for line := range strings.Lines(welcome) {
-			if line = strings.TrimSpace(line); strings.HasPrefix(line, "curl ") && !strings.Contains(line, "@FILE") {
+			line = strings.TrimSpace(line)
+			if strings.HasPrefix(line, "curl ") && !strings.Contains(line, "@FILE") {
 				answer, err := exec.Command("sh", "-c", line+" --fail --silent --show-error --noproxy '*'").CombinedOutput()
 				if err != nil {
 					t.Errorf("%s: %v: %s", line, err, answer)

@@ -163,7 +163,8 @@ func (j *Job) feedTopic(ctx context.Context, p *local.Pipeline, topic string, su
 			}
 			err = feedFile(ctx, p, topic, file, importer, offsets)
 		}
-		if bar.Close(); err != nil {
+		bar.Close()
+		if err != nil {
 			return fmt.Errorf("%s: %w", in.Name, err)
 		}
 		for _, warning := range file.Warnings() {
@@ -187,7 +188,8 @@ func feedFile(ctx context.Context, p *local.Pipeline, topic string, file *inputf
 		}
 		in.Partition, in.Offset, in.Key, in.Value = r.Partition, offsets[r.Partition], r.Key, r.Value
 		offsets[r.Partition]++
-		if in.Timestamp = engine.NoTime; r.HasTime {
+		in.Timestamp = engine.NoTime
+		if r.HasTime {
 			in.Timestamp = r.Time
 		}
 		in.Headers = in.Headers[:0]

@@ -42,7 +42,8 @@ func (r *results) tap(record engine.Emitted) {
 	}
 	if r.spools[n] == nil {
 		var file *os.File
-		if file, r.err = os.CreateTemp("", "edge-"); r.err != nil {
+		file, r.err = os.CreateTemp("", "edge-")
+		if r.err != nil {
 			return
 		}
 		r.spools[n] = &spool{file, bufio.NewWriter(file)}
@@ -115,7 +116,8 @@ func (r *results) tabulate(w tabular.Writer, n *plan.Node, p *local.Pipeline) er
 	err := r.each(n, p, func(key, v value.Value) error {
 		cells[0] = key
 		for i, name := range names[1:] {
-			if cells[i+1] = v; declared {
+			cells[i+1] = v
+			if declared {
 				cells[i+1] = v.Field(name)
 			}
 		}

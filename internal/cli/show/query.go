@@ -142,7 +142,8 @@ func (p Printer) rows(rows iter.Seq2[row, error], info client.StoreInfo, limit i
 		if err != nil {
 			break
 		}
-		if n, stale = n+1, max(stale, r.Stale); n == limit {
+		n, stale = n+1, max(stale, r.Stale)
+		if n == limit {
 			break
 		}
 	}
@@ -198,7 +199,8 @@ func (p Printer) watch(ctx context.Context, st store, info client.StoreInfo, w c
 			pending = true
 			time.AfterFunc(50*time.Millisecond, flush)
 		}
-		if mu.Unlock(); err != nil {
+		mu.Unlock()
+		if err != nil {
 			break
 		}
 	}

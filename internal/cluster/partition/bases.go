@@ -130,7 +130,8 @@ func (b *bases) local(ctx context.Context) (bool, error) {
 	case mark.Next > b.changelog.end:
 		return false, b.ahead("the local file", mark.Next)
 	case b.changelog.end-mark.Next > costlyTail(c):
-		if b.list(ctx); len(b.snapshots) > 0 && b.snapshots[0].Offset-mark.Next > costlyTail(c) {
+		b.list(ctx)
+		if len(b.snapshots) > 0 && b.snapshots[0].Offset-mark.Next > costlyTail(c) {
 			b.log.Info("the newest snapshot is far ahead of the local file")
 			return false, nil
 		}
@@ -172,7 +173,8 @@ func (b *bases) list(ctx context.Context) {
 		return
 	}
 	b.listed = true
-	if b.snapshots, b.outage = b.listSnapshots(ctx, b.changelog.id.String()); b.outage != nil && ctx.Err() == nil {
+	b.snapshots, b.outage = b.listSnapshots(ctx, b.changelog.id.String())
+	if b.outage != nil && ctx.Err() == nil {
 		b.log.Warn("cannot list all the snapshots; restoring without them", "error", b.outage)
 	}
 }
@@ -193,7 +195,8 @@ func (b *bases) download(ctx context.Context, m snapshot.Manifest) error {
 		due := false
 		b.update(func(s *Status) {
 			s.Restore = Restore{From: FromSnapshot, Done: done, Total: total}
-			if due = time.Since(logged) >= progressInterval; due {
+			due = time.Since(logged) >= progressInterval
+			if due {
 				logged = time.Now()
 			}
 		})

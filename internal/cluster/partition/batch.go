@@ -140,7 +140,8 @@ func varint(data []byte, at int) (n int64, next int) {
 	for shift := uint(0); uint(at) < uint(len(data)) && shift < 64; shift += 7 {
 		b := data[at]
 		at++
-		if u |= uint64(b&0x7f) << shift; b < 0x80 {
+		u |= uint64(b&0x7f) << shift
+		if b < 0x80 {
 			return int64(u>>1) ^ -int64(u&1), at
 		}
 	}

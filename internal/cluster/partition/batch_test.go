@@ -44,12 +44,15 @@ func randomFetch(r *rand.Rand) (part kmsg.FetchResponseTopicPartition, end int64
 		if isOpen && r.IntN(2) == 0 {
 			commits := byte(r.IntN(2))
 			b.Attributes, records = transactional|control, []kmsg.Record{{Key: []byte{0, 0, 0, commits}}}
-			if delete(began, b.ProducerID); commits == 0 {
+			delete(began, b.ProducerID)
+			if commits == 0 {
 				part.AbortedTransactions = append(part.AbortedTransactions, abortedTransaction{ProducerID: b.ProducerID, FirstOffset: first})
 			}
 		} else {
-			if b.Attributes = int16(r.IntN(2) * appendTime); b.ProducerID >= 0 {
-				if b.Attributes |= transactional; !isOpen {
+			b.Attributes = int16(r.IntN(2) * appendTime)
+			if b.ProducerID >= 0 {
+				b.Attributes |= transactional
+				if !isOpen {
 					began[b.ProducerID] = end
 				}
 			}

@@ -65,7 +65,8 @@ func (d *decoder) batch(c *cursor, batch []byte, epoch int32, aborted map[int64]
 	}
 	r, at := &d.record, 0
 	for range h.count {
-		if at = h.readRecord(r, data, at); at < 0 {
+		at = h.readRecord(r, data, at)
+		if at < 0 {
 			return c.unreadable(errShortBatch)
 		}
 		switch {

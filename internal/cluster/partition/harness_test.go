@@ -243,7 +243,8 @@ func (r *rig) exact(owners ...*Partition) {
 func (r *rig) eventually(what string, ok func() bool) {
 	r.Helper()
 	for !ok() {
-		if sleep(r.ctx, 5*time.Millisecond); r.ctx.Err() != nil {
+		sleep(r.ctx, 5*time.Millisecond)
+		if r.ctx.Err() != nil {
 			r.Fatalf("gave up waiting for %s", what)
 		}
 	}

@@ -108,7 +108,8 @@ func (o *owner) resume(topic string, id topicID, cursors []*cursor, at state.Pos
 		if !ok {
 			epoch = noEpoch
 		}
-		switch c.seekAfter(at.Next[c.partition], epoch); { // 0 for a partition that was added since
+		c.seekAfter(at.Next[c.partition], epoch) // 0 for a partition that was added since
+		switch {
 		case c.next < c.start:
 			err = o.lose(fmt.Sprintf("offsets %d to %d of %s were deleted before they were read", c.next, c.start-1, c),
 				"go on without them")
@@ -203,7 +204,8 @@ func (o *owner) positions() map[string]state.Position {
 	add := func(topic string, id topicID, cursors ...*cursor) {
 		at := state.Position{TopicID: id.String(), Next: make(map[int32]int64, len(cursors)), Epochs: map[int32]int32{}}
 		for _, c := range cursors {
-			if at.Next[c.partition] = c.next; c.epoch >= 0 {
+			at.Next[c.partition] = c.next
+			if c.epoch >= 0 {
 				at.Epochs[c.partition] = c.epoch
 			}
 		}

@@ -48,7 +48,8 @@ func (p *Partition) own(w *producer, t *term) error {
 	defer o.reader.close()
 	defer func() {
 		// The next term must not meet a batch on its way into the file.
-		if cancel(); o.flight != nil {
+		cancel()
+		if o.flight != nil {
 			<-o.flight.done
 		}
 	}()

@@ -173,7 +173,8 @@ func TestRefusedProduceIsNeverCommitted(t *testing.T) {
 
 			requests := 0
 			broker.ControlKey(kmsg.Produce.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
-				if requests++; requests < 3 {
+				requests++
+				if requests < 3 {
 					return nil, nil, false
 				}
 				req := request.(*kmsg.ProduceRequest)

@@ -156,7 +156,8 @@ func (p *Partition) resign(to role) (t *term) {
 		if p.role != roleClosed {
 			p.role = to
 		}
-		if t = p.term; t != nil {
+		t = p.term
+		if t != nil {
 			t.resigned.Store(true)
 		}
 		p.dismissWaiters(ErrNotReady)
@@ -233,7 +234,8 @@ func (p *Partition) run() {
 		if time.Since(began) > time.Minute {
 			failures, denials = 0, 0
 		}
-		if denials++; !denied(err) {
+		denials++
+		if !denied(err) {
 			denials = 0
 		}
 		if mustStop(err) || denials >= maxDenials {
@@ -278,7 +280,8 @@ func (p *Partition) open() error {
 	}
 	t.err = p.own(producer, t)
 	p.update(func(s *Status) {
-		if p.term, p.serving = nil, false; p.role != roleClosed {
+		p.term, p.serving = nil, false
+		if p.role != roleClosed {
 			s.Offsets = nil
 		}
 	})

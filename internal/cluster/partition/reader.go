@@ -214,7 +214,8 @@ func (r *reader) fetch(broker int32, cursors []*cursor, delay time.Duration) {
 	r.send(resp, delay, func(resp *response) {
 		ctx, cancel := context.WithTimeout(r.ctx, requestTimeout)
 		defer cancel()
-		if resp.fetch, resp.err = req.RequestWith(ctx, r.cluster.Broker(int(broker))); resp.err == nil {
+		resp.fetch, resp.err = req.RequestWith(ctx, r.cluster.Broker(int(broker)))
+		if resp.err == nil {
 			resp.err = kerr.ErrorForCode(resp.fetch.ErrorCode)
 		}
 	})
@@ -267,7 +268,8 @@ func (r *reader) accept(resp *response, now time.Time) (chunks []chunk, err erro
 		}
 		chunks = append(chunks, chunk{part, c, c.fetchAt})
 	}
-	if r.failures++; !failed {
+	r.failures++
+	if !failed {
 		r.failures = 0
 	}
 	r.request(now)

@@ -67,7 +67,8 @@ func (r *replay) add(record *fetched) error {
 	}
 	r.pending[i].Rows = append(r.pending[i].Rows, decoded.Row)
 	const rowOverhead = 128
-	if r.size += rowOverhead + len(record.Key) + len(record.Value); r.size > r.limit {
+	r.size += rowOverhead + len(record.Key) + len(record.Value)
+	if r.size > r.limit {
 		return r.load()
 	}
 	return nil

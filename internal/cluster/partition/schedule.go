@@ -229,7 +229,8 @@ func (o *owner) publish() {
 		}
 	}
 	o.update(func(s *Status) {
-		if s.Lag = lag; offsets != nil {
+		s.Lag = lag
+		if offsets != nil {
 			s.Offsets = offsets
 		}
 	})

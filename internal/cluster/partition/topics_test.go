@@ -24,7 +24,8 @@ func TestRacingInstancesAgreeOnTheTopics(t *testing.T) {
 	race.Wait()
 	_, err := r.Admin().CreatePartitions(r.ctx, 2, r.in)
 	r.check(err)
-	if r.check(r.deploy(counting)); r.n != 3 {
+	r.check(r.deploy(counting))
+	if r.n != 3 {
 		t.Errorf("a grown source changed the partitions to %d", r.n)
 	}
 	r.mentions(r.deploy("partitions: 4\n"+counting), "partitions: 3", "edge reset")

@@ -14,7 +14,8 @@ func (p *Partition) trimInbox(ctx context.Context, c cluster) {
 	var trimmed int64
 	// A run that is shorter than the interval trims too: what the run before it read.
 	for wait := min(p.cfg.trimInterval, time.Second); ; wait = p.cfg.trimInterval {
-		if sleep(ctx, wait); ctx.Err() != nil {
+		sleep(ctx, wait)
+		if ctx.Err() != nil {
 			return
 		}
 		at := p.Status().Checkpoint.Topics[topic]

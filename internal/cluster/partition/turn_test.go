@@ -19,7 +19,8 @@ func TestPartitionsThatBlockInTheirTurnHoldUpNobody(t *testing.T) {
 	}
 	for i := range turns {
 		turns[i].end()
-		if turns[i].end(); turns[i].held.Load() {
+		turns[i].end()
+		if turns[i].held.Load() {
 			t.Errorf("turn %d is still held", i)
 		}
 	}

@@ -101,7 +101,8 @@ func (u *unwrapper) lookUp(schema value.Value) *connectSchema {
 	if s := u.schemas[text]; s != nil {
 		return s
 	}
-	if u.size += len(text); u.schemas == nil || u.size > maxSchemaBytes {
+	u.size += len(text)
+	if u.schemas == nil || u.size > maxSchemaBytes {
 		u.schemas, u.size = map[string]*connectSchema{}, len(text)
 	}
 	text = strings.Clone(text) // outlives the record

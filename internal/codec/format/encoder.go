@@ -54,7 +54,8 @@ func NewKeyEncoder(spec Spec, env *Env, topic string) (*KeyEncoder, error) {
 	case textEncoder, jsonEncoder:
 		return e, nil
 	case *schemaWriter:
-		if spec = (Spec{Name: spec.Name, Message: spec.Message, SurelyBare: true, File: &File{Path: c.title, schema: c.schema}}); !spec.isBinary() {
+		spec = (Spec{Name: spec.Name, Message: spec.Message, SurelyBare: true, File: &File{Path: c.title, schema: c.schema}})
+		if !spec.isBinary() {
 			spec = Spec{Name: "json"}
 		}
 	}

@@ -43,7 +43,8 @@ func cutIndexes(dst []int, body []byte) (indexes []int, rest []byte, err error) 
 	if size <= 0 || count < 0 || count > deepest {
 		return nil, nil, errIndexes
 	}
-	if body = body[size:]; count == 0 {
+	body = body[size:]
+	if count == 0 {
 		return append(dst, 0), body, nil
 	}
 	for range count {

@@ -145,7 +145,8 @@ func startApicurio(t *testing.T, jars string) string {
 	url := "http://" + address.String() + "/apis/ccompat/v6"
 	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
 		if response, err := http.Get(url + "/subjects"); err == nil {
-			if response.Body.Close(); response.StatusCode == http.StatusOK {
+			response.Body.Close()
+			if response.StatusCode == http.StatusOK {
 				return url
 			}
 		}

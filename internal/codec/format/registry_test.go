@@ -245,7 +245,8 @@ func TestKeysWithSchemas(t *testing.T) {
 		if err == nil && c.spec.Framed {
 			body, readers = data[frameSize:], append(readers, Spec{SniffJSON: true})
 		}
-		if expect(t, c.key, string(body), err, c.want); err != nil {
+		expect(t, c.key, string(body), err, c.want)
+		if err != nil {
 			continue
 		}
 		for _, spec := range readers {

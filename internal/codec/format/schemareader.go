@@ -31,7 +31,8 @@ func openSchemaReader(u use) (_ reader, err error) {
 	r := &schemaReader{use: u, schemas: map[int32]*schema{}}
 	r.proto.RefuseForeign = !u.Framed
 	if u.File != nil {
-		if r.avro = u.File.schema.avro; r.avro == nil {
+		r.avro = u.File.schema.avro
+		if r.avro == nil {
 			r.message, err = u.File.schema.proto.Named(u.Message)
 		}
 	}

@@ -96,7 +96,8 @@ func (w *schemaWriter) keyValue(key string) (value.Value, error) {
 	parts := []value.Value{value.Text(key)}
 	if len(w.parts) > 1 {
 		list, _ := value.Parse(key)
-		if parts = slices.Collect(list.Items()); len(parts) != len(w.parts) {
+		parts = slices.Collect(list.Items())
+		if len(parts) != len(w.parts) {
 			return list, fmt.Errorf("%s has %d fields, and the key %s doesn't have as many parts", w.title, len(w.parts), brief(value.Text(key)))
 		}
 	}

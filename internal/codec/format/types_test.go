@@ -27,7 +27,8 @@ func (c typeCase) check(t *testing.T, spec Spec) {
 	t.Helper()
 	if c.json != "" {
 		data, err := encode(spec, nil, "t", `{"x":`+c.json+`}`)
-		if expect(t, c.schema+" "+c.json, string(data), err, c.bytes); err != nil {
+		expect(t, c.schema+" "+c.json, string(data), err, c.bytes)
+		if err != nil {
 			expect(t, c.schema, "", err, `error: field "x`)
 			return
 		}
@@ -297,7 +298,8 @@ func TestBinaryRecordsAllocateNothing(t *testing.T) {
 	for name, spec := range specs {
 		d := must(NewDecoder(spec, nil, nil))
 		decode := func() { must(d.Decode(records[name], nil)) }
-		if decode(); testing.AllocsPerRun(10, decode) != 0 {
+		decode()
+		if testing.AllocsPerRun(10, decode) != 0 {
 			t.Errorf("%s allocates", name)
 		}
 	}

@@ -44,7 +44,8 @@ func (a *array) next() (line, error) {
 
 func (a *array) skipSpace() error {
 	for {
-		if a.current.text = bytes.TrimLeft(a.current.text, " \t\r\n"); len(a.current.text) > 0 {
+		a.current.text = bytes.TrimLeft(a.current.text, " \t\r\n")
+		if len(a.current.text) > 0 {
 			return nil
 		}
 		if err := a.advance(); err != nil {
@@ -86,11 +87,13 @@ func (a *array) element() (line, error) {
 				depth--
 			}
 		}
-		if e.text = append(e.text, text...); len(e.text) > MaxRecordBytes {
+		e.text = append(e.text, text...)
+		if len(e.text) > MaxRecordBytes {
 			return line{}, tooLarge(e.number)
 		}
 		if !a.current.more {
-			if e.text = append(e.text, '\n'); quoted {
+			e.text = append(e.text, '\n')
+			if quoted {
 				return line{}, validate(e)
 			}
 		}

@@ -129,7 +129,8 @@ func (t *table) notationOf(c *column, cell string, number int) (notation, error)
 	case n == comma && t.numbers&comma == 0:
 		return 0, errorAt(number, "%.40q in column %q has a decimal comma, but the first rows have none: write numbers with a decimal point", cell, c.name)
 	case n == point|comma:
-		if n = c.numbers; n == 0 && t.delimiter == ',' {
+		n = c.numbers
+		if n == 0 && t.delimiter == ',' {
 			n = point
 		} else if n == 0 && hasComma {
 			n = t.numbers

@@ -47,7 +47,8 @@ func openText(r io.Reader, limit int64) (*bufio.Reader, error) {
 			return nil, errors.New("the file is " + advice)
 		}
 	}
-	if r = in; limit > 0 {
+	r = in
+	if limit > 0 {
 		r = &limited{r: r, limit: limit}
 	}
 	if e := wideEncoding(start); e != nil {
@@ -110,7 +111,10 @@ func otherScript(text []byte) bool {
 	for _, c := range text {
 		if c < utf8.RuneSelf {
 			run = 0
-		} else if run++; run == 4 {
+			continue
+		}
+		run++
+		if run == 4 {
 			return true
 		}
 	}
@@ -137,7 +141,8 @@ type limited struct {
 
 func (l *limited) Read(p []byte) (int, error) {
 	n, err := l.r.Read(p)
-	if l.read += int64(n); l.read > l.limit {
+	l.read += int64(n)
+	if l.read > l.limit {
 		return 0, ErrFileTooLarge
 	}
 	return n, err

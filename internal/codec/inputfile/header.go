@@ -42,7 +42,8 @@ func layoutWith(head []line, delimiter byte) layout {
 	for i, l := range head {
 		rows[i], _ = split(l, delimiter, nil) // a broken line counts for nothing
 		if n := len(rows[i]); n > 1 {
-			if widths[n]++; widths[n] >= widths[usual] {
+			widths[n]++
+			if widths[n] >= widths[usual] {
 				usual = n
 			}
 		}

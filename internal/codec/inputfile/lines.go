@@ -57,7 +57,8 @@ func (l *lines) piece() (line, error) {
 		next.text = append(next.text, part...)
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull):
-			if next.more = len(next.text) > MaxRecordBytes; next.more {
+			next.more = len(next.text) > MaxRecordBytes
+			if next.more {
 				next.text = trimBOM(next.text, !l.midLine)
 				l.midLine = true
 				return next, nil

@@ -66,10 +66,12 @@ type span struct {
 
 func (s *span) Read(p []byte) (int, error) {
 	if len(s.rest) == 0 {
-		if s.ended = !s.ended; s.ended {
+		s.ended = !s.ended
+		if s.ended {
 			return copy(p, "\n"), nil
 		}
-		if s.before += len(s.read[len(s.read)-1].text) + 1; s.before > MaxRecordBytes {
+		s.before += len(s.read[len(s.read)-1].text) + 1
+		if s.before > MaxRecordBytes {
 			s.err = tooLarge(s.read[0].number)
 			return 0, s.err
 		}

@@ -97,10 +97,12 @@ func NewTopicReader(r io.Reader, format string, limit int64) (*Reader, error) {
 func (r *Reader) lookForDump() {
 	for range headLines {
 		var l line
-		if l, r.err = r.next(); r.err != nil {
+		l, r.err = r.next()
+		if r.err != nil {
 			return
 		}
-		if r.ahead = append(r.ahead, l); json.Valid(l.text) {
+		r.ahead = append(r.ahead, l)
+		if json.Valid(l.text) {
 			_, r.dump = envelopeOf(l.text)
 			return
 		}

@@ -19,7 +19,8 @@ func split(first line, delimiter byte, more func() (line, error)) ([]string, err
 		body, quoted := strings.CutPrefix(strings.TrimLeft(rest, padding), `"`)
 		if !quoted {
 			cell, after, found := strings.Cut(rest, string(delimiter))
-			if cells, rest = append(cells, cell), after; !found {
+			cells, rest = append(cells, cell), after
+			if !found {
 				return cells, nil
 			}
 			continue
@@ -29,7 +30,8 @@ func split(first line, delimiter byte, more func() (line, error)) ([]string, err
 			part, after, found := strings.Cut(body, `"`)
 			cell.WriteString(part)
 			if found {
-				if body, found = strings.CutPrefix(after, `"`); !found {
+				body, found = strings.CutPrefix(after, `"`)
+				if !found {
 					break
 				}
 				cell.WriteByte('"')
@@ -44,14 +46,16 @@ func split(first line, delimiter byte, more func() (line, error)) ([]string, err
 			} else if err != nil {
 				return nil, err
 			}
-			if size += len(next.text) + 1; size > MaxRecordBytes {
+			size += len(next.text) + 1
+			if size > MaxRecordBytes {
 				return nil, tooLarge(first.number)
 			}
 			cell.WriteByte('\n')
 			body = string(next.text)
 		}
 		cells = append(cells, cell.String())
-		if rest = strings.TrimLeft(body, padding); rest == "" {
+		rest = strings.TrimLeft(body, padding)
+		if rest == "" {
 			return cells, nil
 		}
 		if rest[0] != delimiter {

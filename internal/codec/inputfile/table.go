@@ -84,7 +84,8 @@ func openTable(l *lines, head []line) (*table, error) {
 func (t *table) sample(header int) {
 	for size := 0; len(t.ahead) < sampleRows && size < MaxRecordBytes; {
 		var r row
-		if r, t.err = t.readRow(); t.err != nil {
+		r, t.err = t.readRow()
+		if t.err != nil {
 			break
 		}
 		for i, cell := range r.cells {

@@ -150,7 +150,8 @@ func (c *Client) describe(err error) string {
 		}
 	}
 	const most = 500
-	if text = strings.Join(strings.Fields(text), " "); len(text) > most {
+	text = strings.Join(strings.Fields(text), " ")
+	if len(text) > most {
 		text = strings.ToValidUTF8(text[:most], "") + "…"
 	}
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {

@@ -179,7 +179,8 @@ func complete(ctx context.Context, api *sr.Client, id int, s sr.Schema) (*Schema
 			if seen[r.Name] {
 				continue
 			}
-			if seen[r.Name] = true; len(seen) > maxImports {
+			seen[r.Name] = true
+			if len(seen) > maxImports {
 				return refusal{fmt.Errorf("schema %d refers to more than %d others", id, maxImports)}
 			}
 			// Old records outlive a soft deletion.

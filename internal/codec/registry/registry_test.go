@@ -151,7 +151,8 @@ func TestOneRequestServesAllAndNoneWaitsLong(t *testing.T) {
 	}
 	callers.Wait()
 	close(release)
-	if expect(t, c, 1, "found", ""); requests.Load() != 1 {
+	expect(t, c, 1, "found", "")
+	if requests.Load() != 1 {
 		t.Errorf("%d requests", requests.Load())
 	}
 }

@@ -55,7 +55,8 @@ func (v *Value[T]) refresh() {
 	changed, err := v.read()
 	switch {
 	case err == nil:
-		if v.complaint = ""; changed {
+		v.complaint = ""
+		if changed {
 			v.log.Info("read changed files", "files", v.paths)
 		}
 	case err.Error() != v.complaint:

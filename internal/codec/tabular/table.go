@@ -46,7 +46,8 @@ func NewTable(w io.Writer, columns []string) *Table {
 
 // Write adds a row, which may lack its last cells.
 func (t *Table) Write(cells []value.Value) error {
-	if t.add(cells); len(t.page) < pageRows {
+	t.add(cells)
+	if len(t.page) < pageRows {
 		return nil
 	}
 	return t.Flush()

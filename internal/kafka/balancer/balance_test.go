@@ -124,7 +124,8 @@ func (c *cluster) settle() {
 		}
 	}
 	settled := c.last.Owners
-	if c.rebalance(1); !slices.Equal(settled, c.last.Owners) {
+	c.rebalance(1)
+	if !slices.Equal(settled, c.last.Owners) {
 		c.t.Fatalf("a rebalance with no cause changes owners from %v to %v", settled, c.last.Owners)
 	}
 }

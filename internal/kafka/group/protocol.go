@@ -133,7 +133,8 @@ func lead(members []kmsg.JoinGroupResponseMember, generation int32, sources map[
 	var partitions int32
 	var standbys int
 	for _, a := range applications {
-		if waits[a.id] = admit(a, applications[0], admitted); waits[a.id] != nil {
+		waits[a.id] = admit(a, applications[0], admitted)
+		if waits[a.id] != nil {
 			continue
 		}
 		admitted, urls[a.id] = append(admitted, a.Member), a.URL

@@ -52,7 +52,8 @@ func parseFile(content []byte) (map[string]string, error) {
 	}
 	values := map[string]string{}
 	for i, line := range strings.Split(string(content), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' || line[0] == '[' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' || line[0] == '[' {
 			continue
 		}
 		name, value, found := strings.Cut(line, "=")

@@ -32,7 +32,8 @@ const tokenAuth = "sasl.jaas.tokenauth"
 // expandJAAS replaces sasl.jaas.config with the settings that librdkafka has for it.
 func expandJAAS(values map[string]string) error {
 	text := values["sasl.jaas.config"]
-	if delete(values, "sasl.jaas.config"); text == "" {
+	delete(values, "sasl.jaas.config")
+	if text == "" {
 		return nil
 	}
 	head := jaasHead.FindStringSubmatch(text)
@@ -54,7 +55,8 @@ func expandJAAS(values map[string]string) error {
 			return errJAAS
 		}
 		name, value := option[1], option[2]
-		if text = text[len(option[0]):]; value[0] == '"' || value[0] == '\'' {
+		text = text[len(option[0]):]
+		if value[0] == '"' || value[0] == '\'' {
 			value = jaasEscape.ReplaceAllString(value[1:len(value)-1], "$1")
 		}
 		if extension, ok := strings.CutPrefix(name, "extension_"); ok {

@@ -158,7 +158,8 @@ func registryOf(s *settings) (r Registry, err error) {
 	case "URL":
 	case "", "USER_INFO":
 		if info, found := s.get("basic.auth.user.info"), false; info != "" {
-			if r.User, r.Password, found = strings.Cut(info, ":"); !found {
+			r.User, r.Password, found = strings.Cut(info, ":")
+			if !found {
 				return r, errors.New("the setting basic.auth.user.info must be USER:PASSWORD")
 			}
 		}

@@ -130,7 +130,8 @@ func (s *settings) get(name string) string {
 
 func (s *settings) lookup(name string) (value string, given bool) {
 	value, given = s.values[name]
-	if s.used[name] = true; s.err == nil && isBlank(value) {
+	s.used[name] = true
+	if s.err == nil && isBlank(value) {
 		s.err = fmt.Errorf("the Kafka setting %s holds a placeholder, which edge doesn't fill in: write its value there, or give it with -X", name)
 	}
 	return value, given

@@ -126,7 +126,8 @@ func (t tlsSettings) config(contents [][]byte) (*tls.Config, error) {
 		}
 		config.Certificates = []tls.Certificate{identity}
 	}
-	if config.InsecureSkipVerify = !t.checkChain || !t.checkName; t.checkChain && !t.checkName {
+	config.InsecureSkipVerify = !t.checkChain || !t.checkName
+	if t.checkChain && !t.checkName {
 		config.VerifyConnection = func(state tls.ConnectionState) error { return verifyChain(state.PeerCertificates, config.RootCAs) }
 	}
 	return config, nil

@@ -151,7 +151,8 @@ func (f fixture) whole(random *rand.Rand, records []record) State {
 	}
 	for len(parts) > 1 {
 		from, i := parts[0], random.IntN(len(parts)-1)
-		if parts = parts[1:]; random.IntN(2) == 0 {
+		parts = parts[1:]
+		if random.IntN(2) == 0 {
 			from, parts[i] = f.reload(from), f.reload(parts[i])
 		}
 		f.Merge(parts[i], from)

@@ -93,7 +93,8 @@ func (h histogram) percentile(percent value.Value) value.Value {
 	rank, _ := product.Int64()
 	rank /= 100
 	for _, b := range h {
-		if rank -= b.count; rank < 0 {
+		rank -= b.count
+		if rank < 0 {
 			return value.Float(roundest(b.key))
 		}
 	}

@@ -73,7 +73,8 @@ func (p *Pool) Add(state int32, in Inputs, at Order) {
 	// Most states never grow, so a sample of the records is enough to see those that do.
 	const weighEvery = 16
 	if r != nil {
-		if p.uses++; p.uses%weighEvery == 0 {
+		p.uses++
+		if p.uses%weighEvery == 0 {
 			p.weigh(r)
 		}
 	}

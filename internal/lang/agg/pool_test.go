@@ -31,7 +31,8 @@ func TestPoolAgreesWithStates(t *testing.T) {
 					x = odd[r.IntN(len(odd))]
 				}
 				i, in, at := r.Int32N(5), f.eval(x, x), Order{Time: time}
-				if f.Add(want[i], in, at); r.IntN(2) == 0 {
+				f.Add(want[i], in, at)
+				if r.IntN(2) == 0 {
 					pool.Add(i, in, at)
 					continue
 				}

@@ -44,7 +44,8 @@ func (s *Set) AppendState(dst []byte, st State) []byte {
 			continue
 		}
 		s.encodeCustom(a, st.cells[i].read().custom)
-		if s.scratch = appendPayload(s.scratch[:0], a.op, &st.cells[i]); len(s.scratch) == 0 {
+		s.scratch = appendPayload(s.scratch[:0], a.op, &st.cells[i])
+		if len(s.scratch) == 0 {
 			continue
 		}
 		if len(dst) == start {
@@ -218,7 +219,8 @@ func (d *distinct) load(payload string) bool {
 func (h *histogram) load(r *reader) {
 	for key := int64(0); len(*h) == 0 || r.more(); {
 		step, count := r.varint(), r.varint()
-		if key += step; key < -maxKey || key > maxKey || count < 1 || len(*h) > 0 && step < 1 || len(*h) == maxBuckets {
+		key += step
+		if key < -maxKey || key > maxKey || count < 1 || len(*h) > 0 && step < 1 || len(*h) == maxBuckets {
 			r.bad = true
 			return
 		}

@@ -42,7 +42,8 @@ func ParseDuration(s string) (int64, error) {
 			return 0, fmt.Errorf("duration %s is longer than 10,000 years", quote(s))
 		}
 		total += n * unit.ms
-		if rest = after; rest == "" {
+		rest = after
+		if rest == "" {
 			return total, nil
 		}
 	}

@@ -28,12 +28,14 @@ func parseNamed(text string, zone *time.Location) (int64, error) {
 			s.rest = s.rest[end+1:] + s.rest[end:end+1] + s.rest[:end] // the year comes last
 		}
 	} else {
-		if day = s.number(1, 2); s.bad || s.rest == "" || !strings.Contains(" -/", s.rest[:1]) {
+		day = s.number(1, 2)
+		if s.bad || s.rest == "" || !strings.Contains(" -/", s.rest[:1]) {
 			return 0, errSpelling
 		}
 		separator := s.rest[0]
 		s.expect(separator)
-		if month = s.month(); month == 0 {
+		month = s.month()
+		if month == 0 {
 			return 0, errSpelling
 		}
 		s.expect(separator)

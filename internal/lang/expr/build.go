@@ -30,7 +30,8 @@ func literal(v value.Value) *node { return &node{op: opLiteral, constant: true, 
 func (b *builder) build(tree ast.Node) (*node, error) {
 	at := tree.Location().From
 	// The tree shares nodes, as in a < b < c, so the parser's own count is too low.
-	if b.terms++; b.terms > MaxTerms {
+	b.terms++
+	if b.terms > MaxTerms {
 		return nil, b.errorf(0, "%v", errTerms)
 	}
 	switch t := tree.(type) {

@@ -30,7 +30,8 @@ type variable struct {
 func newCompiler(slot func(string) int) *compiler { return &compiler{slot: slot, budget: MaxWork} }
 
 func (c *compiler) spend(bytes int) error {
-	if c.budget -= bytes; c.budget < 0 {
+	c.budget -= bytes
+	if c.budget < 0 {
 		return errWork
 	}
 	return nil
@@ -237,7 +238,8 @@ func (c *compiler) call(n *node) Func {
 					return null, failure(n.name, err)
 				}
 			}
-			if args[i] = v; looping && !n.args[i].constant {
+			args[i] = v
+			if looping && !n.args[i].constant {
 				work += v.Size()
 			}
 		}

@@ -37,7 +37,8 @@ func TestScript(t *testing.T) {
 		} else {
 			r, slot := prepare(e)
 			v, err := e.Compile(slot)(r)
-			if got = v.String(); err != nil {
+			got = v.String()
+			if err != nil {
 				got = "fails: " + err.Error()
 			}
 		}

@@ -77,7 +77,8 @@ func withSpelledInstants(n *node) *node {
 	mixed := &node{op: opControl, name: n.name, args: slices.Clone(n.args)}
 	choices := mixed.choices()
 	for i, choice := range choices {
-		if choices[i] = withSpelledInstants(choice); inMilliseconds(choice) {
+		choices[i] = withSpelledInstants(choice)
+		if inMilliseconds(choice) {
 			choices[i] = &node{op: opCall, name: "formatTime", args: []*node{choice}}
 		}
 	}

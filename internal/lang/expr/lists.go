@@ -59,7 +59,8 @@ func length(args []value.Value) (value.Value, error) {
 func sorted(all, keys, order []value.Value) (value.Value, error) {
 	sign := 1
 	if len(order) > 0 && order[0].Text() != "asc" {
-		if sign = -1; order[0].Text() != "desc" {
+		sign = -1
+		if order[0].Text() != "desc" {
 			return null, fmt.Errorf(`the order is "asc" or "desc", not %s`, order[0].Describe())
 		}
 	}

@@ -160,7 +160,8 @@ func (l loop) run(p *predicate, r *Record, all, extra []value.Value) (value.Valu
 		if err != nil {
 			return null, err
 		}
-		if results = append(results, v); l.tests && value.Equal(v, l.until) {
+		results = append(results, v)
+		if l.tests && value.Equal(v, l.until) {
 			break
 		}
 	}

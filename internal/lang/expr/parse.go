@@ -227,7 +227,8 @@ func ParseCall(text string) (name string, args []*Expr, err error) {
 			}
 			args = append(args, arg)
 		}
-		if first = i + 1; depth == 0 {
+		first = i + 1
+		if depth == 0 {
 			if first < len(tokens) {
 				return "", nil, s.errorf(tokens[first].From, oneCall)
 			}

@@ -94,7 +94,8 @@ func guessesUnit(n *node) bool {
 
 // timeParser returns a parser for a call's first argument.
 func timeParser(n *node, format string, zone *time.Location) (*eventtime.Parser, error) {
-	if format = cmp.Or(format, "auto"); format == "auto" && inMilliseconds(n.args[0]) {
+	format = cmp.Or(format, "auto")
+	if format == "auto" && inMilliseconds(n.args[0]) {
 		format = "unix_ms"
 	}
 	return eventtime.NewParser(format, zone)

@@ -158,7 +158,8 @@ func Round(v Value, places int, mode Rounding) (Value, error) {
 	if places < -MaxDigits || places > MaxDigits {
 		return Value{}, fmt.Errorf("%d places are out of range: the limit is %d", places, MaxDigits)
 	}
-	if v = v.exact(); v.form == formDecimal && places >= 0 {
+	v = v.exact()
+	if v.form == formDecimal && places >= 0 {
 		if places >= int(-v.exp) {
 			return v, nil
 		}
@@ -232,7 +233,8 @@ func (v Value) wide() *wide {
 	}
 	d := v.digits()
 	w.n.SetString(d.head+d.tail, 10)
-	if w.exp = int(d.exp()); d.negative {
+	w.exp = int(d.exp())
+	if d.negative {
 		w.n.Neg(&w.n)
 	}
 	return w

@@ -168,10 +168,12 @@ func rawItems(s string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for i := 0; ; {
 			start := skipSpace(s, i+1)
-			if i = skipValue(s, start, rereadDepth); i < 0 || !yield(s[start:i]) {
+			i = skipValue(s, start, rereadDepth)
+			if i < 0 || !yield(s[start:i]) {
 				return
 			}
-			if i = skipSpace(s, i); at(s, i) != ',' {
+			i = skipSpace(s, i)
+			if at(s, i) != ',' {
 				return
 			}
 		}
@@ -187,10 +189,12 @@ func rawFields(s string) iter.Seq2[string, string] {
 			if start < 0 {
 				return
 			}
-			if i = skipValue(s, start, rereadDepth); i < 0 || !yield(name, s[start:i]) {
+			i = skipValue(s, start, rereadDepth)
+			if i < 0 || !yield(name, s[start:i]) {
 				return
 			}
-			if i = skipSpace(s, i); at(s, i) != ',' {
+			i = skipSpace(s, i)
+			if at(s, i) != ',' {
 				return
 			}
 		}

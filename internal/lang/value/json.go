@@ -77,7 +77,8 @@ func appendCompact(dst []byte, s string) []byte {
 	for i := 0; i < len(s); {
 		switch c := s[i]; {
 		case c == '"':
-			if i, _ = skipString(s, i+1); i < 0 {
+			i, _ = skipString(s, i+1)
+			if i < 0 {
 				i = len(s)
 			}
 		case isSpace(c):

@@ -116,7 +116,8 @@ func (d *digits) parse(s string) bool {
 		return false
 	}
 	if at(s, end)|0x20 == 'e' {
-		if i = end + 1; at(s, i) == '-' || at(s, i) == '+' {
+		i = end + 1
+		if at(s, i) == '-' || at(s, i) == '+' {
 			i++
 		}
 		if i == len(s) || skipDigits(s, i) != len(s) {
@@ -135,7 +136,8 @@ func (d *digits) parse(s string) bool {
 		d.point -= int64(len(d.tail) - len(tail))
 		d.tail = tail
 	}
-	if d.tail = strings.TrimRight(d.tail, "0"); d.tail == "" {
+	d.tail = strings.TrimRight(d.tail, "0")
+	if d.tail == "" {
 		d.head = strings.TrimRight(d.head, "0")
 	}
 	if d.len() == 0 {

@@ -114,7 +114,8 @@ func (p *Projection) scanObject(json string, i, depth int, slots []Value) int {
 			i += len(l.text)
 		} else {
 			from := i
-			if i = skipSpace(s, i); place == 0 {
+			i = skipSpace(s, i)
+			if place == 0 {
 				if end := skipSpace(s, i+1); at(s, end) == '}' {
 					return end + 1
 				}
@@ -124,10 +125,12 @@ func (p *Projection) scanObject(json string, i, depth int, slots []Value) int {
 				return fault(i, faultSyntax)
 			}
 			var name string
-			if name, i = scanName(s, skipSpace(s, i+1)); i < 0 {
+			name, i = scanName(s, skipSpace(s, i+1))
+			if i < 0 {
 				return i
 			}
-			if slot = p.slot(name); i-from <= maxLeadSize {
+			slot = p.slot(name)
+			if i-from <= maxLeadSize {
 				l.remember(s, from, i, slot)
 			}
 		}
@@ -138,7 +141,8 @@ func (p *Projection) scanObject(json string, i, depth int, slots []Value) int {
 			for ; m == 0; m = specials(word(s, end)) {
 				end += wordSize
 			}
-			if end += bits.TrailingZeros64(m) >> 3; at(s, end) == '"' {
+			end += bits.TrailingZeros64(m) >> 3
+			if at(s, end) == '"' {
 				if slot >= 0 {
 					slots[slot] = Text(json[i+1 : end])
 				}
@@ -155,7 +159,8 @@ func (p *Projection) scanObject(json string, i, depth int, slots []Value) int {
 			}
 		}
 		start := skipSpace(s, i)
-		if i = skipValue(s, start, depth); i < 0 {
+		i = skipValue(s, start, depth)
+		if i < 0 {
 			return i
 		}
 		if slot >= 0 {

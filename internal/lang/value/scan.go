@@ -157,7 +157,8 @@ func skipContainer(s string, i, depth int, closer byte) int {
 	if depth > MaxDepth {
 		return fault(i, faultDepth)
 	}
-	if i = skipSpace(s, i+1); at(s, i) == closer {
+	i = skipSpace(s, i+1)
+	if at(s, i) == closer {
 		return i + 1
 	}
 	for {
@@ -165,15 +166,18 @@ func skipContainer(s string, i, depth int, closer byte) int {
 			if at(s, i) != '"' {
 				return fault(i, faultSyntax)
 			}
-			if i, _ = skipString(s, i+1); i < 0 {
+			i, _ = skipString(s, i+1)
+			if i < 0 {
 				return i
 			}
-			if i = skipSpace(s, i); at(s, i) != ':' {
+			i = skipSpace(s, i)
+			if at(s, i) != ':' {
 				return fault(i, faultSyntax)
 			}
 			i = skipSpace(s, i+1)
 		}
-		if i = skipValue(s, i, depth); i < 0 {
+		i = skipValue(s, i, depth)
+		if i < 0 {
 			return i
 		}
 		switch i = skipSpace(s, i); at(s, i) {
@@ -196,10 +200,12 @@ func scanName(s string, i int) (name string, next int) {
 	if end < 0 {
 		return "", end
 	}
-	if name = s[i+1 : end-1]; escaped {
+	name = s[i+1 : end-1]
+	if escaped {
 		name = unescape(name)
 	}
-	if i = skipSpace(s, end); at(s, i) != ':' {
+	i = skipSpace(s, end)
+	if at(s, i) != ':' {
 		return "", fault(i, faultSyntax)
 	}
 	return name, skipSpace(s, i+1)
@@ -218,13 +224,15 @@ func skipNumber(s string, i int) int {
 		return fault(i, faultSyntax)
 	}
 	if at(s, i) == '.' {
-		if i++; at(s, i)-'0' > 9 {
+		i++
+		if at(s, i)-'0' > 9 {
 			return fault(i, faultSyntax)
 		}
 		i = skipDigits(s, i)
 	}
 	if at(s, i)|0x20 == 'e' {
-		if i++; at(s, i) == '+' || at(s, i) == '-' {
+		i++
+		if at(s, i) == '+' || at(s, i) == '-' {
 			i++
 		}
 		if at(s, i)-'0' > 9 {

@@ -53,7 +53,8 @@ func (k *keyring) add(token string, rights *Rights) error {
 		mac := hmac.New(sha256.New, []byte(token))
 		mac.Write([]byte("edge peer v1"))
 		secret := hex.EncodeToString(mac.Sum(nil))
-		if k.peers = append(k.peers, key{sha256.Sum256([]byte(secret)), rights}); k.peerSecret == "" {
+		k.peers = append(k.peers, key{sha256.Sum256([]byte(secret)), rights})
+		if k.peerSecret == "" {
 			k.peerSecret = secret
 		}
 	}

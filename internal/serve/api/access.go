@@ -108,7 +108,8 @@ func visibleStatus(status query.Status, may *access.Rights) query.Status {
 	}
 	for i := range status.Partitions {
 		p := &status.Partitions[i]
-		if hide(&p.Error); p.Snapshot != nil {
+		hide(&p.Error)
+		if p.Snapshot != nil {
 			hide(&p.Snapshot.Error)
 		}
 		for j := range p.Standbys {

@@ -106,7 +106,8 @@ func TestEveryRouteOfAnOpenInstanceKeepsOtherSitesOut(t *testing.T) {
 		for host, origin := range map[string]string{"rebound.example.com": "", "localhost": "https://other.example.com"} {
 			r, w := httptest.NewRequest(route[0], "http://"+host+fillPath.Replace(route[1]), nil), httptest.NewRecorder()
 			r.Header.Set("Origin", origin)
-			if server.ServeHTTP(w, r); (w.Code == 403) != (holders(route[1]) != nil) || w.Header().Get("Access-Control-Allow-Origin") != "" {
+			server.ServeHTTP(w, r)
+			if (w.Code == 403) != (holders(route[1]) != nil) || w.Header().Get("Access-Control-Allow-Origin") != "" {
 				t.Errorf("%s at %s from %q: %d %s", route, host, origin, w.Code, w.Body)
 			}
 		}
@@ -177,7 +178,8 @@ func TestInstancesKnowEachOther(t *testing.T) {
 	check(t, err)
 	r, w := httptest.NewRequest("GET", "/stores/totals/count", nil), httptest.NewRecorder()
 	r.Header.Set("X-Api-Key", "another")
-	if api.New(c.nodes[0], o).ServeHTTP(w, r); w.Code != 503 || !strings.Contains(w.Body.String(), "same --token") {
+	api.New(c.nodes[0], o).ServeHTTP(w, r)
+	if w.Code != 503 || !strings.Contains(w.Body.String(), "same --token") {
 		t.Errorf("an instance with another token: %d %s", w.Code, w.Body)
 	}
 }

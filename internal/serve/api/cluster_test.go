@@ -227,7 +227,8 @@ func (n *node) serves(p int32, stale bool) error {
 
 func (n *node) Read(p int32, stale bool, f func(*sqlitestore.Store) error) error {
 	err := locked(n.cluster, func() error {
-		if n.reads++; n.onRead != nil {
+		n.reads++
+		if n.onRead != nil {
 			n.onRead()
 		}
 		return n.serves(p, stale)
@@ -447,7 +448,8 @@ func (c *cluster) pages(path string, between func()) (rows []row) {
 	c.t.Helper()
 	for i, after := 0, ""; ; i++ {
 		p := decode[page](c.t, c.nodes[i%3].get(path+after))
-		if rows = append(rows, p.Rows...); p.Next == nil {
+		rows = append(rows, p.Rows...)
+		if p.Next == nil {
 			if i > 0 && len(p.Rows) == 0 {
 				c.t.Errorf("%s: next led to an empty page", path)
 			}

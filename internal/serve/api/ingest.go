@@ -167,7 +167,8 @@ func (in *intake) check(record *inputfile.Record, dumped bool, now int64) (err e
 	if r.Key, err = in.keys.Decode(record.Key); err != nil || len(in.parts) == 0 {
 		return err
 	}
-	if r.Time = now; record.HasTime {
+	r.Time = now
+	if record.HasTime {
 		r.Time = record.Time
 	}
 	r.Headers = value.Value{}

@@ -85,7 +85,8 @@ func newPageWriter(dst []byte, limit int) pageWriter {
 
 // admit makes room for a row that the next page would start after, or reports that the page is full.
 func (p *pageWriter) admit(id state.ID) bool {
-	if p.more = p.rows == p.limit || len(p.body) > maxPageBytes; p.more {
+	p.more = p.rows == p.limit || len(p.body) > maxPageBytes
+	if p.more {
 		return false
 	}
 	if p.rows > 0 {

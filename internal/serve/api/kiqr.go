@@ -113,7 +113,8 @@ func (s *Server) kiqrValue(r request) error {
 			return err
 		}
 	}
-	if markStale(r, scan); !found {
+	markStale(r, scan)
+	if !found {
 		return noRow(r.store, q.filter.Keys[0])
 	}
 	return r.Blob(http.StatusOK, jsonType[0], append(appendBase64([]byte(`{"value":`), raw), '}'))
@@ -139,7 +140,8 @@ func (s *Server) kiqrRange(r request) error {
 	}
 	// A store orders numbers as text, so only a range of text is one there too.
 	if q.keys.isText() {
-		if q.filter.FromKey = new(string(from)); bounded {
+		q.filter.FromKey = new(string(from))
+		if bounded {
 			q.filter.ToKey = new(string(to))
 		}
 	}
@@ -222,7 +224,8 @@ func (s *Server) kiqrList(r request, f query.Filter, head, tail string, item fun
 		} else if longer == nil {
 			continue
 		}
-		if chunk, separator = longer, ","; len(chunk) >= streamChunk {
+		chunk, separator = longer, ","
+		if len(chunk) >= streamChunk {
 			if err := send(); err != nil {
 				return err
 			}

@@ -38,7 +38,8 @@ func (p params) serde(param string) (s serde, err error) {
 		return s, badRequest("%s is %.200q: use %s followed by one of %s (in a shell, the $ needs single quotes)",
 			param, p.Get(param), serdePrefix, strings.Join(slices.Sorted(maps.Keys(serdeFormats)), ", "))
 	}
-	if s = (serde{param: param, name: name}); spec == "" {
+	s = (serde{param: param, name: name})
+	if spec == "" {
 		return s, nil
 	}
 	if s.decoder, err = format.NewKeyDecoder(format.Spec{Name: spec}, nil); err == nil {

@@ -66,7 +66,8 @@ func TestEightUploadsAreReadAtOnce(t *testing.T) {
 		}
 		ctx, giveUp := context.WithCancel(t.Context())
 		impatient := startUpload(ctx, server)
-		if giveUp(); <-impatient.status != 503 || impatient.isRead() {
+		giveUp()
+		if <-impatient.status != 503 || impatient.isRead() {
 			t.Error("an upload was read though its sender had left")
 		}
 		// However one ends, the next takes its place.
@@ -99,7 +100,8 @@ func TestABodyThatBreaksOffAppendsNothing(t *testing.T) {
 			for cause, want := range map[error]int{os.ErrDeadlineExceeded: 408, io.ErrUnexpectedEOF: 400} {
 				body := io.MultiReader(strings.NewReader(strings.Repeat(record, records)), iotest.ErrReader(cause))
 				answer := httptest.NewRecorder()
-				if server.ServeHTTP(answer, httptest.NewRequest(http.MethodPost, "http://localhost/topics/sales", body)); answer.Code != want || len(c.appended) > 0 {
+				server.ServeHTTP(answer, httptest.NewRequest(http.MethodPost, "http://localhost/topics/sales", body))
+				if answer.Code != want || len(c.appended) > 0 {
 					t.Errorf("%d of %q, then %v: %d %s", records, record, cause, answer.Code, answer.Body)
 				}
 			}
@@ -132,7 +134,8 @@ func TestNoAnswerWaitsForItsReaderForEver(t *testing.T) {
 		for _, token := range []string{"", "secret-admin"} {
 			r, w := httptest.NewRequest(route[0], fillPath.Replace(route[1]), nil), &deadlined{ResponseRecorder: httptest.NewRecorder()}
 			r.Header.Set("X-Api-Key", token)
-			if server.ServeHTTP(w, r); w.endless {
+			server.ServeHTTP(w, r)
+			if w.endless {
 				t.Errorf("%s with the token %q: status %d has no deadline", route, token, w.Code)
 			}
 		}

@@ -59,7 +59,8 @@ func (r route) describe(operation object) object {
 	for _, name := range r.params {
 		add(name)
 	}
-	if operation["summary"] = r.summary; parameters != nil {
+	operation["summary"] = r.summary
+	if parameters != nil {
 		operation["parameters"] = parameters
 	}
 	if r.right == rightNone {

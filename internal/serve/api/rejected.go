@@ -56,7 +56,8 @@ func (s *Server) rejected(r request) error {
 		if err != nil {
 			return // Somebody else wrote this to the topic.
 		}
-		if searched++; fieldIs(record, "node", node) && fieldIs(record, "reason", reason) {
+		searched++
+		if fieldIs(record, "node", node) && fieldIs(record, "reason", reason) {
 			if visible := s.visibleRejection(record, raw, r.may); visible != nil {
 				found.add(at, visible)
 			}

@@ -126,7 +126,8 @@ func (s *Server) stream(r request, scan *query.Scan, contentType string, head []
 			}
 			return err
 		}
-		if chunk = appendRow(chunk, row); len(chunk) >= streamChunk {
+		chunk = appendRow(chunk, row)
+		if len(chunk) >= streamChunk {
 			if err := send(); err != nil || r.Request().Method == http.MethodHead {
 				return err
 			}

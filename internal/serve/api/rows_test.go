@@ -239,7 +239,8 @@ func peakHeapOfStream(b *testing.B, url string, size int) (peak int64) {
 			peak = max(peak, liveHeap())
 		}
 	}
-	if check(b, lines.Err()); count != size {
+	check(b, lines.Err())
+	if count != size {
 		b.Fatalf("got %d rows of %d", count, size)
 	}
 	return peak

@@ -71,7 +71,8 @@ func TestFourTailsAreReadAtOnce(t *testing.T) {
 			go server.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "http://localhost/rejected", nil))
 		}
 		for _, want := range []int32{4, 5} {
-			if synctest.Wait(); backend.reading.Load() != want {
+			synctest.Wait()
+			if backend.reading.Load() != want {
 				t.Errorf("%d have begun, want %d", backend.reading.Load(), want)
 			}
 			backend.finish <- struct{}{}

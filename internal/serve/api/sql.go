@@ -149,7 +149,8 @@ func appendAnswer(dst []byte, answer *sqlquery.Answer) []byte {
 		}
 		dst = value.List(row).AppendJSON(dst)
 	}
-	if dst = append(dst, ']'); len(answer.Warnings) > 0 {
+	dst = append(dst, ']')
+	if len(answer.Warnings) > 0 {
 		dst = value.List(texts(answer.Warnings)).AppendJSON(append(dst, `,"warnings":`...))
 	}
 	return append(dst, '}')

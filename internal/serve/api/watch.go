@@ -178,7 +178,8 @@ func (e *eventStream) Row(row state.Row) error {
 }
 
 func (e *eventStream) add(text string) error {
-	if e.chunk = append(e.chunk, text...); len(e.chunk) < streamChunk {
+	e.chunk = append(e.chunk, text...)
+	if len(e.chunk) < streamChunk {
 		return nil
 	}
 	return e.Flush()

@@ -95,7 +95,8 @@ id: ID
 	for lines := bufio.NewScanner(resp.Body); strings.Count(got, "\n") < strings.Count(want, "\n") && lines.Scan(); {
 		got += lines.Text() + "\n"
 	}
-	if got = regexp.MustCompile(`(?m)^id: [\w-]+$`).ReplaceAllString(got, "id: ID"); got != want {
+	got = regexp.MustCompile(`(?m)^id: [\w-]+$`).ReplaceAllString(got, "id: ID")
+	if got != want {
 		t.Errorf("got\n%s", got)
 	}
 	w.get("/stores/hops/watch").want(t, 501, "no changelog")

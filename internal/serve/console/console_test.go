@@ -99,7 +99,8 @@ func (s *shop) send(t *testing.T, lines string) {
 	t.Helper()
 	request, answer := httptest.NewRequest(http.MethodPost, s.base+"/topics/sales", strings.NewReader(lines)), httptest.NewRecorder()
 	request.Header.Set("X-Api-Key", token)
-	if s.Handler().ServeHTTP(answer, request); answer.Code != http.StatusOK {
+	s.Handler().ServeHTTP(answer, request)
+	if answer.Code != http.StatusOK {
 		t.Fatal(answer.Body)
 	}
 	check(t, s.CatchUp(t.Context()))

@@ -60,7 +60,8 @@ func TestInstancesThatNameEachOtherRedirectOnce(t *testing.T) {
 
 	redirects := 0
 	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error {
-		if redirects++; redirects > 1 {
+		redirects++
+		if redirects > 1 {
 			return io.ErrNoProgress
 		}
 		return nil

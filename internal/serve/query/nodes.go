@@ -61,7 +61,8 @@ func sumNode(name string, parts []engine.NodeReport) NodeStatus {
 			slowest = part
 		}
 	}
-	if node.HeldBy = slowest.HeldBy; slowest.Watermark != nil {
+	node.HeldBy = slowest.HeldBy
+	if slowest.Watermark != nil {
 		node.Watermark = new(eventtime.Format(*slowest.Watermark))
 	}
 	node.Skipped, node.Rejected = node.Counts.Skipped(), node.Counts.Rejected()

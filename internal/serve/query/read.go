@@ -138,8 +138,11 @@ func (r read) byKey(s *sqlitestore.Store, windowed bool) ([]state.Row, error) {
 		}
 		if rows == nil {
 			rows = more
-		} else if rows = append(rows, more...); windowed {
-			slices.SortFunc(rows, func(a, b state.Row) int { return a.Compare(b.ID) })
+		} else {
+			rows = append(rows, more...)
+			if windowed {
+				slices.SortFunc(rows, func(a, b state.Row) int { return a.Compare(b.ID) })
+			}
 		}
 		if len(rows) >= r.limit {
 			// The keys to come are greater, so only their earlier windows can still get in.

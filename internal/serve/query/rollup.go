@@ -101,12 +101,16 @@ func newMerger(g *plan.Group, key string) *merger {
 
 func (m *merger) add(row state.Row, r *Rollup) error {
 	if r.into.Kind == window.None {
-		if m.Time = row.Time; m.Windows == 0 {
+		m.Time = row.Time
+		if m.Windows == 0 {
 			m.Window = row.Window
 		}
-	} else if m.Window, m.Time = r.into.Slice(row.Window); row.Time > m.Time {
-		return fmt.Errorf("%w: the one from %s to %s crosses a bound of rollup=%s. Choose a size and time_zone that whole windows fit, or all",
-			ErrStraddles, eventtime.Format(row.Window), eventtime.Format(row.Time), r.size)
+	} else {
+		m.Window, m.Time = r.into.Slice(row.Window)
+		if row.Time > m.Time {
+			return fmt.Errorf("%w: the one from %s to %s crosses a bound of rollup=%s. Choose a size and time_zone that whole windows fit, or all",
+				ErrStraddles, eventtime.Format(row.Window), eventtime.Format(row.Time), r.size)
+		}
 	}
 	if err := m.aggregates.Load(m.one, row.Value, row.State); err != nil {
 		return fmt.Errorf("the window at %s: %w", eventtime.Format(row.Window), err)

@@ -93,7 +93,8 @@ func (s *Scan) Rows(ctx context.Context) iter.Seq2[state.Row, error] {
 			if !yield(c.rows[c.next], nil) || yielded == s.Limit {
 				return
 			}
-			if c.next++; c.next == c.limit {
+			c.next++
+			if c.next == c.limit {
 				if err := s.turnPage(ctx, c, yielded); err != nil {
 					yield(state.Row{}, err)
 					return

@@ -32,7 +32,8 @@ func (e *encoder) bool(b bool) {
 }
 
 func (e *encoder) optional(s *string) {
-	if e.bool(s != nil); s != nil {
+	e.bool(s != nil)
+	if s != nil {
 		e.text(*s)
 	}
 }
@@ -54,7 +55,8 @@ func newDecoder(message []byte) *decoder { return &decoder{bytes: message, copie
 
 func (d *decoder) int() int64 {
 	n, size := binary.Varint(d.bytes[d.at:])
-	if d.failed = d.failed || size <= 0; d.failed {
+	d.failed = d.failed || size <= 0
+	if d.failed {
 		return 0
 	}
 	d.at += size
@@ -64,7 +66,8 @@ func (d *decoder) int() int64 {
 // upTo reads a number from 0 to most.
 func (d *decoder) upTo(most int) int {
 	n := d.int()
-	if d.failed = d.failed || n < 0 || n > int64(most); d.failed {
+	d.failed = d.failed || n < 0 || n > int64(most)
+	if d.failed {
 		return 0
 	}
 	return int(n)
@@ -72,7 +75,8 @@ func (d *decoder) upTo(most int) int {
 
 func (d *decoder) text() string {
 	n := d.upTo(len(d.bytes))
-	if d.failed = d.failed || d.at+n > len(d.bytes); d.failed {
+	d.failed = d.failed || d.at+n > len(d.bytes)
+	if d.failed {
 		return ""
 	}
 	d.at += n

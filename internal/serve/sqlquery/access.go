@@ -109,7 +109,8 @@ func (a *access) tryCopy(s *session, current query.Filter) error {
 		if err != nil {
 			return err
 		}
-		if allowed--; allowed < 0 {
+		allowed--
+		if allowed < 0 {
 			return nil
 		}
 		c.bytes += rowOverhead + len(row.Key) + len(row.Value)
@@ -179,7 +180,8 @@ func numberIn(c cell) (float64, bool) {
 		return c.real, true
 	}
 	text, _, _ := strings.Cut(c.text, "\x00")
-	if text = strings.TrimSpace(text); text == "" || !strings.Contains("0123456789+-.I", text[:1]) {
+	text = strings.TrimSpace(text)
+	if text == "" || !strings.Contains("0123456789+-.I", text[:1]) {
 		return 0, false // without the cost of an error
 	}
 	n, err := strconv.ParseFloat(text, 64)

@@ -98,7 +98,8 @@ func (s *session) lend(text string) uintptr {
 	if len(text) >= s.scratchSize {
 		lib.Xsqlite3_free(s.tls, s.scratch)
 		s.scratchSize = len(text) + 1024
-		if s.scratch = lib.Xsqlite3_malloc64(s.tls, uint64(s.scratchSize)); s.scratch == 0 {
+		s.scratch = lib.Xsqlite3_malloc64(s.tls, uint64(s.scratchSize))
+		if s.scratch == 0 {
 			s.scratchSize = 0
 			return 0
 		}

@@ -49,7 +49,8 @@ func (c *cursor) seek(a *access, arguments []uintptr) error {
 	if c.rest, copied, err = a.rows(s, conditions, f); err != nil {
 		return err
 	}
-	if c.access = a; !copied {
+	c.access = a
+	if !copied {
 		c.next, c.stop = iter.Pull2(s.Scan(s.ctx, c.table.node, f))
 	}
 	return c.advance()
@@ -60,8 +61,11 @@ func (c *cursor) advance() (err error) {
 	if c.next != nil {
 		row, err, c.valid = c.next()
 		c.access.spent++
-	} else if c.valid = len(c.rest) > 0; c.valid {
-		row, c.rest = c.rest[0], c.rest[1:]
+	} else {
+		c.valid = len(c.rest) > 0
+		if c.valid {
+			row, c.rest = c.rest[0], c.rest[1:]
+		}
 	}
 	c.moveTo(row)
 	return err

@@ -96,7 +96,8 @@ func (s *session) changeSum(context, argument uintptr, sign int64) {
 		s.finish(context, null, err)
 		return
 	}
-	if state.terms += sign; c.kind == lib.SQLITE_FLOAT {
+	state.terms += sign
+	if c.kind == lib.SQLITE_FLOAT {
 		state.reals += sign
 	}
 	if sign > 0 {

@@ -87,7 +87,8 @@ func (s *stores) scan(_ context.Context, store *plan.Node, f query.Filter) iter.
 				f.From != nil && r.Window < *f.From || f.To != nil && r.Window > *f.To {
 				continue
 			}
-			if s.yielded++; !yield(r, nil) {
+			s.yielded++
+			if !yield(r, nil) {
 				return
 			}
 		}

@@ -24,7 +24,8 @@ type (
 )
 
 func (s *session) addModule() bool {
-	if s.module = allocate[lib.Tsqlite3_module](s.tls); s.module == 0 {
+	s.module = allocate[lib.Tsqlite3_module](s.tls)
+	if s.module == 0 {
 		return false
 	}
 	*at[lib.Tsqlite3_module](s.module) = lib.Tsqlite3_module{

@@ -111,7 +111,10 @@ func hasManyDigits(json string) bool {
 	for _, c := range []byte(json) {
 		if c-'0' > 9 && c != '.' {
 			run = 0
-		} else if run++; run > safeDigits {
+			continue
+		}
+		run++
+		if run > safeDigits {
 			return true
 		}
 	}

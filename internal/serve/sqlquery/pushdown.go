@@ -78,7 +78,8 @@ func (s *session) offer(t *table, p uintptr) {
 
 	// EXPLAIN QUERY PLAN shows this.
 	text := strings.Join(words, " ") + "\x00"
-	if info.FidxStr = lib.Xsqlite3_malloc(s.tls, int32(len(text))); info.FidxStr != 0 {
+	info.FidxStr = lib.Xsqlite3_malloc(s.tls, int32(len(text)))
+	if info.FidxStr != 0 {
 		copy(array[byte](info.FidxStr, int32(len(text))), text)
 		info.FneedToFreeIdxStr = 1
 	}

@@ -231,7 +231,8 @@ func (s *session) collect(statement uintptr, answer *Answer) (*Answer, error) {
 			if row[i], err = s.fromCell(s.read(lib.Xsqlite3_column_value(s.tls, statement, int32(i)))); err != nil {
 				return nil, err
 			}
-			if bytes += cellOverhead + row[i].Size(); bytes > s.limits.Answer {
+			bytes += cellOverhead + row[i].Size()
+			if bytes > s.limits.Answer {
 				return nil, errorf(OverLimit, "the answer is over the size limit of %s: add a LIMIT or select fewer columns, and use /stores/STORE/rows to stream a whole store", size(s.limits.Answer))
 			}
 		}

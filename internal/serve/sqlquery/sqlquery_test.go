@@ -221,7 +221,8 @@ func TestFailedScanIsAnError(t *testing.T) {
 		r.Scan = func(context.Context, *plan.Node, query.Filter) iter.Seq2[state.Row, error] {
 			return func(yield func(state.Row, error) bool) {
 				for _, key := range []string{"a", "b"} {
-					if left--; left < 0 {
+					left--
+					if left < 0 {
 						yield(state.Row{}, errLost)
 						return
 					} else if !yield(plain(key, `{"x":1}`), nil) {

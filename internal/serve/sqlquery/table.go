@@ -112,7 +112,8 @@ func (t *table) declaration() string {
 		case roleStart, roleEnd:
 			kind = " TEXT COLLATE " + instantCollation
 		}
-		if columns = append(columns, sqlname.Quote(c.name)+kind); slices.Contains(t.order, c.role) {
+		columns = append(columns, sqlname.Quote(c.name)+kind)
+		if slices.Contains(t.order, c.role) {
 			primary = append(primary, sqlname.Quote(c.name))
 		}
 	}

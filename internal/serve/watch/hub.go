@@ -93,7 +93,8 @@ func (h *Hub) join() *feed {
 func (h *Hub) leave(f *feed) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if f.users--; f.users == 0 {
+	f.users--
+	if f.users == 0 {
 		f.stop()
 		if h.feed == f {
 			h.feed = nil

@@ -103,7 +103,8 @@ func (l *lane) news(rows []state.Row) iter.Seq[state.Row] {
 		}
 		for _, id := range slices.SortedFunc(maps.Keys(l.held), state.ID.Compare) {
 			if row := l.held[id]; l.number >= l.pageOf(id).Most {
-				if delete(l.held, id); !yield(row) {
+				delete(l.held, id)
+				if !yield(row) {
 					return
 				}
 			}

@@ -44,7 +44,8 @@ func TestPagesAndCommitsJoinWithNoGapAndNoStepBack(t *testing.T) {
 			if l.settled() && !maps.Equal(seen, states[l.number]) {
 				t.Fatalf("seed %d: at commit %d the rows are %v; want %v", seed, l.number, seen, states[l.number])
 			}
-			if l.number++; l.number > commits {
+			l.number++
+			if l.number > commits {
 				break
 			}
 			for row := range l.news(changes[l.number]) {

@@ -87,7 +87,8 @@ func (w *world) commit(keys ...string) {
 				if routing.PartitionOf(key, partitions) != int32(p) {
 					continue
 				}
-				if rows[key], w.rows[key] = (state.Row{ID: state.ID{Key: key}, Time: number, Value: "1"}), number; deleted {
+				rows[key], w.rows[key] = (state.Row{ID: state.ID{Key: key}, Time: number, Value: "1"}), number
+				if deleted {
 					rows[key] = state.Row{ID: state.ID{Key: key}, Time: number}
 					delete(w.rows, key)
 				}
@@ -178,10 +179,12 @@ func (m *mirror) Row(row state.Row) error {
 		return err
 	}
 	return m.with(func() {
-		if m.idle = false; row.Time < m.newest[row.Key] {
+		m.idle = false
+		if row.Time < m.newest[row.Key] {
 			m.t.Errorf("%s went back from commit %d to %d", row.Key, m.newest[row.Key], row.Time)
 		}
-		if m.changes, m.newest[row.Key], m.rows[row.Key] = m.changes+1, row.Time, row.Time; row.Deleted() {
+		m.changes, m.newest[row.Key], m.rows[row.Key] = m.changes+1, row.Time, row.Time
+		if row.Deleted() {
 			delete(m.rows, row.Key)
 		}
 	})
@@ -243,7 +246,8 @@ func TestRandomCommitsDuringScansAndBetweenConnections(t *testing.T) {
 			limits := watch.Limits{Memory: []int{1, 1 << 20}[seed%2], Heartbeat: time.Hour} // No beat hides a missed wake-up.
 			m, rows := w.mirror(r), 0
 			m.onRow = func() error {
-				if rows++; rows < 2000 && rows%100 == 1 {
+				rows++
+				if rows < 2000 && rows%100 == 1 {
 					churn(100)
 				}
 				return nil
@@ -258,7 +262,8 @@ func TestRandomCommitsDuringScansAndBetweenConnections(t *testing.T) {
 				churn(0)
 				left := 1 + random.IntN(3)
 				m.onRow = func() error {
-					if left--; left == 0 {
+					left--
+					if left == 0 {
 						return errHungUp
 					}
 					return nil

@@ -267,7 +267,8 @@ func (w *watcher) catchUp(ctx context.Context, goal map[int32]int64) error {
 			got.commits = append(got.commits, newCommit(c))
 			size += got.commits[len(got.commits)-1].size
 		}
-		if got.to = s.Next; s.Next+1 >= goal[s.Partition] {
+		got.to = s.Next
+		if s.Next+1 >= goal[s.Partition] {
 			delete(goal, s.Partition)
 		}
 		return len(goal) > 0 && size < turnBytes && time.Since(start) < turnTime

@@ -156,7 +156,8 @@ func (m *mirror) watch(t *testing.T, prefix string, members ...*Member) *mirror 
 	for _, member := range members {
 		config.URLs = append(config.URLs, member.URL)
 	}
-	if m.t, m.ready = t, false; m.newest == nil {
+	m.t, m.ready = t, false
+	if m.newest == nil {
 		m.newest = map[string]int{}
 	}
 	ctx, cancel := context.WithCancel(t.Context())
@@ -224,7 +225,8 @@ func (c *churner) churn(count int) {
 		key := fmt.Sprint(c.random.IntN(2000))
 		c.n++
 		record := itemRecord(key, c.n)
-		if c.want[key] = c.n; c.random.IntN(4) == 0 {
+		c.want[key] = c.n
+		if c.random.IntN(4) == 0 {
 			record.Value = nil
 			delete(c.want, key)
 		}

@@ -54,7 +54,8 @@ func followPage(t *testing.T, text, bin string) {
 			if _, err := exec.LookPath("curl"); err != nil && strings.HasPrefix(line, "curl") {
 				t.Skip("the rest needs curl")
 			}
-			if ran++; strings.HasPrefix(line, "edge dev") {
+			ran++
+			if strings.HasPrefix(line, "edge dev") {
 				served = startDev(t, command)
 			} else if got, err := command.Output(); err != nil || strings.TrimSpace(string(got)) != strings.TrimSpace(want) {
 				t.Fatalf("%s: %v\ngot:\n%swant:\n%s", line, err, got, want)

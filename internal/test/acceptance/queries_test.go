@@ -264,7 +264,8 @@ func (m *Member) pages(store string, limit int) (all []json.RawMessage) {
 	for after := ""; ; {
 		var rows []json.RawMessage
 		rows, after = m.page(store, limit, after)
-		if all = append(all, rows...); after == "" {
+		all = append(all, rows...)
+		if after == "" {
 			return all
 		}
 	}

@@ -155,7 +155,8 @@ func (c *cluster) askAll(m *member, limit time.Duration) {
 func (c *cluster) scan(m *member, fresh bool, limit time.Duration) error {
 	var least [keys]int64
 	for key := range keys {
-		if least[key] = c.counts.seen[key].Load(); fresh {
+		least[key] = c.counts.seen[key].Load()
+		if fresh {
 			least[key] = max(least[key], c.counts.acknowledged[key].Load())
 		}
 	}

@@ -34,8 +34,10 @@ func (r *Result) CheckOutput(node string, records []Record) error {
 		rows := map[string]string{}
 		for _, x := range records {
 			_, had := rows[string(x.Key)]
-			if rows[string(x.Key)] = string(x.Value); x.Value == nil {
-				if delete(rows, string(x.Key)); !had {
+			rows[string(x.Key)] = string(x.Value)
+			if x.Value == nil {
+				delete(rows, string(x.Key))
+				if !had {
 					return fmt.Errorf("%s: an update deletes %s, which isn't there", node, x.Key)
 				}
 			}

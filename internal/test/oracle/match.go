@@ -72,7 +72,8 @@ func (r *run) match(n *plan.Node, in []record, o *output) (out []record) {
 		}
 		expire(watermark)
 	}
-	if o.held = watermark; m.Steps[len(m.Steps)-1].Absent {
+	o.held = watermark
+	if m.Steps[len(m.Steps)-1].Absent {
 		o.held = minus(watermark, m.Within)
 	}
 	return out

@@ -213,7 +213,8 @@ func (r *run) read(n *plan.Node) (records []record, least int64) {
 				present = min(present, in.Timestamp)
 			}
 			if timed := n.Source.Time == nil || !x.value.IsNull(); timed {
-				if x.future = n.Source.MaxAhead >= 0 && x.time > present+n.Source.MaxAhead; !x.future {
+				x.future = n.Source.MaxAhead >= 0 && x.time > present+n.Source.MaxAhead
+				if !x.future {
 					clock = max(clock, min(x.time, present))
 				}
 			}
@@ -238,7 +239,8 @@ func (r *run) decode(n *plan.Node, in Record, x *record) (reason string) {
 			return "malformed"
 		}
 	}
-	if x.time = in.Timestamp; in.Timestamp < 0 {
+	x.time = in.Timestamp
+	if in.Timestamp < 0 {
 		x.time = r.Now
 	}
 	if n.Source.Time == nil || x.value.IsNull() {

@@ -66,7 +66,8 @@ func (r *run) follow(n *plan.Node, rows []record, out *output) {
 		rows[i].clock, rows[i].rank = never, i
 	}
 	rows = r.steps(n, rows)
-	if out.exact = false; n.Group != nil {
+	out.exact = false
+	if n.Group != nil {
 		r.aggregate(n, rows, out)
 		return
 	}

@@ -67,7 +67,8 @@ func Start(t testing.TB, o Options) *Cluster {
 		n.launch(append([]string{"kafka.tools.StorageTool", "format", "-t", "ZWRnZS10ZXN0LWthZmthIQ", "-c", n.configPath()}, o.Format...)...)
 	}
 	for _, n := range c.Nodes {
-		if <-n.exited; !n.cmd.ProcessState.Success() {
+		<-n.exited
+		if !n.cmd.ProcessState.Success() {
 			n.fail("could not be formatted")
 		}
 	}

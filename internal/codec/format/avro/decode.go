@@ -79,8 +79,10 @@ func (d *decoder) value(s *Schema, depth int) (v value.Value, err error) {
 	case integer, long:
 		if n, err = d.long(); s.base == integer && n != int64(int32(n)) {
 			err = errors.New("an int has more than 32 bits")
-		} else if v = value.Int(n); s.logical == temporal {
+		} else if s.logical == temporal {
 			v = d.arena.Time(s.temporal, n)
+		} else {
+			v = value.Int(n)
 		}
 	case float:
 		if b, err = d.take(4); err == nil {

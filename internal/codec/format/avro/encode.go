@@ -38,7 +38,8 @@ func (e *encoder) text(s string) {
 }
 
 func (e *encoder) value(s *Schema, v value.Value, depth int) error {
-	if e.steps++; e.steps > 2*datum.MaxValues {
+	e.steps++
+	if e.steps > 2*datum.MaxValues {
 		return datum.ErrLarge
 	} else if depth > datum.MaxDepth {
 		return datum.ErrDeep
@@ -50,7 +51,8 @@ func (e *encoder) value(s *Schema, v value.Value, depth int) error {
 		}
 	case boolean:
 		b, err := datum.Boolean(v)
-		if e.out = append(e.out, 0); b {
+		e.out = append(e.out, 0)
+		if b {
 			e.out[len(e.out)-1] = 1
 		}
 		return err
@@ -228,7 +230,8 @@ func (e *encoder) union(s *Schema, v value.Value, depth int) error {
 			if err == nil {
 				return nil
 			}
-			if e.out = e.out[:start]; first == nil {
+			e.out = e.out[:start]
+			if first == nil {
 				first = err
 			}
 		}

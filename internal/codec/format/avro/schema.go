@@ -106,7 +106,8 @@ func Parse(text string, imports ...string) (*Schema, error) {
 	var s *Schema
 	seen := map[string]*Schema{}
 	for _, source := range append(imports[:len(imports):len(imports)], text) {
-		if s = seen[source]; s != nil {
+		s = seen[source]
+		if s != nil {
 			continue
 		}
 		parsed, err := cache.Parse(source, laxNames)
@@ -178,7 +179,8 @@ func (c compiler) compile(n *library.SchemaNode, namespace string) (s *Schema, e
 	}
 	switch s.base {
 	case unreadable:
-		if s = cmp.Or(c[qualified(n.Type, namespace)], c[n.Type]); s == nil {
+		s = cmp.Or(c[qualified(n.Type, namespace)], c[n.Type])
+		if s == nil {
 			return nil, fmt.Errorf("unknown type %q", n.Type)
 		}
 		return s, nil

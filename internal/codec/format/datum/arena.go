@@ -58,7 +58,8 @@ func take[T any](chunk *[]T, n int) []T {
 
 // Fields returns room for an object, with any content.
 func (a *Arena) Fields(n int) ([]value.Field, error) {
-	if a.spent += n; a.spent > MaxValues {
+	a.spent += n
+	if a.spent > MaxValues {
 		return nil, ErrLarge
 	}
 	return take(&a.fields, n), nil
@@ -69,7 +70,8 @@ func (a *Arena) Begin() int { return len(a.open) }
 
 // Add adds a member to the list or map that was begun last. A list ignores the name.
 func (a *Arena) Add(name string, v value.Value) error {
-	if a.spent++; a.spent > MaxValues {
+	a.spent++
+	if a.spent > MaxValues {
 		return ErrLarge
 	}
 	a.open = append(a.open, value.Field{Name: name, Value: v})

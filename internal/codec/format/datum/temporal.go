@@ -86,7 +86,8 @@ func (t Temporal) Append(dst []byte, n int64) []byte {
 	case t.endless && n == minusInfinity:
 		return append(dst, "-infinity"...)
 	}
-	if dst = appendDateTime(dst, n/per, n%per*(1e9/per), t.places); t.kind == instant {
+	dst = appendDateTime(dst, n/per, n%per*(1e9/per), t.places)
+	if t.kind == instant {
 		dst = append(dst, 'Z')
 	}
 	return dst
@@ -128,7 +129,8 @@ func (t Temporal) Count(v value.Value) (int64, error) {
 		return 0, fmt.Errorf("%s is finer than the schema's %d decimal places of a second", v.Describe(), t.places)
 	}
 	n := big.NewInt(seconds)
-	if n.Add(n.Mul(n, big.NewInt(per)), big.NewInt(nanos/(1e9/per))); !n.IsInt64() {
+	n.Add(n.Mul(n, big.NewInt(per)), big.NewInt(nanos/(1e9/per)))
+	if !n.IsInt64() {
 		return 0, fmt.Errorf("%s is beyond the range of the schema's type", v.Describe())
 	}
 	return n.Int64(), nil

@@ -45,7 +45,8 @@ type chain struct{ first, last int32 }
 // Decode reads data as m. The value lives in data, and until the next call.
 func (d *Decoder) Decode(m *Message, data []byte) (value.Value, error) {
 	d.arena.Reset()
-	if d.pieces, d.chains = d.pieces[:0], d.chains[:0]; cap(d.pieces) > 1<<16 {
+	d.pieces, d.chains = d.pieces[:0], d.chains[:0]
+	if cap(d.pieces) > 1<<16 {
 		d.pieces = nil
 	}
 	return d.message(m, data, 1)
@@ -80,7 +81,8 @@ func (d *Decoder) message(m *Message, data []byte, depth int) (v value.Value, er
 		}
 	}
 	d.pieces, d.chains = d.pieces[:pieces], d.chains[:chains]
-	if v = value.DistinctObject(fields); m.known != nil {
+	v = value.DistinctObject(fields)
+	if m.known != nil {
 		return m.known.read(v, &d.arena)
 	}
 	return v, nil
@@ -103,7 +105,8 @@ func (d *Decoder) split(m *Message, data []byte, chains []chain) error {
 		}
 		f := &m.fields[i]
 		// Protobuf's libraries would skip the field, and leave a zero in its place.
-		if p.packed = wire != f.wire; p.packed && (!f.list || wire != protowire.BytesType || f.message != nil) {
+		p.packed = wire != f.wire
+		if p.packed && (!f.list || wire != protowire.BytesType || f.message != nil) {
 			return datum.In(m.template[i].Name, fmt.Errorf("it was not written as %s", f.kind))
 		}
 		if f.oneof > 0 {

@@ -99,7 +99,8 @@ func (f *File) At(indexes []int) (*Message, error) {
 		found = nil
 		for k := 0; k < among.Len() && i >= 0; k++ {
 			if m := among.Get(k); !m.IsMapEntry() {
-				if i--; i < 0 {
+				i--
+				if i < 0 {
 					found = m
 				}
 			}
