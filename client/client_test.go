@@ -24,7 +24,7 @@ import (
 
 func TestImportsNothingButTheStandardLibraryAndItsOwnHelpers(t *testing.T) {
 	listed := must(exec.Command("go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", ".").Output())
-	allowed := regexp.MustCompile(`^github.com/edge/edge/(client|internal/murmur|internal/lang/value)$`)
+	allowed := regexp.MustCompile(`^github.com/edge/edge/(client|routing|internal/lang/value)$`)
 	paths := strings.Fields(string(listed))
 	if len(paths) == 0 || slices.ContainsFunc(paths, func(path string) bool { return !allowed.MatchString(path) }) {
 		t.Errorf("a program that uses the client links %v", paths)

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edge/edge/internal/murmur"
+	"github.com/edge/edge/routing"
 )
 
 const (
@@ -34,8 +34,8 @@ type cluster struct {
 	answered  atomic.Bool
 
 	mu sync.Mutex
-	// owners holds a URL for each partition, or "" if its owner can't be reached from here.
-	owners      []string
+	// table leaves out the owners that can't be reached from here.
+	table       routing.Table
 	looked, due time.Time
 	looking     bool
 	// failed holds when each instance last did.
@@ -53,10 +53,10 @@ func (c *cluster) ownerFor(r request) string {
 		c.looking = true
 		go c.lookUp(r.store)
 	}
-	if r.key == nil || len(c.owners) == 0 {
+	if r.key == nil {
 		return ""
 	}
-	return c.owners[murmur.Partition(*r.key, int32(len(c.owners)))]
+	return c.table.Owner(*r.key)
 }
 
 // distrust stops going straight to an instance until the table has been fetched again.
@@ -64,9 +64,9 @@ func (c *cluster) distrust(owner string) {
 	c.avoid(owner)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for p := range c.owners {
-		if c.owners[p] == owner {
-			c.owners[p] = ""
+	for p := range c.table.Owners {
+		if c.table.Owners[p] == owner {
+			c.table.Owners[p] = ""
 		}
 	}
 	c.due = c.looked.Add(tableRetry)
@@ -92,7 +92,7 @@ func (c *cluster) instances() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	all := slices.Clone(c.seeds)
-	for _, owner := range c.owners {
+	for _, owner := range c.table.Owners {
 		if owner != "" && !slices.Contains(all, owner) {
 			all = append(all, owner)
 		}
@@ -108,7 +108,7 @@ func (c *cluster) lookUp(store string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if owners != nil {
-		c.owners = owners
+		c.table.Owners = owners
 	}
 	c.looking, c.looked, c.due = false, time.Now(), time.Now().Add(tableLife)
 	if !settled {

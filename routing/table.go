@@ -1,11 +1,9 @@
 // Package routing finds the instance that holds a key.
 //
-// A key lives in the partition that [PartitionOf] names, for the pipeline's
-// whole life. Partitions move between instances, and a [Table] says where they
-// are after one rebalance. Package client does both steps by itself.
+// A key lives in the partition that [PartitionOf] names, until the pipeline is
+// resized. Partitions move between instances, and a [Table] says where they are
+// after one rebalance. Package client does both steps by itself.
 package routing
-
-import "github.com/edge/edge/internal/murmur"
 
 // Table says where each partition is. Instances are known by their advertised
 // URLs. Nobody modifies a Table once it is shared.
@@ -20,8 +18,10 @@ type Table struct {
 	Instances []string `json:"instances"`
 }
 
-// PartitionOf returns which of n partitions holds key. It agrees with the
-// default partitioner of Java's Kafka producer.
-func PartitionOf(key string, n int32) int32 {
-	return murmur.Partition(key, n)
+// Owner returns the instance that holds key, or "" while none does.
+func (t *Table) Owner(key string) string {
+	if len(t.Owners) == 0 {
+		return ""
+	}
+	return t.Owners[PartitionOf(key, int32(len(t.Owners)))]
 }

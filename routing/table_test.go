@@ -33,3 +33,16 @@ func TestPartitionOfMatchesPublishedHashes(t *testing.T) {
 		t.Fatal("the table has no murmur2 rows")
 	}
 }
+
+func TestOwner(t *testing.T) {
+	table := routing.Table{Owners: []string{"http://a", "", "http://c"}}
+	for key := range 20 {
+		key := strconv.Itoa(key)
+		if got, want := table.Owner(key), table.Owners[routing.PartitionOf(key, 3)]; got != want {
+			t.Errorf("Owner(%q) = %q, want %q", key, got, want)
+		}
+	}
+	if got := new(routing.Table).Owner("a"); got != "" {
+		t.Errorf("before the first rebalance, the owner is %q", got)
+	}
+}

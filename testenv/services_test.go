@@ -9,7 +9,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/edge/edge/internal/murmur"
+	"github.com/edge/edge/routing"
 	"github.com/edge/edge/testenv"
 )
 
@@ -21,7 +21,7 @@ func TestKeysArePlacedAsByJavaOnSixPartitions(t *testing.T) {
 		env.Produce(topic, testenv.Record(key, ""))
 	}
 	for _, r := range env.Consume(topic, len(keys)) {
-		if want := murmur.Partition(string(r.Key), 6); r.Partition != want || r.Value != nil {
+		if want := routing.PartitionOf(string(r.Key), 6); r.Partition != want || r.Value != nil {
 			t.Errorf("key %s: partition %d and value %q, want %d and null", r.Key, r.Partition, r.Value, want)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/edge/edge/internal/murmur"
+	"github.com/edge/edge/routing"
 )
 
 func (b *bench) restore(ctx context.Context) error {
@@ -79,7 +79,7 @@ func (w workload) lastRows() map[int32]record {
 	last := map[int32]record{}
 	for i := w.rows - 1; len(last) < partitions; i-- {
 		r := w.row(i)
-		if p := murmur.Partition(r.keyText(), partitions); last[p] == (record{}) {
+		if p := routing.PartitionOf(r.keyText(), partitions); last[p] == (record{}) {
 			last[p] = r
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/edge/edge/internal/codec/wire"
-	"github.com/edge/edge/internal/murmur"
+	"github.com/edge/edge/routing"
 	"github.com/edge/edge/state"
 )
 
@@ -54,7 +54,7 @@ func (e *Engine) newExchange(name string, needs *needs, deliver func(string) err
 
 // owner returns the partition where a key lives, and whether that is this one.
 func (e *Engine) owner(key string) (partition int32, here bool) {
-	partition = murmur.Partition(key, e.cfg.Partitions)
+	partition = routing.PartitionOf(key, e.cfg.Partitions)
 	return partition, partition == e.cfg.Partition
 }
 

@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/murmur"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/test/oracle"
+	"github.com/edge/edge/routing"
 )
 
 var (
@@ -149,7 +149,7 @@ func (c *cluster) rows(table string) map[string]string {
 			c.t.Errorf("the copies of %s differ:\n%v\n%v", table, all, rows)
 		}
 		for _, row := range m.store.table(table).Items() {
-			if owner := murmur.Partition(row.Key, int32(len(c.members))); owner != m.id && !n.Global {
+			if owner := routing.PartitionOf(row.Key, int32(len(c.members))); owner != m.id && !n.Global {
 				c.t.Errorf("%s: partition %d holds %q, which belongs to %d", table, m.id, row.Key, owner)
 			}
 		}

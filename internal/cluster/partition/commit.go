@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/edge/edge/internal/codec/changelog"
-	"github.com/edge/edge/internal/murmur"
+	"github.com/edge/edge/routing"
 	"github.com/edge/edge/state"
 )
 
@@ -124,5 +124,5 @@ func (c *committer) place(s *state.Send) int32 {
 	if s.PartitionKey == nil {
 		return c.cfg.Partition % n
 	}
-	return murmur.Partition(string(s.PartitionKey), n)
+	return routing.PartitionOf(string(s.PartitionKey), n)
 }

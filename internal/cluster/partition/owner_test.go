@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/edge/edge/internal/murmur"
+	"github.com/edge/edge/routing"
 	"github.com/edge/edge/testenv"
 )
 
@@ -28,7 +28,7 @@ func TestRegroupsExactlyInLittleMemory(t *testing.T) {
 	r.exact(a, b)
 
 	for _, record := range r.ConsumeAll(r.out) {
-		if want := murmur.Partition(string(record.Key), 2); record.Partition != want {
+		if want := routing.PartitionOf(string(record.Key), 2); record.Partition != want {
 			t.Fatalf("key %s went to partition %d, want %d", record.Key, record.Partition, want)
 		}
 	}

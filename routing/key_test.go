@@ -1,4 +1,4 @@
-package murmur
+package routing
 
 import (
 	"math/rand/v2"
@@ -16,8 +16,8 @@ func TestAgreesWithTheKafkaClient(t *testing.T) {
 			key[i] = byte(rng.Uint32())
 		}
 		n := 1 + rng.IntN(64)
-		if got, want := Partition(string(key), int32(n)), client.Partition(&kgo.Record{Key: key}, n); int(got) != want {
-			t.Fatalf("Partition(%q, %d) = %d; want %d", key, n, got, want)
+		if got, want := PartitionOf(string(key), int32(n)), client.Partition(&kgo.Record{Key: key}, n); int(got) != want {
+			t.Fatalf("PartitionOf(%q, %d) = %d; want %d", key, n, got, want)
 		}
 	}
 }
