@@ -28,14 +28,7 @@ type sheet struct {
 
 func (p Printer) sheet(columns ...string) sheet {
 	s := sheet{out: bufio.NewWriter(p.Out)}
-	switch p.Format {
-	case "csv":
-		s.Writer, _ = tabular.NewCSV(s.out, columns) // The buffer keeps a failure for Flush.
-	case "jsonl":
-		s.Writer = objects{s.out, columns}
-	default:
-		s.Writer = tabular.NewTable(s.out, columns)
-	}
+	s.Writer, _ = tabular.New(s.out, p.Format, columns) // The buffer keeps a failure for Flush.
 	return s
 }
 
@@ -48,26 +41,6 @@ func (s sheet) Flush() error {
 	}
 	return s.out.Flush()
 }
-
-// objects writes each row as a JSON object.
-type objects struct {
-	out     io.Writer
-	columns []string
-}
-
-func (o objects) Write(cells []value.Value) error {
-	line := []byte{'{'}
-	for i, cell := range cells {
-		if i > 0 {
-			line = append(line, ',')
-		}
-		line = cell.AppendJSON(append(value.AppendString(line, o.columns[i]), ':'))
-	}
-	_, err := o.out.Write(append(line, "}\n"...))
-	return err
-}
-
-func (objects) Flush() error { return nil }
 
 // Result prints the answer to a SQL statement.
 func (p Printer) Result(r client.Result) error {

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/state"
 )
 
@@ -73,17 +74,13 @@ func Encode(b *state.Batch, emit func(key, value []byte)) error {
 func split(b []byte) (used, spare []byte) { return b[:len(b):len(b)], b[len(b):] }
 
 func appendKey(dst []byte, table string, id state.ID) []byte {
-	dst = appendText(append(dst, kindRow), table)
-	return append(binary.AppendVarint(dst, id.Window), id.Key...)
+	dst = wire.AppendText(append(dst, kindRow), table)
+	return append(wire.AppendInt(dst, id.Window), id.Key...)
 }
 
 func appendValue(dst []byte, row *state.Row) []byte {
-	dst = binary.AppendVarint(append(dst, Version), row.Time)
-	return append(appendText(dst, row.Value), row.State...)
-}
-
-func appendText(dst []byte, s string) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(s))), s...)
+	dst = wire.AppendInt(append(dst, Version), row.Time)
+	return append(wire.AppendText(dst, row.Value), row.State...)
 }
 
 // Record is a decoded record: a checkpoint, or else a row of a table.
@@ -111,49 +108,18 @@ func Decode(key, value []byte) (Record, error) {
 }
 
 func decodeRow(key, value []byte) (Record, error) {
-	var r Record
-	k := fields{rest: key[1:]}
-	table, window := k.text(), k.number()
-	if k.broken {
+	k := wire.NewReader(string(key[1:]))
+	r := Record{Table: k.Text(), Row: state.Row{ID: state.ID{Window: k.Int(), Key: k.Rest()}}}
+	if k.Err() != nil {
 		return Record{}, ErrMalformed
 	}
-	r.Table, r.Row.ID = string(table), state.ID{Window: window, Key: string(k.rest)}
 	if value == nil {
 		return r, nil
 	}
-	v := fields{rest: value[1:]}
-	r.Row.Time, r.Row.Value = v.number(), string(v.text())
-	r.Row.State = string(v.rest)
-	if v.broken || r.Row.Deleted() {
+	v := wire.NewReader(string(value[1:]))
+	r.Row.Time, r.Row.Value, r.Row.State = v.Int(), v.Text(), v.Rest()
+	if v.Err() != nil || r.Row.Deleted() {
 		return Record{}, ErrMalformed
 	}
 	return r, nil
-}
-
-// fields takes a key or a value apart, and remembers if it ended too soon.
-type fields struct {
-	rest   []byte
-	broken bool
-}
-
-func (f *fields) number() int64 {
-	x, n := binary.Varint(f.rest)
-	if n <= 0 {
-		f.broken = true
-		return 0
-	}
-	f.rest = f.rest[n:]
-	return x
-}
-
-func (f *fields) text() []byte {
-	size, n := binary.Uvarint(f.rest)
-	if n <= 0 || size > uint64(len(f.rest)-n) {
-		f.broken = true
-		return nil
-	}
-	end := n + int(size)
-	text := f.rest[n:end]
-	f.rest = f.rest[end:]
-	return text
 }

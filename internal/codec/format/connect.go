@@ -89,7 +89,7 @@ func split(text string) (schema, payload value.Value, ok bool) {
 }
 
 func isConnectSchema(schema value.Value) bool {
-	switch textOf(schema.Field("type")) {
+	switch schema.Field("type").Text() {
 	case "struct", "array", "map", "string", "bytes", "boolean", "int8", "int16", "int32", "int64", "float", "double", "float32", "float64":
 		return true
 	}
@@ -112,12 +112,4 @@ func (u *unwrapper) lookUp(schema value.Value) *connectSchema {
 	}
 	u.schemas[text] = s
 	return s
-}
-
-// textOf returns v if it is text, and otherwise "".
-func textOf(v value.Value) string {
-	if v.Kind() != value.KindText {
-		return ""
-	}
-	return v.Text()
 }

@@ -30,7 +30,7 @@ func compile(schema value.Value, depth int) converter {
 			return v, fmt.Errorf("the schema is nested more than %d deep", maxSchemaDepth)
 		}
 	}
-	name := textOf(schema.Field("name"))
+	name := schema.Field("name").Text()
 	switch name {
 	case "org.apache.kafka.connect.data.Decimal":
 		scale := schema.Field("parameters").Field("scale")
@@ -42,7 +42,7 @@ func compile(schema value.Value, depth int) converter {
 	if t, ok := datum.TemporalNamed(name); ok && strings.Contains(name, ".") {
 		return counted(t)
 	}
-	switch textOf(schema.Field("type")) {
+	switch schema.Field("type").Text() {
 	case "struct":
 		return compileStruct(schema, depth)
 	case "array":
@@ -59,7 +59,7 @@ func compileStruct(schema value.Value, depth int) converter {
 	fields := map[string]converter{}
 	for field := range schema.Field("fields").Items() {
 		if c := compile(field, depth+1); c != nil {
-			fields[textOf(field.Field("field"))] = c
+			fields[field.Field("field").Text()] = c
 		}
 	}
 	if len(fields) == 0 {
@@ -75,7 +75,7 @@ func compileMap(schema value.Value, depth int) converter {
 	if pair[0] == nil && pair[1] == nil {
 		return nil
 	}
-	if textOf(schema.Field("keys").Field("type")) == "string" {
+	if schema.Field("keys").Field("type").Text() == "string" {
 		return eachField(func(string) converter { return pair[1] })
 	}
 	entry := eachItem(func(i int) converter { return pair[min(i, 1)] })
@@ -119,12 +119,12 @@ func eachItem(of func(i int) converter) converter {
 // inSchemaOrder extends a key's converter to list a struct's values in the
 // order of its schema, however they were written.
 func inSchemaOrder(schema value.Value, convert converter) converter {
-	if textOf(schema.Field("type")) != "struct" {
+	if schema.Field("type").Text() != "struct" {
 		return convert
 	}
 	positions := map[string]int{}
 	for field := range schema.Field("fields").Items() {
-		name := textOf(field.Field("field"))
+		name := field.Field("field").Text()
 		if _, seen := positions[name]; !seen {
 			positions[name] = len(positions)
 		}
@@ -151,7 +151,7 @@ func connectDecimal(v, scale value.Value) (value.Value, error) {
 	if v.Kind() == value.KindNumber {
 		return v, nil
 	}
-	unscaled, err := base64.StdEncoding.DecodeString(textOf(v))
+	unscaled, err := base64.StdEncoding.DecodeString(v.Text())
 	if err != nil || len(unscaled) == 0 {
 		return v, fmt.Errorf("the decimal %s is neither Base64 nor a number", brief(v))
 	}

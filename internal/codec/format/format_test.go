@@ -170,7 +170,7 @@ func TestKeys(t *testing.T) {
 			t.Fatal(err)
 		}
 		v, err := d.Decode([]byte(c.data))
-		got := textOf(v)
+		got := v.Text()
 		if v.IsNull() {
 			got = "<null>"
 		}
