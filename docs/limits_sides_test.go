@@ -269,7 +269,7 @@ func decoding(name, schema, refusal string, slack int, record func(n int) []byte
 
 func reading(refusal string, file func(n int) string) probe {
 	return probe{func(_ *testing.T, n int) error {
-		r, err := inputfile.NewTopicReader(strings.NewReader(file(n)), "json", 0)
+		r, err := inputfile.NewReader(strings.NewReader(file(n)), inputfile.Options{})
 		if err == nil {
 			_, err = r.Next()
 		}

@@ -23,6 +23,7 @@ type devCommand struct {
 	KafkaListen httpserver.Address `default:"127.0.0.1:9092" help:"The built-in broker's address."`
 	S3Listen    httpserver.Address `name:"s3-listen" env:"EDGE_S3_LISTEN" default:"127.0.0.1:9000" help:"The built-in S3 server's address."`
 	NoAuth      bool               `help:"Allow listening beyond loopback, open to anyone who can connect."`
+	encodingFlag
 	registryFlags
 	logFlags
 }
@@ -48,7 +49,7 @@ func (c *devCommand) Run(ctx context.Context, term *terminal) error {
 func (c *devCommand) config(term *terminal) (config dev.Config, err error) {
 	config = dev.Config{
 		Instances: c.Instances, Listen: c.Listen, KafkaListen: c.KafkaListen.String(), S3Listen: c.S3Listen.String(),
-		SchemaRegistry: c.registry(), Stdin: term.in, Out: term.out, Log: c.logger(term.err, slog.LevelWarn),
+		SchemaRegistry: c.registry(), Encoding: c.Encoding, Stdin: term.in, Out: term.out, Log: c.logger(term.err, slog.LevelWarn),
 	}
 	if c.Instances < 0 || c.Instances > 64 {
 		return config, fmt.Errorf("--instances must be from 0 to 64, not %d", c.Instances)

@@ -13,6 +13,7 @@ import (
 	"github.com/edge/edge/internal/cli/eval"
 	"github.com/edge/edge/internal/cli/progress"
 	"github.com/edge/edge/internal/codec/format"
+	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/codec/registry"
 	"github.com/edge/edge/internal/plan"
 )
@@ -23,8 +24,14 @@ type evalCommand struct {
 	Only     string   `placeholder:"NODE" help:"Print this node alone."`
 	Rejected string   `placeholder:"PATH" help:"Write rejected records to this file, as JSON lines."`
 	Memory   byteSize `default:"256MiB" help:"About how much memory to use. More state than that goes to a temporary file."`
+	encodingFlag
 	formatFlag
 	registryFlags
+}
+
+// encodingFlag is shared by the commands that read input files.
+type encodingFlag struct {
+	Encoding inputfile.Encoding `placeholder:"NAME" help:"The character encoding of the input files, such as windows-1251 or shift_jis. Default: UTF-8."`
 }
 
 // formatFlag is shared by the commands that print rows.
@@ -63,7 +70,7 @@ func (c evalCommand) Run(ctx context.Context, term *terminal) (err error) {
 	job := eval.Job{
 		Formats: &format.Env{Registry: client, Rehearsal: true},
 		Plan:    p, Now: time.Now().UnixMilli(), Memory: int(c.Memory), Only: c.Only, Format: c.formatFor(term.out),
-		Results: term.out, Summary: term.err,
+		Encoding: c.Encoding, Results: term.out, Summary: term.err,
 	}
 	for _, flag := range c.Input {
 		topic, path, ok := strings.Cut(flag, "=")

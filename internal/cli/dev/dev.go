@@ -15,6 +15,7 @@ import (
 
 	"github.com/edge/edge/aggregator"
 	"github.com/edge/edge/internal/cli/embedded"
+	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/serve/httpserver"
 )
@@ -29,6 +30,7 @@ type Config struct {
 	Plan           *plan.Plan
 	SchemaRegistry aggregator.SchemaRegistry
 	Inputs         []Input
+	Encoding       inputfile.Encoding // of Inputs
 	// Instances listen on consecutive ports from Listen, or on free ones if its
 	// port is 0.
 	Instances             int

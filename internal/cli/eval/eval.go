@@ -28,9 +28,10 @@ type Input struct {
 
 // Job is one run.
 type Job struct {
-	Plan    *plan.Plan
-	Inputs  []Input
-	Formats *format.Env
+	Plan     *plan.Plan
+	Inputs   []Input
+	Encoding inputfile.Encoding // of Inputs
+	Formats  *format.Env
 	// Now is the time of records that have no other, in epoch milliseconds.
 	Now int64
 	// Memory is about how many bytes to use, however large the state. Zero leaves each part its default.
@@ -156,7 +157,7 @@ func (j *Job) feedTopic(ctx context.Context, p *local.Pipeline, topic string, su
 	importer := format.NewImporter(source.KeyFormat, source.Format, j.Formats, topic)
 	for _, in := range inputs {
 		bar := progress.Bytes(j.Summary, topic, in.Size)
-		file, err := inputfile.NewTopicReader(io.TeeReader(in, bar), source.Format.Name, 0)
+		file, err := inputfile.NewReader(io.TeeReader(in, bar), inputfile.Options{Format: source.Format.Name, Encoding: j.Encoding})
 		if err == nil {
 			if file.IsDump() || len(inputs) > 1 {
 				p.AddPartition(topic, unseen)

@@ -109,5 +109,5 @@ func validate(e line) error {
 		return nil
 	}
 	number := e.number + bytes.Count(e.text[:max(syntax.Offset-1, 0)], []byte("\n"))
-	return errorAt(number, "the JSON array is broken (%w): mend it there", syntax)
+	return errorAt(number, "the JSON array is broken (%w): fix it there", syntax)
 }

@@ -3,6 +3,7 @@ package inputfile
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/ianaindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 )
@@ -32,8 +35,28 @@ var foreign = map[string]string{
 	"<?xml":               "XML: convert it to JSON lines or CSV",
 }
 
-// openText undoes gzip, UTF-16 and UTF-32.
-func openText(r io.Reader, limit int64) (*bufio.Reader, error) {
+// Encoding is a character encoding. With the zero one a file is read as UTF-8,
+// or as docs/input-files.md says if it is not.
+type Encoding struct {
+	name  string
+	codec encoding.Encoding
+}
+
+// UnmarshalText takes the names that browsers know, and IANA's.
+func (e *Encoding) UnmarshalText(name []byte) error {
+	codec, err := htmlindex.Get(string(name))
+	if err != nil {
+		codec, _ = ianaindex.IANA.Encoding(string(name)) // nil if it is unknown
+	}
+	if codec == nil {
+		return fmt.Errorf("unknown encoding %.40q: use a name such as utf-8, utf-16, windows-1251, iso-8859-2, shift_jis or gbk", name)
+	}
+	*e = Encoding{string(name), codec}
+	return nil
+}
+
+// openText undoes gzip, and any encoding that is named or that a byte-order mark gives.
+func openText(r io.Reader, o Options) (*bufio.Reader, error) {
 	in, start := peek(r)
 	if strings.HasPrefix(start, "\x1f\x8b") {
 		z, err := gzip.NewReader(in)
@@ -48,10 +71,10 @@ func openText(r io.Reader, limit int64) (*bufio.Reader, error) {
 		}
 	}
 	r = in
-	if limit > 0 {
-		r = &limited{r: r, limit: limit}
+	if o.Limit > 0 {
+		r = &limited{r: r, limit: o.Limit}
 	}
-	if e := wideEncoding(start); e != nil {
+	if e := cmp.Or(wideEncoding(start), o.Encoding.codec); e != nil && e != unicode.UTF8 && !strings.HasPrefix(start, "\uFEFF") {
 		r = e.NewDecoder().Reader(r)
 	}
 	return bufio.NewReaderSize(&sticky{r: r}, bufferBytes), nil
@@ -75,8 +98,8 @@ func wideEncoding(start string) encoding.Encoding {
 	return nil
 }
 
-// toUTF8 reads a line that is not UTF-8 as Windows-1252, unless the file speaks
-// against that. A line that is not whole may have been cut inside a character,
+// toUTF8 reads a line that is not UTF-8 as Windows-1252, unless the file or a
+// named encoding speaks against that. A line that is not whole may have been cut inside a character,
 // and is left alone.
 func (l *lines) toUTF8(in line, whole func([]byte) bool) ([]byte, error) {
 	if !bytes.ContainsFunc(in.text, func(r rune) bool { return r >= utf8.RuneSelf }) {
@@ -85,6 +108,10 @@ func (l *lines) toUTF8(in line, whole func([]byte) bool) ([]byte, error) {
 	valid := utf8.Valid(in.text)
 	if !valid && whole != nil && !whole(in.text) {
 		return in.text, nil
+	}
+	// A decoder writes U+FFFD for what its encoding lacks, and no legacy encoding has that character.
+	if named := l.encoding.name; named != "" && (!valid || bytes.ContainsRune(in.text, utf8.RuneError) && !strings.HasPrefix(strings.ToLower(named), "utf")) {
+		return nil, errorAt(in.number, "the text is not %s: name the encoding that the file was saved in", named)
 	}
 	if valid && l.sawLegacy || !valid && l.sawUTF8 {
 		return nil, errorAt(in.number, "the file mixes UTF-8 with another encoding: save all of it as UTF-8")
@@ -95,10 +122,10 @@ func (l *lines) toUTF8(in line, whole func([]byte) bool) ([]byte, error) {
 	}
 	text, err := charmap.Windows1252.NewDecoder().Bytes(in.text)
 	if err != nil || bytes.ContainsRune(text, utf8.RuneError) || otherScript(in.text) {
-		return nil, errorAt(in.number, "the text is neither UTF-8 nor Windows-1252: save the file as UTF-8, or convert it with iconv")
+		return nil, errorAt(in.number, "the text is neither UTF-8 nor Windows-1252: name its encoding with --encoding (over HTTP, a charset in Content-Type)")
 	}
 	if !l.sawLegacy {
-		l.warn(in.number, "the file is not UTF-8, and is read as Windows-1252; if it is something else, save it as UTF-8")
+		l.warn(in.number, "the file is not UTF-8, and is read as Windows-1252; if it is something else, name that with --encoding (over HTTP, a charset in Content-Type)")
 	}
 	l.sawLegacy = true
 	return text, nil

@@ -25,16 +25,17 @@ type lines struct {
 	unread  []line // the next one last
 	midLine bool   // the last piece did not end its line
 
+	encoding           Encoding
 	sawUTF8, sawLegacy bool
 	warnings           []string
 }
 
-func openLines(r io.Reader, limit int64) (*lines, error) {
-	in, err := openText(r, limit)
+func openLines(r io.Reader, o Options) (*lines, error) {
+	in, err := openText(r, o)
 	if err != nil {
 		return nil, err
 	}
-	l := &lines{in: in, eol: '\n'}
+	l := &lines{in: in, eol: '\n', encoding: o.Encoding}
 	start, _ := in.Peek(bufferBytes) // an error comes again at the next read
 	if bytes.Count(start, []byte("\r")) > 2*bytes.Count(start, []byte("\n"))+1 ||
 		bytes.IndexByte(start, '\n') < 0 && bytes.IndexByte(bytes.TrimSuffix(start, []byte("\r")), '\r') >= 0 {

@@ -46,7 +46,7 @@ func (o *objects) next() (line, error) {
 	if len(s.read) > 1 {
 		second := s.read[1].text
 		if indent(second) > indent(first.text) && (!json.Valid(second) || bytes.HasSuffix(whole.text, []byte("["))) || second[0] == '"' && bytes.Contains(second, []byte(`":`)) {
-			return line{}, errorAt(last.number, "the JSON record that starts on line %d is broken (%w): mend it there", first.number, syntaxErr)
+			return line{}, errorAt(last.number, "the JSON record that starts on line %d is broken (%w): fix it there", first.number, syntaxErr)
 		}
 	}
 	o.tried = last.number

@@ -55,12 +55,20 @@ type Reader struct {
 	err       error
 }
 
-// NewTopicReader reads enough of r to tell its form. If the topic's values have
-// the format text, a file that is not JSON has a record a line, and no header.
-// Unless limit is 0, reading fails with ErrFileTooLarge after so many bytes,
-// counted after decompression.
-func NewTopicReader(r io.Reader, format string, limit int64) (*Reader, error) {
-	l, err := openLines(r, limit)
+// Options say how to read a file.
+type Options struct {
+	// Format is that of the topic's values. If it is text, a file that is not JSON
+	// has a record a line, and no header.
+	Format   string
+	Encoding Encoding
+	// Limit, unless 0, makes reading fail with ErrFileTooLarge after so many bytes,
+	// counted after decompression.
+	Limit int64
+}
+
+// NewReader reads enough of r to tell its form.
+func NewReader(r io.Reader, o Options) (*Reader, error) {
+	l, err := openLines(r, o)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +86,7 @@ func NewTopicReader(r io.Reader, format string, limit int64) (*Reader, error) {
 		reader.next = (&array{lines: l}).next
 	case isJSON(head):
 		reader.next = (&objects{lines: l}).next
-	case format == "text":
+	case o.Format == "text":
 		reader.next, reader.converted = l.plain, true
 		return reader, nil
 	default:
@@ -168,4 +176,9 @@ func errorAt(line int, format string, args ...any) error {
 
 func tooLarge(line int) error {
 	return errorAt(line, "the record is %w, over %d MiB: look for an unclosed quote or bracket, or write one record a line", ErrTooLarge, MaxRecordBytes>>20)
+}
+
+// NewTopicReader is NewReader without an encoding.
+func NewTopicReader(r io.Reader, format string, limit int64) (*Reader, error) {
+	return NewReader(r, Options{Format: format, Limit: limit})
 }

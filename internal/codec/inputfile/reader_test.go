@@ -13,7 +13,7 @@ import (
 )
 
 func readAll(text string, limit int64) (records []Record, err error) {
-	r, err := NewTopicReader(strings.NewReader(text), "json", limit)
+	r, err := NewReader(strings.NewReader(text), Options{Limit: limit})
 	for err == nil {
 		var record Record
 		if record, err = r.Next(); err == nil {
@@ -127,7 +127,7 @@ func TestGuessesAreReported(t *testing.T) {
 		"a,b,\nx,0,5\n":                  "line 2: there is a cell beyond",
 		"Sales\nx,1\ny,2\n":              "line 1: taken as the header of a single column",
 	} {
-		r, err := NewTopicReader(strings.NewReader(file), "json", 0)
+		r, err := NewReader(strings.NewReader(file), Options{})
 		for err == nil {
 			_, err = r.Next()
 		}

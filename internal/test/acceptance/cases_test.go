@@ -151,7 +151,7 @@ func (c *testCase) joinedByStream(topic string) bool {
 // records reads a topic's input. Where the case compares a stream, a last record
 // that holds only a later time moves the watermark past all the others.
 func (c *testCase) records(topic string) (records []*kgo.Record, partitions int32) {
-	file := must(inputfile.NewTopicReader(bytes.NewReader(c.read(c.Inputs[topic])), "json", 0))
+	file := must(inputfile.NewReader(bytes.NewReader(c.read(c.Inputs[topic])), inputfile.Options{}))
 	for {
 		r, err := file.Next()
 		if errors.Is(err, io.EOF) {
