@@ -13,7 +13,6 @@ import (
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/serve/access"
 	"github.com/edge/edge/internal/serve/api"
-	"github.com/edge/edge/internal/serve/forward"
 	"github.com/edge/edge/snapshot"
 )
 
@@ -75,9 +74,9 @@ func start(ctx context.Context, p *Pipeline, c Config, kafka ...kgo.Opt) (*Aggre
 		return nil, errors.Join(err, a.removeTempDir())
 	}
 
-	route := forward.Redirect
+	route := api.Redirect
 	if c.Proxy {
-		route = forward.Proxy
+		route = api.Proxy
 	}
 	a.api = api.New(a.instance, api.Options{Route: route, Ingest: c.Ingest, Formats: formats, Guard: guard, Client: a.peers, Log: c.Log})
 	return a, nil

@@ -122,15 +122,15 @@ func visibleStatus(status query.Status, may *access.Rights) query.Status {
 // visibleRejection returns what the caller may see of a rejected record, or nil.
 // The right to an aggregate is no right to the records that go into it, so
 // their content takes the right to every node upstream as well.
-func (s *Server) visibleRejection(record value.Value, raw []byte, may *access.Rights) []byte {
-	if may.ReadsAll() {
+func (r request) visibleRejection(record value.Value, raw []byte) []byte {
+	if r.may.ReadsAll() {
 		return raw
 	}
 	name := record.Field("node")
-	if name.Kind() != value.KindText || !may.Reads(name.Text()) {
+	if name.Kind() != value.KindText || !r.may.Reads(name.Text()) {
 		return nil
 	}
-	if n := s.backend.Plan().Node(name.Text()); n != nil && readsUpstream(n, may, map[*plan.Node]bool{}) {
+	if n := r.plan.Node(name.Text()); n != nil && readsUpstream(n, r.may, map[*plan.Node]bool{}) {
 		return raw
 	}
 	var fields []value.Field

@@ -203,7 +203,7 @@ func locked[T any](c *cluster, get func() T) T {
 	return get()
 }
 
-func (n *node) Plan() *plan.Plan  { return n.plan }
+func (n *node) Plan() *plan.Plan  { return locked(n.cluster, func() *plan.Plan { return n.plan }) }
 func (n *node) URL() string       { return n.url }
 func (n *node) Partitions() int32 { return partitions }
 func (n *node) Table() routing.Table {

@@ -47,7 +47,7 @@ func (s *Server) await(r request, c consistency) error {
 	}
 	ctx, cancel := context.WithTimeout(r.Request().Context(), c.timeout)
 	defer cancel()
-	err := s.cluster.Fresh(ctx)
+	err := r.cluster.Fresh(ctx)
 	if err != nil && ctx.Err() != nil {
 		return problemf(http.StatusGatewayTimeout, "the stores have not caught up with their topics within %v: raise timeout, or ask without fresh=true; /status shows each partition's lag", c.timeout)
 	}

@@ -27,7 +27,7 @@ func (s *Server) ingest(r request) error {
 	if !s.options.Ingest {
 		return problemf(http.StatusForbidden, "this instance doesn't take records over HTTP: start it with --ingest, or produce to Kafka")
 	}
-	p, topic := s.backend.Plan(), r.Param("topic")
+	p, topic := r.plan, r.Param("topic")
 	source := p.SourceOf(topic)
 	if source == nil {
 		return notFound("unknown_topic", "the pipeline reads no topic %q: %s", topic, choices(topic, only(p.Topics(), r.may.Writes)))

@@ -67,7 +67,15 @@ func (st *store) appendRow(dst []byte, row state.Row) []byte {
 	return append(st.values.Append(appendKey(dst, row.Key), row), '}')
 }
 
-func sendRow(r request, row state.Row) error {
+func sendRow(r request, scan *query.Scan, partition int32, key string) error {
+	row, found, err := scan.Get(r.Request().Context(), partition, key)
+	if err != nil {
+		return err
+	}
+	markStale(r, scan)
+	if !found {
+		return noRow(r.store, key)
+	}
 	return sendJSON(r, func(dst []byte) ([]byte, error) { return r.store.appendRow(dst, row), nil })
 }
 

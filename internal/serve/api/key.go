@@ -1,11 +1,9 @@
 package api
 
 import (
-	"maps"
 	"net/url"
 
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/serve/forward"
 	"github.com/edge/edge/internal/serve/query"
 	"github.com/edge/edge/routing"
 )
@@ -25,22 +23,26 @@ func (s *Server) key(r request) error {
 	if err != nil {
 		return err
 	}
-	if q.stale {
-		// Not routed: the owner may be the very one that is away.
-		return s.answerKey(r, &q)
+	// With stale, the owner may be the very one that is away.
+	if !q.stale && s.redirect(r, q.partition, q.key) {
+		return nil
 	}
-	to := forward.Destination{Partition: q.partition, Target: func() string { return keyTarget(r, q.key, false) }}
-	if q.fresh {
-		// The wait happens once: at the end of the redirect, or else here.
-		withWait := forward.Destination{Partition: q.partition, Target: func() string { return keyTarget(r, q.key, true) }}
-		if s.forwarder.Redirect(r.Response(), r.Request(), withWait) {
-			return nil
-		}
-		if err := s.await(r, q.consistency); err != nil {
-			return err
-		}
+	if err := s.await(r, q.consistency); err != nil {
+		return err
 	}
-	return s.forwarder.Serve(r.Response(), r.Request(), to, func() error { return s.answerKey(r, &q) })
+	scan := r.cluster.Scan(r.store.Node, q.filter)
+	scan.Stale = q.stale
+	if !r.store.windowed {
+		return sendRow(r, scan, q.partition, q.key)
+	}
+	scan.Keys = []string{q.key}
+	if err := checkUnits(r, scan); err != nil {
+		return err
+	}
+	if q.rollup != nil {
+		return sendRollup(r, scan, q.rollup, q.limit)
+	}
+	return sendPage(r, scan, q.limit)
 }
 
 func (s *Server) parseKeyQuery(r request) (q keyQuery, err error) {
@@ -94,66 +96,6 @@ func keyOf(r request) (string, error) {
 		return "", badRequest("this route takes one key: /stores/%s/rows takes several, and ?part=A&part=B spells a composite one", r.store.Name)
 	}
 	return keys[0], nil
-}
-
-// keyTarget spells the request for another instance, in a form that no client
-// or proxy on the way can take for a path to tidy.
-func keyTarget(r request, key string, keepFresh bool) string {
-	values := maps.Clone(r.params.Values)
-	values.Del("route")
-	if !keepFresh {
-		values.Del("fresh")
-	}
-	target := "/stores/" + r.store.Name + "/key"
-	switch {
-	case r.Param("*") == "":
-	case survivesInPath(key):
-		target += "/" + url.PathEscape(key)
-	default:
-		if values == nil {
-			values = url.Values{}
-		}
-		values.Set("key", key)
-	}
-	if len(values) > 0 {
-		target += "?" + values.Encode()
-	}
-	return target
-}
-
-func survivesInPath(key string) bool { return key != "." && key != ".." }
-
-func (s *Server) answerKey(r request, q *keyQuery) error {
-	if !r.store.windowed && !q.stale {
-		row, found, err := s.cluster.Get(r.store.Node, q.partition, q.key)
-		switch {
-		case err != nil:
-			return err
-		case !found:
-			return noRow(r.store, q.key)
-		}
-		return sendRow(r, row)
-	}
-
-	scan := s.cluster.Scan(r.store.Node, q.filter)
-	scan.Keys, scan.Stale, scan.Here = []string{q.key}, q.stale, !q.stale
-	switch err := checkUnits(r, scan); {
-	case err != nil:
-		return err
-	case q.rollup != nil:
-		return sendRollup(r, scan, q.rollup, q.limit)
-	case r.store.windowed:
-		return sendPage(r, scan, q.limit)
-	}
-	for row, err := range scan.Rows(r.Request().Context()) {
-		if err != nil {
-			return err
-		}
-		markStale(r, scan)
-		return sendRow(r, row)
-	}
-	markStale(r, scan)
-	return noRow(r.store, q.key)
 }
 
 func noRow(st *store, key string) error {

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -15,7 +16,6 @@ import (
 
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/serve/api"
-	"github.com/edge/edge/internal/serve/forward"
 	"github.com/edge/edge/state"
 )
 
@@ -57,7 +57,7 @@ func TestAwkwardKeysGiveTheirOwnRow(t *testing.T) {
 func TestRedirectOrProxy(t *testing.T) {
 	path := "/stores/latest/key/" + keyIn(1)
 	for _, test := range []struct {
-		mode    forward.Mode
+		mode    api.Route
 		query   string
 		headers []string
 		status  int
@@ -65,9 +65,10 @@ func TestRedirectOrProxy(t *testing.T) {
 		{"", "", nil, 307},
 		{"", "?fresh=true", nil, 307},
 		{"", "?route=proxy", nil, 200},
+		{"", "", []string{"Edge-Forwarded", "1"}, 200},
 		{"", "?route=redirect", []string{"Authorization", "Bearer x"}, 200},
-		{forward.Proxy, "", nil, 200},
-		{forward.Proxy, "?route=redirect", nil, 307},
+		{api.Proxy, "", nil, 200},
+		{api.Proxy, "?route=redirect", nil, 307},
 	} {
 		c := start(t, api.Options{Route: test.mode})
 		c.put("latest", plain(keyIn(1), "1"))
@@ -89,6 +90,44 @@ func TestDisagreeingTablesEndIn503(t *testing.T) {
 	})
 	for _, how := range []string{"", "?route=proxy", "?stale=true"} {
 		c.nodes[0].get("/stores/latest/key/"+keyIn(0)+how).want(t, 503, "Try again")
+	}
+}
+
+func TestInstancesThatNameEachOtherRedirectOnce(t *testing.T) {
+	c := start(t, impatient)
+	c.change(func() {
+		for i, n := range c.nodes[:2] {
+			n.table, n.states = c.tableOf(1-i, 0, 0, 0), nil
+		}
+	})
+	redirects := 0
+	counting := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error {
+		redirects++
+		return nil
+	}}
+	c.nodes[0].send(counting, "GET", "/stores/latest/key/"+keyIn(0), "").want(t, 503)
+	if redirects != 1 {
+		t.Errorf("%d redirects", redirects)
+	}
+}
+
+func TestHalfAnAnswerIsAskedForAgain(t *testing.T) {
+	c := start(t, patient)
+	c.put("latest", plain(keyIn(1), `"here"`))
+	var calls atomic.Int32
+	flaky := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if calls.Add(1) == 1 {
+			w.Header().Set("Content-Length", "1000")
+			fmt.Fprint(w, "half")
+		} else {
+			c.nodes[1].server.Config.Handler.ServeHTTP(w, r)
+		}
+	}))
+	defer flaky.Close()
+	c.change(func() { c.nodes[0].table.Owners[1] = flaky.URL })
+	c.nodes[0].get("/stores/latest/key/"+keyIn(1)+"?route=proxy").want(t, 200, `"here"`)
+	if calls.Load() != 2 {
+		t.Errorf("%d calls", calls.Load())
 	}
 }
 

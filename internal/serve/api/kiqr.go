@@ -73,7 +73,7 @@ func parseKIQRKey(r request, family string) (q kiqrQuery, err error) {
 // kiqrScan waits if the request asks to. The scan fetches from the owners, wherever they are.
 func (s *Server) kiqrScan(r request, f query.Filter) (*query.Scan, error) {
 	c, err := s.awaitIfAsked(r)
-	scan := s.cluster.Scan(r.store.Node, f)
+	scan := r.cluster.Scan(r.store.Node, f)
 	scan.Stale = c.stale
 	return scan, err
 }

@@ -17,14 +17,14 @@ func (s *Server) status(r request) error {
 	if _, err := s.awaitIfAsked(r); err != nil {
 		return err
 	}
-	return r.JSON(http.StatusOK, visibleStatus(s.cluster.Status(r.Request().Context()), r.may))
+	return r.JSON(http.StatusOK, visibleStatus(r.cluster.Status(r.Request().Context()), r.may))
 }
 
 func (s *Server) snapshots(r request) error {
 	if _, err := s.awaitIfAsked(r); err != nil {
 		return err
 	}
-	if err := s.cluster.SnapshotAll(r.Request().Context()); err != nil {
+	if err := r.cluster.SnapshotAll(r.Request().Context()); err != nil {
 		return err
 	}
 	return r.JSON(http.StatusOK, map[string]int32{"partitions": s.backend.Partitions()})

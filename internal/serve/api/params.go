@@ -13,7 +13,6 @@ import (
 
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/serve/forward"
 	"github.com/edge/edge/internal/serve/query"
 	"github.com/edge/edge/state"
 )
@@ -38,7 +37,7 @@ func parseParams(raw string, allowed []string) (params, error) {
 		}
 	}
 	p := params{values}
-	if mode := forward.Mode(p.Get("route")); p.Has("route") && mode != forward.Redirect && mode != forward.Proxy {
+	if mode := Route(p.Get("route")); p.Has("route") && mode != Redirect && mode != Proxy {
 		return params{}, badRequest("route is %q: use redirect or proxy", mode)
 	}
 	return p, nil

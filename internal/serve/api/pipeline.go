@@ -32,7 +32,7 @@ type stepInfo struct {
 }
 
 func (s *Server) pipeline(r request) error {
-	p, nodes := s.backend.Plan(), []nodeInfo{}
+	p, nodes := r.plan, []nodeInfo{}
 	for _, n := range p.Nodes {
 		if r.may.Reads(n.Name) {
 			nodes = append(nodes, describeNode(n, r.may))

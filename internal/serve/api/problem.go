@@ -10,7 +10,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/edge/edge/internal/lang/suggest"
-	"github.com/edge/edge/internal/serve/forward"
 	"github.com/edge/edge/internal/serve/query"
 )
 
@@ -84,7 +83,7 @@ func (s *Server) problemOf(err error, c echo.Context) *problem {
 		return problemf(http.StatusNotImplemented, "%v", err)
 	case errors.Is(err, query.ErrStraddles):
 		return badRequest("%v", err)
-	case errors.Is(err, forward.ErrNotServed):
+	case errors.Is(err, query.ErrNotServed):
 		return problemf(http.StatusServiceUnavailable, "%v. Try again shortly; /status shows who owns each partition and how far its restore has come", err)
 	case unavailable:
 		return problemf(http.StatusServiceUnavailable, "%v. See /status, and the log of the partition's owner", err)

@@ -28,10 +28,10 @@ func (s *Server) rejected(r request) error {
 		return err
 	}
 	if limit > rejectedTail {
-		return badRequest("limit is %d, and at most %d are shown here: read the topic %s for more", limit, rejectedTail, s.backend.Plan().Rejected())
+		return badRequest("limit is %d, and at most %d are shown here: read the topic %s for more", limit, rejectedTail, r.plan.Rejected())
 	}
 	var nodes []string
-	for _, n := range s.backend.Plan().Nodes {
+	for _, n := range r.plan.Nodes {
 		nodes = append(nodes, n.Name)
 	}
 	nodes = only(nodes, r.may.Reads)
@@ -58,7 +58,7 @@ func (s *Server) rejected(r request) error {
 		}
 		searched++
 		if fieldIs(record, "node", node) && fieldIs(record, "reason", reason) {
-			if visible := s.visibleRejection(record, raw, r.may); visible != nil {
+			if visible := r.visibleRejection(record, raw); visible != nil {
 				found.add(at, visible)
 			}
 		}

@@ -81,6 +81,7 @@ func (r route) pattern() string {
 // request is a call whose rights, parameter names and store have been checked.
 type request struct {
 	echo.Context
+	*edition
 	may    *access.Rights
 	params params
 	store  *store // nil unless the path names one
@@ -91,12 +92,12 @@ type request struct {
 func (s *Server) handler(r route) echo.HandlerFunc {
 	hasStore, counted := strings.Contains(r.path, "{store}"), r.counted()
 	return func(c echo.Context) (err error) {
-		req := request{Context: c}
+		req := request{Context: c, edition: s.edition()}
 		if req.may, err = s.authorize(c, r.right); err != nil {
 			return err
 		}
 		if hasStore {
-			if req.store, err = s.findStore(c.Param("store"), req.may); err != nil {
+			if req.store, err = req.findStore(c.Param("store")); err != nil {
 				return err
 			}
 		}
@@ -116,6 +117,6 @@ func (s *Server) handler(r route) echo.HandlerFunc {
 }
 
 func (s *Server) peer(r request) error {
-	s.cluster.ServePeer(r.Response(), r.Request(), r.Param("call"))
+	r.cluster.ServePeer(r.Response(), r.Request(), r.Param("call"))
 	return nil
 }

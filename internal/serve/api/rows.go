@@ -35,7 +35,7 @@ func (s *Server) openScan(r request) (*query.Scan, error) {
 	if err != nil {
 		return nil, err
 	}
-	scan := s.cluster.Scan(r.store.Node, filter)
+	scan := r.cluster.Scan(r.store.Node, filter)
 	scan.Stale = c.stale
 	return scan, checkUnits(r, scan)
 }

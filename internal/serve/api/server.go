@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -16,8 +17,6 @@ import (
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/serve/access"
-	"github.com/edge/edge/internal/serve/forward"
-	"github.com/edge/edge/internal/serve/handover"
 	"github.com/edge/edge/internal/serve/metrics"
 	"github.com/edge/edge/internal/serve/query"
 	"github.com/edge/edge/internal/serve/sqlquery"
@@ -39,7 +38,7 @@ type Backend interface {
 // Options are a Server's settings. The zero value is valid.
 type Options struct {
 	// Route is how a key query reaches its owner unless it says so itself. The default is a redirect.
-	Route forward.Mode
+	Route Route
 	// Ingest allows POST /topics/{topic}.
 	Ingest bool
 	// MaxBody bounds the body of that route, before and after decompression,
@@ -65,20 +64,17 @@ type Options struct {
 
 // Server is the API of one instance.
 type Server struct {
-	backend   Backend
-	options   Options
-	cluster   *query.Cluster
-	forwarder forward.Forwarder
-	watchers  *watchers
-	metrics   *metrics.Metrics
-	queries   chan struct{} // has an element for each that is being answered
-	uploads   chan struct{}
-	tails     chan struct{}
-	stores    map[string]*store
-	sqlEngine *sqlquery.Engine
-	host      string // of the advertised URL
-	routes    []route
-	echo      *echo.Echo
+	backend  Backend
+	options  Options
+	latest   atomic.Pointer[edition]
+	watchers *watchers
+	metrics  *metrics.Metrics
+	queries  chan struct{} // has an element for each that is being answered
+	uploads  chan struct{}
+	tails    chan struct{}
+	host     string // of the advertised URL
+	routes   []route
+	echo     *echo.Echo
 	// prefix is the path of the advertised URL, and mounted the handler for requests that still carry it.
 	prefix  string
 	mounted http.Handler
@@ -87,26 +83,23 @@ type Server struct {
 // New returns the API of b.
 func New(b Backend, o Options) *Server {
 	o.MaxBody = cmp.Or(o.MaxBody, 64<<20)
-	o.Patience = cmp.Or(o.Patience, handover.Patience)
+	o.Patience = cmp.Or(o.Patience, 5*time.Second)
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	o.Guard = cmp.Or(o.Guard, &access.Guard{})
 	if o.Client == nil {
 		o.Client = NewClient(o.Guard)
 	}
 	s := &Server{
-		backend:   b,
-		options:   o,
-		cluster:   query.New(b, o.Client, o.Patience),
-		forwarder: forward.Forwarder{View: b, Client: o.Client, Mode: o.Route, Patience: o.Patience},
-		stores:    storesOf(b.Plan()),
-		sqlEngine: sqlquery.New(b.Plan(), o.SQL),
-		queries:   make(chan struct{}, cmp.Or(o.MaxQueries, defaultMaxQueries)),
-		uploads:   make(chan struct{}, maxUploads),
-		tails:     make(chan struct{}, maxTails),
-		echo:      echo.New(),
-		metrics:   metrics.New(b, time.Now),
+		backend: b,
+		options: o,
+		queries: make(chan struct{}, cmp.Or(o.MaxQueries, defaultMaxQueries)),
+		uploads: make(chan struct{}, maxUploads),
+		tails:   make(chan struct{}, maxTails),
+		echo:    echo.New(),
+		metrics: metrics.New(b, time.Now),
 	}
-	s.watchers = newWatchers(b, s.cluster, cmp.Or(o.MaxWatchers, 1000))
+	s.latest.Store(&edition{sqlEngine: sqlquery.New(b.Plan(), o.SQL)})
+	s.watchers = newWatchers(b, cmp.Or(o.MaxWatchers, 1000))
 	s.echo.HTTPErrorHandler = s.fail
 	s.routes = s.routeTable()
 	for _, r := range s.routes {
@@ -155,7 +148,7 @@ func (s *Server) carriesPrefix(r *http.Request) bool {
 }
 
 // Fresh returns once the whole cluster's stores reflect all that the source topics held at the call.
-func (s *Server) Fresh(ctx context.Context) error { return s.cluster.Fresh(ctx) }
+func (s *Server) Fresh(ctx context.Context) error { return s.edition().cluster.Fresh(ctx) }
 
 // SnapshotAll returns once every partition's owner has stored a snapshot.
-func (s *Server) SnapshotAll(ctx context.Context) error { return s.cluster.SnapshotAll(ctx) }
+func (s *Server) SnapshotAll(ctx context.Context) error { return s.edition().cluster.SnapshotAll(ctx) }

@@ -39,13 +39,13 @@ func (s *Server) sql(r request) error {
 	statement.MayRead = r.may.Reads
 	statement.Scan = func(ctx context.Context, store *plan.Node, f query.Filter) iter.Seq2[state.Row, error] {
 		return func(yield func(state.Row, error) bool) {
-			scan := s.cluster.Scan(store, f)
+			scan := r.cluster.Scan(store, f)
 			scan.Stale = c.stale
 			scan.Rows(ctx)(yield)
 			age = max(age, scan.Age())
 		}
 	}
-	answer, err := s.sqlEngine.Query(r.Request().Context(), statement)
+	answer, err := r.sqlEngine.Query(r.Request().Context(), statement)
 	if err != nil {
 		return sqlProblem(err)
 	}

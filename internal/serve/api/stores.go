@@ -7,7 +7,6 @@ import (
 
 	"github.com/edge/edge/internal/engine/rowjson"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/serve/access"
 	"github.com/edge/edge/internal/serve/query"
 )
 
@@ -18,16 +17,6 @@ type store struct {
 	// fields are those of a row's value, window bounds included, or nil if they vary.
 	fields []string
 	values *rowjson.Writer
-}
-
-func storesOf(p *plan.Plan) map[string]*store {
-	stores := map[string]*store{}
-	for _, n := range p.Nodes {
-		if n.Table {
-			stores[n.Name] = &store{Node: n, windowed: query.Windowed(n), fields: shownFields(n), values: rowjson.New(n)}
-		}
-	}
-	return stores
 }
 
 // shownFields puts a window's bounds between the group's fields and the aggregates.
@@ -43,15 +32,15 @@ func shownFields(n *plan.Node) []string {
 	return slices.Insert(slices.Clone(fields), at, rowjson.WindowStart, rowjson.WindowEnd)
 }
 
-func (s *Server) findStore(name string, may *access.Rights) (*store, error) {
-	if !may.Reads(name) {
+func (r request) findStore(name string) (*store, error) {
+	if !r.may.Reads(name) {
 		return nil, needs(false, "`read` for %.100q", name)
 	}
-	if st, ok := s.stores[name]; ok {
+	if st, ok := r.stores[name]; ok {
 		return st, nil
 	}
-	names := only(slices.Sorted(maps.Keys(s.stores)), may.Reads)
-	if s.backend.Plan().Node(name) != nil {
+	names := only(slices.Sorted(maps.Keys(r.stores)), r.may.Reads)
+	if r.plan.Node(name) != nil {
 		return nil, notFound("unknown_store", "%s is a stream, and only tables can be queried: %s", name, choices(name, names))
 	}
 	return nil, notFound("unknown_store", "there is no store %q: %s", name, choices(name, names))
@@ -85,17 +74,17 @@ func (st *store) info(status query.Status) storeInfo {
 }
 
 func (s *Server) listStores(r request) error {
-	infos, status := []storeInfo{}, s.cluster.Status(r.Request().Context())
-	for _, n := range s.backend.Plan().Nodes {
+	infos, status := []storeInfo{}, r.cluster.Status(r.Request().Context())
+	for _, n := range r.plan.Nodes {
 		if n.Table && r.may.Reads(n.Name) {
-			infos = append(infos, s.stores[n.Name].info(status))
+			infos = append(infos, r.stores[n.Name].info(status))
 		}
 	}
 	return r.JSON(http.StatusOK, map[string]any{"stores": infos})
 }
 
 func (s *Server) describeStore(r request) error {
-	status := s.cluster.Status(r.Request().Context())
+	status := r.cluster.Status(r.Request().Context())
 	info := r.store.info(status)
 	for i, p := range status.Partitions {
 		place := placement{Partition: i, Owner: p.Owner}

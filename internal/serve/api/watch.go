@@ -10,7 +10,6 @@ import (
 
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/serve/query"
 	"github.com/edge/edge/internal/serve/watch"
 	"github.com/edge/edge/state"
 )
@@ -44,10 +43,10 @@ type watchCall struct {
 	end    context.CancelCauseFunc
 }
 
-func newWatchers(b Backend, cluster *query.Cluster, limit int) *watchers {
+func newWatchers(b Backend, limit int) *watchers {
 	w := &watchers{limit: limit, open: map[*watchCall]struct{}{}, hooked: map[*http.Server]bool{}}
 	if live, ok := b.(interface{ Changelog() watch.Log }); ok {
-		w.hub = watch.NewHub(live.Changelog(), cluster, b.Plan(), b.Partitions(), watch.Limits{})
+		w.hub = watch.NewHub(live.Changelog(), watch.Limits{})
 	}
 	return w
 }
@@ -96,8 +95,7 @@ func (w *watchers) close(server *http.Server) {
 func (s *Server) EndWatches() { s.watchers.close(nil) }
 
 func (s *Server) watch(r request) error {
-	keys, err := r.params.keys(r.store)
-	if err != nil {
+	if _, err := r.params.keys(r.store); err != nil {
 		return err
 	}
 	ctx, done, err := s.watchers.admit(r.Request().Context())
@@ -121,8 +119,7 @@ func (s *Server) watch(r request) error {
 	}
 	defer out.hurryAfter(ctx)()
 
-	after := cmp.Or(r.Request().Header.Get("Last-Event-ID"), r.params.Get("after"))
-	err = s.watchers.hub.Watch(ctx, watch.Request{Store: r.store.Node, Keys: keys, Prefix: r.params.Get("prefix"), After: after}, out)
+	err = s.follow(ctx, out)
 	switch {
 	case out.broken:
 		return err
@@ -137,6 +134,28 @@ func (s *Server) watch(r request) error {
 	out.chunk = value.AppendString(append(out.chunk, "event: end\ndata: {\"detail\":"...), s.problemOf(err, r).Detail)
 	out.chunk = append(out.chunk, "}\n\n"...)
 	return out.send()
+}
+
+// follow watches a store from one plan to the next, and starts anew under each.
+func (s *Server) follow(ctx context.Context, out *eventStream) error {
+	r := &out.request
+	for after := cmp.Or(r.Request().Header.Get("Last-Event-ID"), r.params.Get("after")); ; after = "" {
+		keys, err := r.params.keys(r.store)
+		if err != nil {
+			return err
+		}
+		current, stop := r.cluster.WhileCurrent(ctx)
+		err = s.watchers.hub.Watch(current, watch.Request{Cluster: r.cluster, Store: r.store.Node, Keys: keys, Prefix: r.params.Get("prefix"), After: after}, out)
+		replaced := current.Err() != nil && ctx.Err() == nil
+		stop()
+		if !replaced || out.broken {
+			return err
+		}
+		r.edition = s.edition()
+		if r.store, err = r.findStore(r.store.Name); err != nil {
+			return err
+		}
+	}
 }
 
 // eventStream writes a watch as server-sent events. Until the first chunk is

@@ -8,6 +8,7 @@ import (
 
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/plan"
 )
 
 // metric describes one name.
@@ -61,7 +62,7 @@ type collector struct {
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	table := c.source.Table()
+	table, p := c.source.Table(), c.source.Plan()
 	scrape{out: out}.put(instances, float64(len(table.Instances)))
 	scrape{out: out}.put(partitions, float64(len(table.Owners)))
 	for _, status := range c.source.Status() {
@@ -69,7 +70,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		s.copy(status)
 		// Only the owner tells of the data, so that sums count each partition once.
 		if status.State == partition.Running {
-			c.owner(s, status)
+			c.owner(s, p, status)
 		}
 	}
 }
@@ -108,14 +109,14 @@ func (s scrape) copy(status partition.Status) {
 	}
 }
 
-func (c collector) owner(s scrape, status partition.Status) {
+func (c collector) owner(s scrape, p *plan.Plan, status partition.Status) {
 	s.put(lag, float64(status.Lag))
 	s.out <- prometheus.MustNewConstSummary(commits, uint64(status.Commits), status.CommitTime.Seconds(), nil, s.labels...)
 	if !status.Snapshot.Time.IsZero() {
 		s.put(snapshotAge, c.now().Sub(status.Snapshot.Time).Seconds())
 		s.put(snapshotTail, float64(max(0, status.Checkpoint.Changelog.Next-status.Snapshot.Offset)))
 	}
-	report, err := engine.ReportOf(c.source.Plan(), status.Checkpoint)
+	report, err := engine.ReportOf(p, status.Checkpoint)
 	if err != nil {
 		s.out <- prometheus.NewInvalidMetric(read.Desc, err)
 		return
@@ -134,7 +135,7 @@ func (c collector) owner(s scrape, status partition.Status) {
 		if node.Watermark != nil {
 			s.put(watermarkDelay, float64(c.now().UnixMilli()-*node.Watermark)/1000, node.Name)
 		}
-		if c.source.Plan().Node(node.Name).Table {
+		if p.Node(node.Name).Table {
 			s.put(storeRows, float64(status.Checkpoint.Rows[node.Name]), node.Name)
 		}
 	}

@@ -15,16 +15,21 @@ import (
 
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/serve/forward"
-	"github.com/edge/edge/internal/serve/handover"
+	"github.com/edge/edge/routing"
 	"github.com/edge/edge/sqlitestore"
 )
 
 // Backend is the local instance. An error of its methods that wraps
 // [partition.ErrNotReady] means "ask again, here or elsewhere"; any other is final.
 type Backend interface {
-	forward.View
+	// Plan is the plan that runs now. It is the same pointer until the plan changes.
 	Plan() *plan.Plan
+	// URL is the instance's own advertised URL.
+	URL() string
+	// Table is the newest routing table that it has.
+	Table() routing.Table
+	// Changed is closed at the next change of the plan, the table or a partition's state.
+	Changed() <-chan struct{}
 	Partitions() int32
 	// Read calls f with a local partition's rows, and never waits. With stale,
 	// a copy that is not the running owner will do.
@@ -39,6 +44,10 @@ type Backend interface {
 	Status() []partition.Status
 }
 
+// ErrNotServed means that an instance can't answer for a partition just now,
+// though it or another soon may.
+var ErrNotServed = errors.New("the partition is not served")
+
 // UnavailableError says that a partition could not do its part.
 type UnavailableError struct {
 	Partition int32
@@ -51,11 +60,11 @@ func (e *UnavailableError) Error() string {
 
 func (e *UnavailableError) Unwrap() error { return e.Err }
 
-// notServed gives an error the meaning of [forward.ErrNotServed], and keeps its words.
+// notServed gives an error the meaning of [ErrNotServed], and keeps its words.
 type notServed struct{ reason string }
 
 func (e notServed) Error() string        { return e.reason }
-func (e notServed) Is(target error) bool { return target == forward.ErrNotServed }
+func (e notServed) Is(target error) bool { return target == ErrNotServed }
 
 // classify translates the backend's "ask again" into that of routing.
 func classify(err error) error {
@@ -65,8 +74,10 @@ func classify(err error) error {
 	return err
 }
 
-// Cluster is all instances, as one of them sees them. It is safe for concurrent use.
+// Cluster is all instances, as one of them sees them under one plan. It is safe
+// for concurrent use.
 type Cluster struct {
+	plan     *plan.Plan
 	local    Backend
 	client   *http.Client
 	patience time.Duration
@@ -74,12 +85,18 @@ type Cluster struct {
 	identity string
 }
 
-// New returns the cluster around local. It calls peers through client, and
-// waits for a partition that has no running owner for as long as patience.
+// New returns the cluster around local, under the plan that runs now. It calls peers through
+// client, and waits for a partition that has no running owner for as long as patience.
 func New(local Backend, client *http.Client, patience time.Duration) *Cluster {
 	p := local.Plan()
-	return &Cluster{local: local, client: client, patience: patience, identity: p.Name + "/" + p.Fingerprint()}
+	return &Cluster{plan: p, local: local, client: client, patience: patience, identity: p.Name + "/" + p.Fingerprint()}
 }
+
+// Plan returns the plan under which c reads.
+func (c *Cluster) Plan() *plan.Plan { return c.plan }
+
+// Partitions returns how many the pipeline has.
+func (c *Cluster) Partitions() int32 { return c.local.Partitions() }
 
 // task is work for one partition, which can run here or on a peer.
 type task struct {
@@ -95,9 +112,9 @@ type task struct {
 
 // run does t wherever its partition is, following it through a handover.
 func (c *Cluster) run(ctx context.Context, t task) error {
-	err := handover.Retry(ctx, c.local.Changed, t.patience, func() (bool, error) {
+	err := c.retry(ctx, t.patience, func() (bool, error) {
 		err := c.attempt(ctx, t)
-		return errors.Is(err, forward.ErrNotServed), err
+		return errors.Is(err, ErrNotServed), err
 	})
 	if err != nil {
 		return &UnavailableError{Partition: t.partition, Err: err}
@@ -111,10 +128,10 @@ func (c *Cluster) attempt(ctx context.Context, t task) error {
 		return nil
 	}
 	for _, peer := range c.holders(t) {
-		if !t.stale && !errors.Is(err, forward.ErrNotServed) {
+		if !t.stale && !errors.Is(err, ErrNotServed) {
 			break
 		}
-		held, stop := handover.While(ctx, c.local.Changed, func() bool { return slices.Contains(c.holders(t), peer) })
+		held, stop := c.while(ctx, func() bool { return slices.Contains(c.holders(t), peer) })
 		err = t.there(held, peer)
 		stop()
 		if err == nil {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/serve/handover"
 )
 
 // ErrNoEnds means that Kafka didn't say where the topics end.
@@ -21,7 +20,7 @@ var ErrNoEnds = errors.New("can't learn from Kafka where the topics end")
 // When every partition has committed its sources' records, all that they cause
 // is in the stores or in an inbox; each further round empties the inboxes of one stage.
 func (c *Cluster) Fresh(ctx context.Context) error {
-	p := c.local.Plan()
+	p := c.plan
 	err := c.awaitEnds(ctx, p.Topics()...)
 	for stage := engine.Stages(p); stage > 0 && err == nil; stage-- {
 		err = c.awaitEnds(ctx, p.Shuffle())
@@ -31,7 +30,7 @@ func (c *Cluster) Fresh(ctx context.Context) error {
 
 func (c *Cluster) awaitEnds(ctx context.Context, topics ...string) error {
 	var ends partition.Offsets
-	err := handover.Retry(ctx, c.local.Changed, c.patience, func() (again bool, err error) {
+	err := c.retry(ctx, c.patience, func() (again bool, err error) {
 		ends, err = c.local.Ends(ctx, topics...)
 		return err != nil && !errors.Is(err, errors.ErrUnsupported), err
 	})

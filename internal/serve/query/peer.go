@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/cluster/partition"
-	"github.com/edge/edge/internal/serve/forward"
 )
 
 // PeerPath, followed by a call's name, is where instances POST to each other.
@@ -98,7 +97,7 @@ func (c *Cluster) ServePeer(w http.ResponseWriter, r *http.Request, name string)
 		w.Header().Set("Content-Type", "application/octet-stream")
 		w.Header().Set("Content-Length", fmt.Sprint(len(answer)))
 		_, _ = w.Write(answer) // The caller sees a short body, and asks again.
-	case errors.Is(err, forward.ErrNotServed):
+	case errors.Is(err, ErrNotServed):
 		http.Error(w, err.Error(), http.StatusMisdirectedRequest)
 	case errors.Is(err, errors.ErrUnsupported):
 		http.Error(w, err.Error(), http.StatusNotImplemented)
@@ -140,7 +139,7 @@ func (c *Cluster) answerRead(body []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := c.local.Plan().Node(r.store)
+	n := c.plan.Node(r.store)
 	if n == nil || !n.Table {
 		return nil, fmt.Errorf("%w: no store %q", errGarbled, r.store)
 	}

@@ -26,8 +26,6 @@ type Scan struct {
 	Limit int
 	// Stale lets a standby or a catching-up copy answer.
 	Stale bool
-	// Here reads only this instance, and fails with forward.ErrNotServed where it would wait or ask a peer.
-	Here bool
 	// OnPage, if set, is told of each page read: its partition and where it
 	// starts. Calls for different partitions may be concurrent.
 	OnPage func(partition int32, from state.ID, cut Cut)
@@ -43,17 +41,21 @@ func (c *Cluster) Scan(store *plan.Node, f Filter) *Scan {
 	return &Scan{Filter: f, cluster: c, store: store}
 }
 
-// Get returns a plain table's row from this instance, or forward.ErrNotServed.
-// It is the short way for the commonest query.
-func (c *Cluster) Get(store *plan.Node, p int32, key string) (row state.Row, found bool, err error) {
-	err = c.local.Read(p, false, func(s *sqlitestore.Store) (err error) {
-		row, found, err = s.Get(store.Name, state.ID{Key: key})
+// Get returns the row of a key in a table without windows.
+func (s *Scan) Get(ctx context.Context, p int32, key string) (row state.Row, found bool, err error) {
+	// The commonest query takes a short way where this instance owns the key.
+	err = s.cluster.local.Read(p, false, func(file *sqlitestore.Store) (err error) {
+		row, found, err = file.Get(s.store.Name, state.ID{Key: key})
 		return err
 	})
-	if err != nil {
-		err = &UnavailableError{Partition: p, Err: classify(err)}
+	if err == nil {
+		return row, found, nil
 	}
-	return row, found, err
+	s.Keys = []string{key}
+	for row, err := range s.Rows(ctx) {
+		return row, err == nil, err
+	}
+	return state.Row{}, false, nil
 }
 
 // Age is how far behind the answer so far may be: 0 if only owners gave it.
@@ -166,11 +168,7 @@ func (s *Scan) turnPage(ctx context.Context, c *cursor, yielded int) error {
 
 func (s *Scan) load(ctx context.Context, c *cursor) (err error) {
 	c.next = 0
-	if !s.Here {
-		c.page, err = s.cluster.fetch(ctx, s.store, c.read)
-	} else if c.page, err = s.cluster.readHere(s.store, c.read); err != nil {
-		err = &UnavailableError{Partition: c.partition, Err: err}
-	}
+	c.page, err = s.cluster.fetch(ctx, s.store, c.read)
 	if err == nil && s.OnPage != nil {
 		s.OnPage(c.partition, c.span.From, c.Cut)
 	}

@@ -91,7 +91,7 @@ func (c *Cluster) Status(ctx context.Context) Status {
 	table := c.local.Table()
 	urls := slices.Concat(table.Instances, table.Owners, []string{c.local.URL()})
 	urls = slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(urls, func(url string) bool { return url == "" }))))
-	status := Status{Name: c.local.Plan().Name, Complete: true, Generation: table.Generation, Instances: make([]InstanceStatus, len(urls))}
+	status := Status{Name: c.plan.Name, Complete: true, Generation: table.Generation, Instances: make([]InstanceStatus, len(urls))}
 
 	held := make([][]copyStatus, len(urls))
 	var wg sync.WaitGroup
@@ -117,7 +117,7 @@ func (c *Cluster) Status(ctx context.Context) Status {
 			status.Lag += *found.Lag
 		}
 	}
-	status.Nodes, status.IdleTopics = sumReports(c.local.Plan(), reports)
+	status.Nodes, status.IdleTopics = sumReports(c.plan, reports)
 	return status
 }
 
@@ -174,7 +174,7 @@ func (c *Cluster) copies() []copyStatus {
 		if s.State == partition.Restoring {
 			held.Restore.Done, held.Restore.Total = s.Restore.Done, s.Restore.Total
 		}
-		if report, err := engine.ReportOf(c.local.Plan(), s.Checkpoint); err == nil {
+		if report, err := engine.ReportOf(c.plan, s.Checkpoint); err == nil {
 			held.Report = &report
 		} else if held.Error == "" {
 			held.Error = err.Error()

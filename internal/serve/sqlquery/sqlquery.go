@@ -78,6 +78,11 @@ func New(p *plan.Plan, l Limits) *Engine {
 	return &Engine{plan: p, tables: tablesOf(p), limits: l, turns: make(chan struct{}, l.Concurrent)}
 }
 
+// For returns the engine for another plan. It shares its limits with e.
+func (e *Engine) For(p *plan.Plan) *Engine {
+	return &Engine{plan: p, tables: tablesOf(p), limits: e.limits, turns: e.turns}
+}
+
 // Query runs a statement. Its error is an [*Error], that of r.Scan, or that of ctx.
 func (e *Engine) Query(ctx context.Context, r Request) (*Answer, error) {
 	if errNoMeter != nil {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/edge/edge/internal/cluster/partition"
+	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
 )
 
@@ -43,6 +44,7 @@ func newCommit(c partition.Commit) *commit {
 // feed is one run of the shared reader. It keeps the latest commits, and
 // watchers come and take them: it never waits for one.
 type feed struct {
+	plan  *plan.Plan // whose stores it keeps
 	stop  context.CancelFunc
 	users int // guarded by the Hub's mutex
 	// started is closed once topicID and lanes are set, or err.
@@ -71,7 +73,11 @@ func (f *feed) run(ctx context.Context, h *Hub) {
 			f.lanes[p] = &recent{from: end, to: end}
 		}
 		close(f.started)
-		span := partition.Span{TopicID: ends.TopicID, From: ends.Committed, Keep: func(_ int32, table, _ string) bool { return h.stores[table] }}
+		stores := map[string]bool{}
+		for _, n := range f.plan.Nodes {
+			stores[n.Name] = n.Table
+		}
+		span := partition.Span{TopicID: ends.TopicID, From: ends.Committed, Keep: func(_ int32, table, _ string) bool { return stores[table] }}
 		err = h.log.Read(ctx, span, func(s partition.Stretch) bool {
 			f.add(s, h.limits.Memory)
 			return true

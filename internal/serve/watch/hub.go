@@ -19,7 +19,6 @@ import (
 
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/serve/query"
 )
 
 // catchUps is how many watchers may read the changelog for themselves at once.
@@ -50,40 +49,32 @@ type Limits struct {
 
 // Hub serves one instance's watchers. It is safe for concurrent use.
 type Hub struct {
-	log        Log
-	cluster    *query.Cluster
-	plan       *plan.Plan
-	partitions int32
-	limits     Limits
-	stores     map[string]bool
-	turns      chan struct{}
+	log    Log
+	limits Limits
+	turns  chan struct{}
 
 	mu   sync.Mutex
 	feed *feed // nil while nobody watches
 }
 
 // NewHub returns a Hub, which does nothing until it has a watcher.
-func NewHub(log Log, cluster *query.Cluster, p *plan.Plan, partitions int32, l Limits) *Hub {
+func NewHub(log Log, l Limits) *Hub {
 	l = Limits{Memory: cmp.Or(l.Memory, 16<<20), Lag: cmp.Or(l.Lag, time.Minute), Heartbeat: cmp.Or(l.Heartbeat, 10*time.Second)}
-	h := &Hub{log: log, cluster: cluster, plan: p, partitions: partitions, limits: l, stores: map[string]bool{}, turns: make(chan struct{}, catchUps)}
-	for _, n := range p.Nodes {
-		h.stores[n.Name] = n.Table
-	}
-	return h
+	return &Hub{log: log, limits: l, turns: make(chan struct{}, catchUps)}
 }
 
-// join returns the running feed, and starts one if need be. Pass it to leave.
-func (h *Hub) join() *feed {
+// join returns the running feed of p's stores, and starts one if need be. Pass it to leave.
+func (h *Hub) join(p *plan.Plan) *feed {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.feed != nil {
-		if _, err := h.feed.state(); err != nil {
+		if _, err := h.feed.state(); err != nil || h.feed.plan != p {
 			h.feed = nil
 		}
 	}
 	if h.feed == nil {
 		ctx, stop := context.WithCancel(context.Background())
-		h.feed = &feed{stop: stop, started: make(chan struct{}), changed: make(chan struct{})}
+		h.feed = &feed{plan: p, stop: stop, started: make(chan struct{}), changed: make(chan struct{})}
 		go h.feed.run(ctx, h)
 	}
 	h.feed.users++

@@ -139,7 +139,7 @@ func (c changelog) Read(ctx context.Context, span partition.Span, more func(part
 }
 
 func (w *world) hub(l watch.Limits) *watch.Hub {
-	return watch.NewHub(changelog{w}, query.New(w, nil, time.Minute), w.plan, partitions, l)
+	return watch.NewHub(changelog{w}, l)
 }
 
 // mirror is a client's copy of the rows.
@@ -155,7 +155,7 @@ type mirror struct {
 }
 
 func (w *world) mirror(r watch.Request) *mirror {
-	r.Store = w.plan.Node("s")
+	r.Store, r.Cluster = w.plan.Node("s"), query.New(w, nil, time.Minute)
 	return &mirror{world: w, request: r, newest: map[string]int64{}, onRow: func() error { return nil }}
 }
 

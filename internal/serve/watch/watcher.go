@@ -38,7 +38,9 @@ type Sink interface {
 
 // Request says what to watch.
 type Request struct {
-	Store *plan.Node
+	// Store is one of the plan of Cluster, from which its first rows are read.
+	Store   *plan.Node
+	Cluster *query.Cluster
 	// Keys, unless empty, and Prefix pick the rows.
 	Keys   []string
 	Prefix string
@@ -47,15 +49,16 @@ type Request struct {
 }
 
 type watcher struct {
-	hub    *Hub
-	feed   *feed
-	sink   Sink
-	store  *plan.Node
-	filter query.Filter
-	lanes  []*lane
-	byPart map[int32]*lane
-	seed   uint64
-	beat   *time.Ticker
+	hub     *Hub
+	feed    *feed
+	sink    Sink
+	cluster *query.Cluster
+	store   *plan.Node
+	filter  query.Filter
+	lanes   []*lane
+	byPart  map[int32]*lane
+	seed    uint64
+	beat    *time.Ticker
 
 	// goal holds the offsets that a resumed watch must reach to be ready.
 	goal  map[int32]int64
@@ -68,7 +71,7 @@ type watcher struct {
 
 // Watch sends events to sink until something fails or ctx ends, and says which.
 func (h *Hub) Watch(ctx context.Context, r Request, sink Sink) error {
-	f := h.join()
+	f := h.join(r.Cluster.Plan())
 	defer h.leave(f)
 	select {
 	case <-f.started:
@@ -79,8 +82,8 @@ func (h *Hub) Watch(ctx context.Context, r Request, sink Sink) error {
 		return noLog(err)
 	}
 
-	w := &watcher{hub: h, feed: f, sink: sink, store: r.Store, filter: query.Filter{Keys: r.Keys, Prefix: r.Prefix}, byPart: map[int32]*lane{}}
-	shares := w.filter.Shares(r.Store, h.partitions)
+	w := &watcher{hub: h, feed: f, sink: sink, cluster: r.Cluster, store: r.Store, filter: query.Filter{Keys: r.Keys, Prefix: r.Prefix}, byPart: map[int32]*lane{}}
+	shares := w.filter.Shares(r.Store, r.Cluster.Partitions())
 	for _, p := range slices.Sorted(maps.Keys(shares)) {
 		w.byPart[p] = &lane{partition: p, keys: shares[p], prefix: r.Prefix}
 		w.lanes = append(w.lanes, w.byPart[p])
@@ -127,7 +130,7 @@ func (w *watcher) sendRows(ctx context.Context) error {
 	if err := w.sink.Reset(); err != nil {
 		return err
 	}
-	scan := w.hub.cluster.Scan(w.store, w.filter)
+	scan := w.cluster.Scan(w.store, w.filter)
 	scan.OnPage = func(p int32, from state.ID, cut query.Cut) { w.byPart[p].addPage(from, cut) }
 	for row, err := range scan.Rows(ctx) {
 		if err == nil {

@@ -1,5 +1,6 @@
-// Package handover carries a request across a partition's change of owner.
-package handover
+package query
+
+// This file carries a request across a partition's change of owner.
 
 import (
 	"context"
@@ -7,23 +8,16 @@ import (
 	"time"
 )
 
-// Patience is how long a request waits for a partition by default.
-const Patience = 5 * time.Second
-
 // A peer that comes back changes nothing locally, so waiting also polls.
 const (
 	firstPause = 10 * time.Millisecond
 	lastPause  = 250 * time.Millisecond
 )
 
-// Changes returns a channel that is closed at the next change of the routing
-// table or of a local partition's state.
-type Changes func() <-chan struct{}
-
-// Retry calls try until it stops asking to be called again, or patience has
+// retry calls try until it stops asking to be called again, or patience has
 // passed since the first attempt ended, and returns its last error. If ctx
 // ends first, the error also wraps that of ctx.
-func Retry(ctx context.Context, changes Changes, patience time.Duration, try func() (again bool, err error)) error {
+func (c *Cluster) retry(ctx context.Context, patience time.Duration, try func() (again bool, err error)) error {
 	again, err := try()
 	if !again {
 		return err
@@ -37,7 +31,7 @@ func Retry(ctx context.Context, changes Changes, patience time.Duration, try fun
 		select {
 		case <-ctx.Done():
 			return errors.Join(ctx.Err(), err)
-		case <-changes():
+		case <-c.local.Changed():
 		case <-time.After(min(pause, left)):
 		}
 		again, err = try()
@@ -45,14 +39,14 @@ func Retry(ctx context.Context, changes Changes, patience time.Duration, try fun
 	return err
 }
 
-// While returns a context that ends when holds turns false, so that a call to
+// while returns a context that ends when holds turns false, so that a call to
 // a frozen peer lasts no longer than that peer's ownership.
-func While(ctx context.Context, changes Changes, holds func() bool) (context.Context, context.CancelFunc) {
+func (c *Cluster) while(ctx context.Context, holds func() bool) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
 		for {
-			changed := changes()
+			changed := c.local.Changed()
 			if !holds() {
 				return
 			}
@@ -64,4 +58,9 @@ func While(ctx context.Context, changes Changes, holds func() bool) (context.Con
 		}
 	}()
 	return ctx, cancel
+}
+
+// WhileCurrent returns a context that ends when the instance takes up another plan than c's.
+func (c *Cluster) WhileCurrent(ctx context.Context) (context.Context, context.CancelFunc) {
+	return c.while(ctx, func() bool { return c.local.Plan() == c.plan })
 }
