@@ -177,8 +177,3 @@ func errorAt(line int, format string, args ...any) error {
 func tooLarge(line int) error {
 	return errorAt(line, "the record is %w, over %d MiB: look for an unclosed quote or bracket, or write one record a line", ErrTooLarge, MaxRecordBytes>>20)
 }
-
-// NewTopicReader is NewReader without an encoding.
-func NewTopicReader(r io.Reader, format string, limit int64) (*Reader, error) {
-	return NewReader(r, Options{Format: format, Limit: limit})
-}

@@ -45,12 +45,19 @@ func (r *Reader) Err() error {
 	return nil
 }
 
+// Require makes it a fault if what has been read is not sound.
+func (r *Reader) Require(sound bool) {
+	if !sound {
+		r.rest, r.damaged = "", true
+	}
+}
+
 // More reports whether bytes remain.
 func (r *Reader) More() bool { return r.rest != "" }
 
 // Byte reads one byte.
 func (r *Reader) Byte() byte {
-	if b := r.take(1); b != "" {
+	if b := r.Take(1); b != "" {
 		return b[0]
 	}
 	return 0
@@ -63,18 +70,18 @@ func (r *Reader) Int() int64 {
 }
 
 // Text reads what AppendText wrote.
-func (r *Reader) Text() string { return r.take(r.uint()) }
+func (r *Reader) Text() string { return r.Take(r.uint()) }
 
 // Sortable reads what AppendSortable wrote.
 func (r *Reader) Sortable() int64 {
-	if b := r.take(8); b != "" {
+	if b := r.Take(8); b != "" {
 		return int64(binary.BigEndian.Uint64([]byte(b)) ^ 1<<63)
 	}
 	return 0
 }
 
 // Rest reads all that remains.
-func (r *Reader) Rest() string { return r.take(uint64(len(r.rest))) }
+func (r *Reader) Rest() string { return r.Take(uint64(len(r.rest))) }
 
 func (r *Reader) uint() uint64 {
 	var n uint64
@@ -85,13 +92,14 @@ func (r *Reader) uint() uint64 {
 			return n
 		}
 	}
-	r.rest, r.damaged = "", true
+	r.Require(false)
 	return 0
 }
 
-func (r *Reader) take(n uint64) string {
+// Take reads n bytes.
+func (r *Reader) Take(n uint64) string {
 	if n > uint64(len(r.rest)) {
-		r.rest, r.damaged = "", true
+		r.Require(false)
 		return ""
 	}
 	taken := r.rest[:n]

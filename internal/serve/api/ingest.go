@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"mime"
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -36,6 +38,13 @@ func (s *Server) ingest(r request) error {
 	if err != nil {
 		return err
 	}
+	// Clients declare UTF-8 and ASCII unasked, so those say no more than no charset does.
+	_, media, _ := mime.ParseMediaType(r.Request().Header.Get("Content-Type"))
+	if charset := strings.ToLower(media["charset"]); !slices.Contains([]string{"", "utf-8", "us-ascii", "binary"}, charset) {
+		if err := in.encoding.UnmarshalText([]byte(charset)); err != nil {
+			return badRequest("the charset in Content-Type: %v", err)
+		}
+	}
 	select {
 	case s.uploads <- struct{}{}:
 		defer func() { <-s.uploads }()
@@ -52,7 +61,7 @@ func (s *Server) ingest(r request) error {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return problemf(http.StatusRequestTimeout, "the body took too long to arrive, or to get its turn, so nothing was appended: send it again, or in parts")
 	case err != nil:
-		return badRequest("%v. Nothing was appended: mend the body, and send all of it again", err)
+		return badRequest("%v. Nothing was appended: fix the body, and send all of it again", err)
 	}
 	if len(records) > 0 {
 		err = s.backend.Append(r.Request().Context(), topic, records)
@@ -80,6 +89,7 @@ func (s *Server) ingest(r request) error {
 // intake checks a body's records as their source will read them, and keys them.
 type intake struct {
 	format   string
+	encoding inputfile.Encoding
 	importer *format.Importer
 	values   *format.Decoder
 	keys     *format.KeyDecoder
@@ -125,7 +135,7 @@ func newIntake(source *plan.Source, env *format.Env, keyParts []string) (*intake
 
 // readAll returns the body's records, if all are sound and they hold at most limit bytes.
 func (in *intake) readAll(body io.Reader, limit int64) ([]inputfile.Record, error) {
-	reader, err := inputfile.NewTopicReader(body, in.format, limit)
+	reader, err := inputfile.NewReader(body, inputfile.Options{Format: in.format, Encoding: in.encoding, Limit: limit})
 	if err != nil {
 		return nil, err
 	}

@@ -1,10 +1,10 @@
 package query
 
 import (
-	"encoding/binary"
 	"errors"
 	"time"
 
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/state"
 )
 
@@ -16,7 +16,7 @@ var errGarbled = errors.New("a garbled message between instances")
 
 type encoder []byte
 
-func (e *encoder) int(n int64) { *e = binary.AppendVarint(*e, n) }
+func (e *encoder) int(n int64) { *e = wire.AppendInt(*e, n) }
 
 func (e *encoder) text(s string) {
 	e.int(int64(len(s)))
@@ -43,45 +43,22 @@ func (e *encoder) id(id state.ID) {
 	e.text(id.Key)
 }
 
-// decoder returns zeros once it has failed. Its texts share one copy of the message.
-type decoder struct {
-	bytes  []byte
-	copied string
-	at     int
-	failed bool
-}
+// decoder's texts share one copy of the message.
+type decoder struct{ wire.Reader }
 
-func newDecoder(message []byte) *decoder { return &decoder{bytes: message, copied: string(message)} }
+func newDecoder(message []byte) *decoder { return &decoder{wire.NewReader(string(message))} }
 
-func (d *decoder) int() int64 {
-	n, size := binary.Varint(d.bytes[d.at:])
-	d.failed = d.failed || size <= 0
-	if d.failed {
-		return 0
-	}
-	d.at += size
-	return n
-}
-
-// upTo reads a number from 0 to most.
+// upTo reads a number from 0 to most, or else fails and returns 0.
 func (d *decoder) upTo(most int) int {
-	n := d.int()
-	d.failed = d.failed || n < 0 || n > int64(most)
-	if d.failed {
+	n := d.Int()
+	if n < 0 || n > int64(most) {
+		d.Require(false)
 		return 0
 	}
 	return int(n)
 }
 
-func (d *decoder) text() string {
-	n := d.upTo(len(d.bytes))
-	d.failed = d.failed || d.at+n > len(d.bytes)
-	if d.failed {
-		return ""
-	}
-	d.at += n
-	return d.copied[d.at-n : d.at]
-}
+func (d *decoder) text() string { return d.Take(uint64(d.Int())) }
 
 func (d *decoder) bool() bool { return d.upTo(1) == 1 }
 
@@ -92,10 +69,10 @@ func (d *decoder) optional() *string {
 	return new(d.text())
 }
 
-func (d *decoder) id() state.ID { return state.ID{Window: d.int(), Key: d.text()} }
+func (d *decoder) id() state.ID { return state.ID{Window: d.Int(), Key: d.text()} }
 
 func (d *decoder) end() error {
-	if d.failed || d.at != len(d.bytes) {
+	if d.Err() != nil || d.More() {
 		return errGarbled
 	}
 	return nil
@@ -156,11 +133,11 @@ func (p page) encode() []byte {
 
 func decodePage(message []byte) (page, error) {
 	d := newDecoder(message)
-	p := page{age: time.Duration(d.int()) * time.Millisecond, count: d.int()}
-	p.Cut = Cut{Least: d.int(), Most: d.int(), Mark: state.Mark{TopicID: d.text(), Next: d.int()}}
+	p := page{age: time.Duration(d.Int()) * time.Millisecond, count: d.Int()}
+	p.Cut = Cut{Least: d.Int(), Most: d.Int(), Mark: state.Mark{TopicID: d.text(), Next: d.Int()}}
 	p.rows = make([]state.Row, d.upTo(maxPageRows))
 	for i := range p.rows {
-		p.rows[i] = state.Row{ID: d.id(), Time: d.int(), Value: d.text(), State: d.text()}
+		p.rows[i] = state.Row{ID: d.id(), Time: d.Int(), Value: d.text(), State: d.text()}
 	}
 	return p, d.end()
 }
