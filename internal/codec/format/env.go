@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 
@@ -16,6 +17,24 @@ type Env struct {
 	Rehearsal bool
 
 	compiled sync.Map // from *registry.Schema to a func() (*schema, error)
+	online   *Env     // set in an offline view
+}
+
+// Need is wrapped by the error of a format whose offline Env lacks a schema.
+type Need = registry.Need
+
+// Offline returns a view of e that never asks the registry, nor waits for it.
+func (e *Env) Offline() *Env {
+	if e == nil || e.online != nil {
+		return e
+	}
+	return &Env{Registry: e.Registry.Offline(), Rehearsal: e.Rehearsal, online: e}
+}
+
+// Supply fetches the schema that err needs, if any, and reports whether to try again now.
+func Supply(err error) bool {
+	need, ok := errors.AsType[*Need](err)
+	return ok && need.Supply()
 }
 
 // ErrNoRegistry is the error of a format that needs a schema registry, and has none.
@@ -27,6 +46,6 @@ func (e *Env) rehearsal() bool { return e != nil && e.Rehearsal }
 
 // compile compiles each of the registry's schemas once.
 func (e *Env) compile(source *registry.Schema) (*schema, error) {
-	once, _ := e.compiled.LoadOrStore(source, sync.OnceValues(func() (*schema, error) { return compileSchema(source) }))
+	once, _ := cmp.Or(e.online, e).compiled.LoadOrStore(source, sync.OnceValues(func() (*schema, error) { return compileSchema(source) }))
 	return once.(func() (*schema, error))()
 }

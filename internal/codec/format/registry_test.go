@@ -271,3 +271,20 @@ func TestRehearsal(t *testing.T) {
 		t.Errorf("a framed record with no registry: got %v", err)
 	}
 }
+
+func TestAnOfflineEnvOnlySaysWhatItNeeds(t *testing.T) {
+	server, newEnv := mockRegistry(t)
+	server.SeedSchema("t-value", 1, 1, sr.Schema{Schema: `"long"`})
+	d := must(NewDecoder(Spec{Name: "avro"}, newEnv().Offline(), nil))
+	for data, want := range map[string]string{"\x00\x00\x00\x00\x01\x0e": "7", "\x00\x00\x00\x00\x02\x0e": "error: schema 2"} {
+		_, err := d.Decode([]byte(data), nil)
+		if !errors.Is(err, ErrUnavailable) || !Supply(err) {
+			t.Fatalf("got %v, want a need that can be supplied", err)
+		}
+		v, err := d.Decode([]byte(data), nil)
+		expect(t, data, v.String(), err, want)
+		if Supply(err) {
+			t.Errorf("%v is still a need", err)
+		}
+	}
+}

@@ -63,6 +63,8 @@ const (
 
 // Client caches what it fetches, and is safe for concurrent use.
 type Client struct {
+	online *Client // set in an offline view, which has nothing else
+
 	servers []server
 	secrets []string
 	oneShot bool
@@ -201,6 +203,9 @@ func complete(ctx context.Context, api *sr.Client, id int, s sr.Schema) (*Schema
 type fetch func(context.Context, *sr.Client) (*Schema, error)
 
 func (c *Client) get(key any, f fetch) (*Schema, error) {
+	if c.online != nil {
+		return c.online.cached(key, f)
+	}
 	c.mu.Lock()
 	if s := c.found[key]; s != nil {
 		c.mu.Unlock()
