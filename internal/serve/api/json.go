@@ -17,8 +17,8 @@ import (
 
 const (
 	defaultLimit = 1000
-	// maxPageBytes ends a page before its limit, since a page is built in memory.
-	maxPageBytes = 32 << 20
+	// MaxPageBytes ends a page before its limit, since a page is built in memory.
+	MaxPageBytes = 32 << 20
 )
 
 var (
@@ -93,7 +93,7 @@ func newPageWriter(dst []byte, limit int) pageWriter {
 
 // admit makes room for a row that the next page would start after, or reports that the page is full.
 func (p *pageWriter) admit(id state.ID) bool {
-	p.more = p.rows == p.limit || len(p.body) > maxPageBytes
+	p.more = p.rows == p.limit || len(p.body) > MaxPageBytes
 	if p.more {
 		return false
 	}

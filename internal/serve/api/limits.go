@@ -9,11 +9,15 @@ import (
 )
 
 const (
-	// defaultMaxQueries is far more than keep the processors busy. It is reached
+	// DefaultMaxQueries is far more than keep the processors busy. It is reached
 	// when queries pile up behind a partition that is away, or behind slow readers.
-	defaultMaxQueries = 2000
-	// maxUploads bounds the bodies that are in memory. Further ones wait unread.
-	maxUploads = 8
+	DefaultMaxQueries = 2000
+	// MaxUploads bounds the bodies that are in memory. Further ones wait unread.
+	MaxUploads = 8
+	// DefaultMaxBody is the default of [Options.MaxBody].
+	DefaultMaxBody = 64 << 20
+	// DefaultMaxWatchers is the default of [Options.MaxWatchers].
+	DefaultMaxWatchers = 1000
 )
 
 // counted reports whether a route's requests count against [Options.MaxQueries].

@@ -14,10 +14,10 @@ import (
 
 const (
 	defaultRejected = 100
-	// rejectedTail is how many of the latest rejected records /rejected looks through.
-	rejectedTail = 10_000
-	// maxTails bounds the requests that are looking through them. Further ones wait.
-	maxTails = 4
+	// RejectedTail is how many of the latest rejected records /rejected looks through.
+	RejectedTail = 10_000
+	// MaxTails bounds the requests that are looking through them. Further ones wait.
+	MaxTails = 4
 )
 
 var reasons = []string{"malformed", "invalid", "late", "future"}
@@ -27,8 +27,8 @@ func (s *Server) rejected(r request) error {
 	if err != nil {
 		return err
 	}
-	if limit > rejectedTail {
-		return badRequest("limit is %d, and at most %d are shown here: read the topic %s for more", limit, rejectedTail, r.plan.Rejected())
+	if limit > RejectedTail {
+		return badRequest("limit is %d, and at most %d are shown here: read the topic %s for more", limit, RejectedTail, r.plan.Rejected())
 	}
 	var nodes []string
 	for _, n := range r.plan.Nodes {
@@ -48,7 +48,7 @@ func (s *Server) rejected(r request) error {
 
 	depth := limit
 	if node != "" || reason != "" || !r.may.ReadsAll() {
-		depth = rejectedTail
+		depth = RejectedTail
 	}
 	found, searched := latestRecords{limit: limit}, 0
 	err = s.readRejected(r.Request().Context(), depth, func(at time.Time, raw []byte) {
@@ -110,7 +110,7 @@ func (l *latestRecords) add(at time.Time, json []byte) {
 	}
 	i := sort.Search(len(l.records), func(i int) bool { return l.records[i].at.After(at) })
 	l.records, l.bytes = slices.Insert(l.records, i, timedRecord{at, slices.Clone(json)}), l.bytes+len(json)
-	for len(l.records) > l.limit || l.bytes > maxPageBytes {
+	for len(l.records) > l.limit || l.bytes > MaxPageBytes {
 		l.cut, l.dropped, l.bytes = true, l.records[0].at, l.bytes-len(l.records[0].json)
 		l.records[0] = timedRecord{}
 		l.records = l.records[1:]

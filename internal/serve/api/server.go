@@ -82,7 +82,7 @@ type Server struct {
 
 // New returns the API of b.
 func New(b Backend, o Options) *Server {
-	o.MaxBody = cmp.Or(o.MaxBody, 64<<20)
+	o.MaxBody = cmp.Or(o.MaxBody, DefaultMaxBody)
 	o.Patience = cmp.Or(o.Patience, 5*time.Second)
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	o.Guard = cmp.Or(o.Guard, &access.Guard{})
@@ -92,14 +92,14 @@ func New(b Backend, o Options) *Server {
 	s := &Server{
 		backend: b,
 		options: o,
-		queries: make(chan struct{}, cmp.Or(o.MaxQueries, defaultMaxQueries)),
-		uploads: make(chan struct{}, maxUploads),
-		tails:   make(chan struct{}, maxTails),
+		queries: make(chan struct{}, cmp.Or(o.MaxQueries, DefaultMaxQueries)),
+		uploads: make(chan struct{}, MaxUploads),
+		tails:   make(chan struct{}, MaxTails),
 		echo:    echo.New(),
 		metrics: metrics.New(b, time.Now),
 	}
 	s.latest.Store(&edition{sqlEngine: sqlquery.New(b.Plan(), o.SQL)})
-	s.watchers = newWatchers(b, cmp.Or(o.MaxWatchers, 1000))
+	s.watchers = newWatchers(b, cmp.Or(o.MaxWatchers, DefaultMaxWatchers))
 	s.echo.HTTPErrorHandler = s.fail
 	s.routes = s.routeTable()
 	for _, r := range s.routes {

@@ -21,8 +21,8 @@ import (
 	"github.com/edge/edge/state"
 )
 
-// maxSQLBody bounds a statement with its parameters.
-const maxSQLBody = 1 << 20
+// MaxSQLBody bounds a statement with its parameters.
+const MaxSQLBody = 1 << 20
 
 var sqlParams = slices.Concat(consistencyParams, []string{"long_numbers", "route"})
 
@@ -78,9 +78,9 @@ func parseSQL(r request) (statement sqlquery.Request, err error) {
 	default:
 		return statement, badRequest("long_numbers is %q: use real or text", form)
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(r.Response().Writer, r.Request().Body, maxSQLBody))
+	body, err := io.ReadAll(http.MaxBytesReader(r.Response().Writer, r.Request().Body, MaxSQLBody))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return statement, problemf(http.StatusRequestEntityTooLarge, "the body holds more than %s: send a shorter statement, or fewer params", humanize.IBytes(maxSQLBody))
+		return statement, problemf(http.StatusRequestEntityTooLarge, "the body holds more than %s: send a shorter statement, or fewer params", humanize.IBytes(MaxSQLBody))
 	} else if err != nil {
 		return statement, badRequest("the body can't be read (%v): send it again", err)
 	}

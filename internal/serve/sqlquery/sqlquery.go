@@ -67,14 +67,20 @@ type Engine struct {
 	turns  chan struct{}
 }
 
-// New returns the engine for p.
-func New(p *plan.Plan, l Limits) *Engine {
+// WithDefaults fills in the limits that are zero.
+func (l Limits) WithDefaults() Limits {
 	l.Time = cmp.Or(l.Time, 15*time.Second)
 	l.Rows = cmp.Or(l.Rows, 100_000)
 	l.Answer = cmp.Or(l.Answer, 32<<20)
 	l.Value = cmp.Or(l.Value, 4<<20)
 	l.Memory = cmp.Or(l.Memory, 256<<20)
 	l.Concurrent = cmp.Or(l.Concurrent, 4)
+	return l
+}
+
+// New returns the engine for p.
+func New(p *plan.Plan, l Limits) *Engine {
+	l = l.WithDefaults()
 	return &Engine{plan: p, tables: tablesOf(p), limits: l, turns: make(chan struct{}, l.Concurrent)}
 }
 
