@@ -7,10 +7,9 @@ import (
 	"net/http"
 	"os"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/edge/edge/internal/cluster/instance"
 	"github.com/edge/edge/internal/cluster/partition"
+	"github.com/edge/edge/internal/kafka/kafkaconfig"
 	"github.com/edge/edge/internal/serve/access"
 	"github.com/edge/edge/internal/serve/api"
 	"github.com/edge/edge/snapshot"
@@ -29,11 +28,6 @@ type Aggregator struct {
 // are missing. Restoring and processing go on in the background until
 // [Aggregator.Close]; ctx bounds only the start.
 func Start(ctx context.Context, p *Pipeline, c Config) (*Aggregator, error) {
-	return start(ctx, p, c)
-}
-
-// start applies kafka to every Kafka client.
-func start(ctx context.Context, p *Pipeline, c Config, kafka ...kgo.Opt) (*Aggregator, error) {
 	if err := c.Validate(); err != nil {
 		return nil, err
 	}
@@ -65,7 +59,7 @@ func start(ctx context.Context, p *Pipeline, c Config, kafka ...kgo.Opt) (*Aggre
 	}
 	a.instance, err = instance.Start(ctx, instance.Config{
 		Plan: p.plan, URL: c.Advertise, StateDir: c.StateDir, Snapshots: snapshots,
-		Brokers: cluster.Brokers, Kafka: append(cluster.Options, kafka...), Explain: cluster.Explain,
+		Brokers: cluster.Brokers, Kafka: append(cluster.Options, kafkaconfig.OptionsIn(ctx)...), Explain: cluster.Explain,
 		Standbys: c.Standbys, Memory: int(c.Memory / 2), ReplicationFactor: c.ReplicationFactor,
 		CommitInterval: c.CommitInterval, SnapshotInterval: c.SnapshotInterval,
 		AcceptLoss: c.AcceptDataLoss, Formats: formats, Log: c.Log,

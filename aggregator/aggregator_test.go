@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/edge/edge/aggregator"
+	"github.com/edge/edge/internal/test/acceptance"
 	"github.com/edge/edge/internal/test/clustertest"
 	"github.com/edge/edge/routing"
 )
@@ -17,7 +18,7 @@ import (
 func TestEveryInstanceAnswersOrRedirects(t *testing.T) {
 	c := newCluster(t)
 	c.pay(1000)
-	members := []*member{c.start(), c.start(), c.start()}
+	members := []*acceptance.Member{c.Start(), c.Start(), c.Start()}
 	c.expectExact(members...)
 
 	partitions := c.status(members[0])
@@ -26,28 +27,28 @@ func TestEveryInstanceAnswersOrRedirects(t *testing.T) {
 		loads[p.Owner]++
 	}
 	for _, m := range members {
-		if loads[m.url] != 2 {
+		if loads[m.URL] != 2 {
 			t.Errorf("the loads are %v, want 2 each", loads)
 		}
 		for account, want := range c.want {
 			path, owner := "/stores/totals/key/"+account, partitions[routing.PartitionOf(account, 6)].Owner
-			request, _ := http.NewRequest(http.MethodGet, m.url+path, nil)
+			request, _ := http.NewRequest(http.MethodGet, m.URL+path, nil)
 			response, err := http.DefaultTransport.RoundTrip(request)
 			if err != nil {
 				t.Fatal(err)
 			}
 			response.Body.Close()
 			redirected := response.StatusCode == http.StatusTemporaryRedirect && strings.HasPrefix(response.Header.Get("Location"), owner+path)
-			if redirected != (owner != m.url) {
-				t.Errorf("%s answers %s to %s for a key of %s", m.url, response.Status, response.Header.Get("Location"), owner)
+			if redirected != (owner != m.URL) {
+				t.Errorf("%s answers %s to %s for a key of %s", m.URL, response.Status, response.Header.Get("Location"), owner)
 			}
 			var row struct{ Value total }
-			if err := getJSON(m.url+path, &row); err != nil || row.Value != want {
+			if err := acceptance.GetJSON(m.URL+path, &row); err != nil || row.Value != want {
 				t.Errorf("%s: got %v, %v; want %v", account, row.Value, err, want)
 			}
 		}
 	}
-	c.stop(members...)
+	c.Stop(members...)
 }
 
 func TestFailover(t *testing.T) {
@@ -60,12 +61,12 @@ func TestFailover(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)
-			test.configure(&c.config)
+			test.configure(&c.Config)
 			// The others never held the first instance's partitions.
-			victim, a, b := c.start(), c.start(), c.start()
+			victim, a, b := c.Start(), c.Start(), c.Start()
 			c.pay(1000)
-			c.catchUp(a)
-			if c.config.Snapshots != "" {
+			a.Settle()
+			if c.Config.Snapshots != "" {
 				if err := a.Snapshot(t.Context()); err != nil {
 					t.Fatal(err)
 				}
@@ -73,16 +74,16 @@ func TestFailover(t *testing.T) {
 			before := c.status(a)
 
 			c.pay(500)
-			victim.kill()
+			victim.Kill()
 			c.pay(500)
 			c.expectExact(a, b)
 
 			restored := 0
 			for p, now := range c.status(b) {
-				if before[p].Owner != victim.url && now.Owner != before[p].Owner {
+				if before[p].Owner != victim.URL && now.Owner != before[p].Owner {
 					t.Errorf("partition %d moved from a survivor to %s", p, now.Owner)
 				}
-				if before[p].Owner == victim.url {
+				if before[p].Owner == victim.URL {
 					restored++
 					if now.Restore.From != test.from {
 						t.Errorf("partition %d is %+v, want it restored from the %s", p, now, test.from)
@@ -98,13 +99,13 @@ func TestFailover(t *testing.T) {
 
 func TestStandbyAnswersStaleAndTakesOver(t *testing.T) {
 	c := newCluster(t)
-	c.config.Standbys = 1
-	victim, survivor := c.start(), c.start()
+	c.Config.Standbys = 1
+	victim, survivor := c.Start(), c.Start()
 	c.pay(1000)
-	c.catchUp(survivor)
-	victim.kill()
+	survivor.Settle()
+	victim.Kill()
 	for account := range c.want {
-		if err := getJSON(survivor.url+"/stores/totals/count?stale=true&key="+account, &struct{}{}); err != nil {
+		if err := acceptance.GetJSON(survivor.URL+"/stores/totals/count?stale=true&key="+account, &struct{}{}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -115,8 +116,8 @@ func TestStandbyAnswersStaleAndTakesOver(t *testing.T) {
 func TestRollingRestartUnderQueries(t *testing.T) {
 	c := newCluster(t)
 	c.pay(accounts)
-	steady, rolling := c.start(), c.start()
-	c.catchUp(steady)
+	steady, rolling := c.Start(), c.Start()
+	steady.Settle()
 
 	var asked atomic.Int64
 	var asking sync.WaitGroup
@@ -127,11 +128,11 @@ func TestRollingRestartUnderQueries(t *testing.T) {
 		seen := map[string]int{}
 		for ctx.Err() == nil {
 			account := fmt.Sprint("account-", asked.Add(1)%accounts)
-			url := steady.url + "/stores/totals/key/" + account
+			url := steady.URL + "/stores/totals/key/" + account
 			var row struct{ Value total }
-			err := getJSON(url, &row)
+			err := acceptance.GetJSON(url, &row)
 			if err != nil && !strings.Contains(err.Error(), "404 Not Found") {
-				err = getJSON(url, &row)
+				err = acceptance.GetJSON(url, &row)
 			}
 			if err != nil {
 				t.Errorf("a client that retries once gets %v", err)
@@ -143,9 +144,9 @@ func TestRollingRestartUnderQueries(t *testing.T) {
 	})
 	for range 2 {
 		c.pay(200)
-		c.stop(rolling)
+		c.Stop(rolling)
 		c.pay(200)
-		rolling = c.start()
+		rolling = c.Start()
 		enough := asked.Load() + accounts
 		clustertest.Eventually(t, "every key was asked for again", func() bool { return asked.Load() > enough })
 	}
@@ -157,15 +158,15 @@ func TestRunsThatCatchUpAndExit(t *testing.T) {
 	disk := t.TempDir()
 	for _, run := range []struct{ stateDir, from string }{{"", "empty"}, {disk, "snapshot"}, {disk, "disk"}} {
 		c.pay(300)
-		c.config.StateDir = run.stateDir
-		m := c.start()
+		c.Config.StateDir = run.stateDir
+		m := c.Start()
 		c.expectExact(m)
 		for p, status := range c.status(m) {
 			if status.Restore.From != run.from || status.Restore.Replayed != 0 {
 				t.Errorf("partition %d has %+v, want it from %s with nothing to replay", p, status.Restore, run.from)
 			}
 		}
-		c.stop(m)
+		c.Stop(m)
 	}
 }
 

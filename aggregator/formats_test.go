@@ -35,9 +35,9 @@ type avroCluster struct {
 
 func newAvroCluster(t *testing.T) *avroCluster {
 	c := &avroCluster{cluster: newCluster(t)}
-	name := c.pipeline.Name()
+	name := c.Pipeline.Name()
 	var err error
-	c.pipeline, err = aggregator.Parse("test.yaml", fmt.Appendf(nil, pipelineText+"    format: avro\n    to: {topic: %[1]s-totals, format: avro, key_format: avro}", name))
+	c.Pipeline, err = aggregator.Parse("test.yaml", fmt.Appendf(nil, pipelineText+"    format: avro\n    to: {topic: %[1]s-totals, format: avro, key_format: avro}", name))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,7 +59,7 @@ func newAvroCluster(t *testing.T) *avroCluster {
 		}
 		return down
 	})
-	c.config.SchemaRegistry.URL = server.URL()
+	c.Config.SchemaRegistry.URL = server.URL()
 	return c
 }
 
@@ -81,14 +81,14 @@ func (c *avroCluster) pay(n int, schema byte) {
 		}
 		records = append(records, &kgo.Record{Key: fmt.Append(nil, c.sent), Value: binary.AppendVarint(avroString(data, account), int64(c.sent))})
 	}
-	c.env.Produce(c.pipeline.Name(), records...)
+	c.Produce(c.Pipeline.Name(), records...)
 }
 
 // recoverAfter ends the outage once edge has tried n more times.
 func (c *avroCluster) recoverAfter(n int32) {
 	n += c.refused.Load()
 	go func() {
-		for c.refused.Load() < n && c.Context().Err() == nil {
+		for c.refused.Load() < n && c.t.Context().Err() == nil {
 			time.Sleep(10 * time.Millisecond)
 		}
 		c.down.Store(false)
@@ -97,11 +97,11 @@ func (c *avroCluster) recoverAfter(n int32) {
 
 func TestRecordsWaitOutARegistryOutage(t *testing.T) {
 	c := newAvroCluster(t)
-	name := c.pipeline.Name()
+	name := c.Pipeline.Name()
 	c.pay(500, paymentV1)
 	c.down.Store(true)
 	c.recoverAfter(3)
-	m := c.start()
+	m := c.Start()
 	c.expectExact(m)
 
 	// Known records lie before and behind those that must wait.
@@ -114,23 +114,23 @@ func TestRecordsWaitOutARegistryOutage(t *testing.T) {
 	c.expectExact(m)
 
 	// JSON that is posted becomes Avro.
-	c.stop(m)
-	c.config.Ingest = true
-	m = c.start()
-	response, err := http.Post(m.url+"/topics/"+name, "application/json", strings.NewReader(`{"account":"account-1","cents":5}`))
+	c.Stop(m)
+	c.Config.Ingest = true
+	m = c.Start()
+	response, err := http.Post(m.URL+"/topics/"+name, "application/json", strings.NewReader(`{"account":"account-1","cents":5}`))
 	if err != nil {
 		t.Fatal(err)
 	}
 	response.Body.Close()
 	c.want["account-1"] = total{c.want["account-1"].Payments + 1, c.want["account-1"].Cents + 5}
 	c.expectExact(m)
-	c.stop(m)
+	c.Stop(m)
 
-	if rejected := c.env.ConsumeAll(name + "-rejected"); len(rejected) > 0 {
+	if rejected := c.ConsumeAll(name + "-rejected"); len(rejected) > 0 {
 		t.Errorf("%d records were rejected, the first as %s", len(rejected), rejected[0].Value)
 	}
 	got, want := map[string]string{}, map[string]string{}
-	for _, r := range c.env.ConsumeAll(name + "-totals") {
+	for _, r := range c.ConsumeAll(name + "-totals") {
 		got[string(r.Key)] = string(r.Value)
 	}
 	for account, total := range c.want {
@@ -149,7 +149,7 @@ func TestStartNamesWhatTheRegistryLacks(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	config := newCluster(t).config
+	config := newCluster(t).Config
 	config.Advertise = "http://127.0.0.1:1"
 	for url, want := range map[string]string{"": "--schema-registry", empty.URL(): `subject "out-value"`} {
 		config.Kafka = map[string]string{"schema.registry.url": url}

@@ -10,19 +10,20 @@ import (
 	"time"
 
 	"github.com/edge/edge/aggregator"
+	"github.com/edge/edge/internal/test/acceptance"
 	"github.com/edge/edge/internal/test/clustertest"
 )
 
-func rowsOf[V any](c *cluster, m *member, store string) map[string]V {
-	c.Helper()
+func rowsOf[V any](c *cluster, m *acceptance.Member, store string) map[string]V {
+	c.t.Helper()
 	var page struct {
 		Rows []struct {
 			Key   string
 			Value V
 		}
 	}
-	if err := getJSON(m.url+"/stores/"+store+"/rows", &page); err != nil {
-		c.Fatal(err)
+	if err := acceptance.GetJSON(m.URL+"/stores/"+store+"/rows", &page); err != nil {
+		c.t.Fatal(err)
 	}
 	rows := map[string]V{}
 	for _, row := range page.Rows {
@@ -38,8 +39,8 @@ func TestGoStepsSurviveAKill(t *testing.T) {
 
 	c := newCluster(t)
 	var quiet atomic.Bool // lets the timers that have been set all along have their effect
-	b := c.pipeline.Extend()
-	b.Table("ledgers").Topic(c.pipeline.Name()).Key("account").Apply(aggregator.Processor[payment, ledger]{
+	b := c.Pipeline.Extend()
+	b.Table("ledgers").Topic(c.Pipeline.Name()).Key("account").Apply(aggregator.Processor[payment, ledger]{
 		Name: "ledger",
 		OnRecord: func(c *aggregator.Context[ledger], r aggregator.Record[payment]) error {
 			c.State.Payments++
@@ -60,7 +61,7 @@ func TestGoStepsSurviveAKill(t *testing.T) {
 			return nil
 		},
 	})
-	out := c.env.Name("entries")
+	out := c.Name("entries")
 	b.Stream("entries").EmittedBy("ledgers").To(out)
 	b.Table("spread").From("entries").Where("Cents > 0").Tumbling("1s").Aggregate("entries", "count()").
 		Apply(aggregator.Aggregate[entry, map[int]int, []int]{
@@ -74,13 +75,13 @@ func TestGoStepsSurviveAKill(t *testing.T) {
 			},
 			Result: func(counts map[int]int) []int { return slices.Collect(maps.Values(counts)) },
 		})
-	c.pipeline = build(t, b)
+	c.Pipeline = build(t, b)
 
-	members := []*member{c.start(), c.start(), c.start()}
+	members := []*acceptance.Member{c.Start(), c.Start(), c.Start()}
 	c.pay(1000)
-	c.catchUp(members[0])
+	members[0].Settle()
 	c.pay(1000)
-	members[1].kill()
+	members[1].Kill()
 	c.pay(1000)
 	m := members[0]
 	c.expectExact(m, members[2])
@@ -93,8 +94,8 @@ func TestGoStepsSurviveAKill(t *testing.T) {
 	clustertest.Eventually(t, "each account has a statement", func() bool {
 		return !slices.ContainsFunc(slices.Collect(maps.Values(rowsOf[ledger](c, m, "ledgers"))), func(l ledger) bool { return l.Statements == 0 })
 	})
-	c.stop(members[2]) // whose timers, having fired, must not fire again at their next owner
-	c.catchUp(m)
+	c.Stop(members[2]) // whose timers, having fired, must not fire again at their next owner
+	m.Settle()
 	expect(t, "ledgers", rowsOf[ledger](c, m, "ledgers"), want)
 
 	var rollup struct {
@@ -105,14 +106,14 @@ func TestGoStepsSurviveAKill(t *testing.T) {
 			}
 		}
 	}
-	if err := getJSON(m.url+"/stores/spread/key/all?rollup=all", &rollup); err != nil || len(rollup.Rows) != 1 {
+	if err := acceptance.GetJSON(m.URL+"/stores/spread/key/all?rollup=all", &rollup); err != nil || len(rollup.Rows) != 1 {
 		t.Fatal(rollup, err)
 	}
 	expect(t, "entries", rollup.Rows[0].Value.Entries, 3000)
 	expect(t, "by last digit", rollup.Rows[0].Value.Digits, slices.Repeat([]int{300}, 10))
 
-	c.stop(m)
-	entries, distinct := c.env.ConsumeAll(out), map[string]bool{}
+	c.Stop(m)
+	entries, distinct := c.ConsumeAll(out), map[string]bool{}
 	for _, r := range entries {
 		distinct[fmt.Sprintf("%s %s", r.Key, r.Value)] = true
 	}
@@ -122,8 +123,8 @@ func TestGoStepsSurviveAKill(t *testing.T) {
 
 func TestAMendedProgramGoesOnAfterATimerPanics(t *testing.T) {
 	c := newCluster(t)
-	file := c.pipeline
-	deploy := func(onTimer func(*aggregator.Context[int], aggregator.Timer) error) *member {
+	file := c.Pipeline
+	deploy := func(onTimer func(*aggregator.Context[int], aggregator.Timer) error) *acceptance.Member {
 		b := file.Extend()
 		b.Table("fired").Topic(file.Name()).Key(`"all"`).Apply(aggregator.Processor[any, int]{
 			Name: "reminders", OnWallTimer: onTimer,
@@ -132,8 +133,8 @@ func TestAMendedProgramGoesOnAfterATimerPanics(t *testing.T) {
 				return nil
 			},
 		})
-		c.pipeline = build(t, b)
-		return c.start()
+		c.Pipeline = build(t, b)
+		return c.Start()
 	}
 
 	broken := deploy(func(c *aggregator.Context[int], _ aggregator.Timer) error { c.State += 100; panic("oops") })
@@ -142,7 +143,7 @@ func TestAMendedProgramGoesOnAfterATimerPanics(t *testing.T) {
 		var status struct {
 			Partitions []struct{ State, Error string }
 		}
-		return getJSON(broken.url+"/status", &status) == nil && slices.ContainsFunc(status.Partitions, func(p struct{ State, Error string }) bool {
+		return acceptance.GetJSON(broken.URL+"/status", &status) == nil && slices.ContainsFunc(status.Partitions, func(p struct{ State, Error string }) bool {
 			return p.State == "stopped" && strings.Contains(p.Error, "panic: oops") && strings.Contains(p.Error, "processor_cluster_test.go:")
 		})
 	})
@@ -152,5 +153,5 @@ func TestAMendedProgramGoesOnAfterATimerPanics(t *testing.T) {
 	c.expectExact(mended)
 	clustertest.Eventually(t, "all timers have fired", func() bool { return rowsOf[int](c, mended, "fired")["all"] >= 50 })
 	expect(t, "timers", rowsOf[int](c, mended, "fired"), map[string]int{"all": 50})
-	c.stop(mended)
+	c.Stop(mended)
 }
