@@ -22,13 +22,15 @@ var (
 	address   = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
 )
 
-// The manual's console blocks are run with the real binary, in order, and must print what they show.
-func TestTheManualsCommands(t *testing.T) {
+// The manual's console blocks are run with the real binary, in order, and must
+// print what they show. It must also offer all that earlier releases did.
+func TestTheBinary(t *testing.T) {
 	t.Parallel()
 	bin := t.TempDir()
 	if out, err := exec.Command("go", "build", "-o", bin, root+"/cmd/edge").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
+	t.Run("released", func(t *testing.T) { checkReleased(t, filepath.Join(bin, "edge")) })
 	for _, page := range []string{"README.md", "docs/tutorial.md"} {
 		t.Run(page, func(t *testing.T) { followPage(t, string(must(os.ReadFile(filepath.Join(root, page)))), bin) })
 	}
