@@ -6,6 +6,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/edge/edge/internal/codec/sqlite"
 	"github.com/edge/edge/state"
 )
 
@@ -21,7 +22,7 @@ type Image struct {
 	checkpoint state.Checkpoint
 
 	mu   sync.Mutex
-	conn *conn // nil once closed
+	conn *sqlite.Conn // nil once closed
 }
 
 // Freeze flushes and returns an image of the store, which goes on taking batches.
@@ -34,16 +35,16 @@ func (s *Store) Freeze() (*Image, error) {
 	if err := s.flush(); err != nil {
 		return nil, s.failed("freeze", err)
 	}
-	c, err := openConn(s.uri, false, 0)
+	c, err := s.connect(false, 0)
 	if err != nil {
 		return nil, s.failed("freeze", err)
 	}
 	var pages int64
-	if err = c.script("BEGIN; SELECT count(*) FROM sqlite_schema"); err == nil {
-		pages, err = c.integer("PRAGMA page_count")
+	if err = c.Exec("BEGIN; SELECT count(*) FROM sqlite_schema"); err == nil {
+		pages, err = c.Integer("PRAGMA page_count")
 	}
 	if err != nil {
-		return nil, s.failed("freeze", errors.Join(err, c.close()))
+		return nil, s.failed("freeze", errors.Join(err, c.Close()))
 	}
 	image := &Image{store: s, size: pages * pageSize, checkpoint: s.checkpoint, conn: c}
 	s.images[image] = struct{}{}
@@ -71,13 +72,13 @@ func (m *Image) ReadAt(p []byte, offset int64) (n int, err error) {
 		if at >= m.size {
 			return n, io.EOF
 		}
-		q := m.conn.query("SELECT data FROM sqlite_dbpage WHERE pgno = ?").bindInt(at/pageSize + 1)
-		if q.next() && len(q.bytes(0)) == pageSize {
-			n += copy(p[n:], q.bytes(0)[at%pageSize:])
-		} else if q.err == nil {
-			q.err = fmt.Errorf("%w: page %d is missing", ErrCorrupt, at/pageSize+1)
+		q := m.conn.Query("SELECT data FROM sqlite_dbpage WHERE pgno = ?").BindInt(at/pageSize + 1)
+		if q.Next() && len(q.Bytes(0)) == pageSize {
+			n += copy(p[n:], q.Bytes(0)[at%pageSize:])
+		} else if q.Err == nil {
+			q.Err = fmt.Errorf("%w: page %d is missing", ErrCorrupt, at/pageSize+1)
 		}
-		if err := q.done(); err != nil {
+		if err := q.Done(); err != nil {
 			return n, m.store.failed("read an image of", err)
 		}
 	}
@@ -102,5 +103,5 @@ func (m *Image) release() error {
 	delete(m.store.images, m)
 	c := m.conn
 	m.conn = nil
-	return c.close()
+	return c.Close()
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edge/edge/internal/engine/store"
 	"github.com/edge/edge/state"
 )
 
@@ -49,51 +50,26 @@ func saveImage(t testing.TB, image *Image) string {
 	return path
 }
 
-func TestStoreAgreesWithAMap(t *testing.T) {
+// TestContract holds the store and its twin in memory to the same plain map.
+func TestContract(t *testing.T) {
 	for seed := range uint64(4) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { runModel(t, rand.New(rand.NewPCG(seed, 1))) })
+		r := rand.New(rand.NewPCG(seed, 1))
+		t.Run(fmt.Sprint("sqlite/seed ", seed), func(t *testing.T) { runModel(t, r, restless(t, r)) })
+		t.Run(fmt.Sprint("memory/seed ", seed), func(t *testing.T) {
+			s := store.NewMemory()
+			runModel(t, r, func(batch *state.Batch) store.View {
+				ok(s.Apply(batch))
+				return s
+			})
+		})
 	}
 }
 
-func runModel(t *testing.T, r *rand.Rand) {
-	tables := []string{"hourly", "visits", "never declared"}
-	model := map[string]map[state.ID]state.Row{}
-	for _, name := range tables {
-		model[name] = map[state.ID]state.Row{}
-	}
-	key := func() (k string) {
-		for range r.IntN(4) {
-			k += []string{"a", "1", "\x00", "\xff", "é"}[r.IntN(5)]
-		}
-		return k
-	}
-	id := func() state.ID { return state.ID{Window: int64(r.IntN(7)-3) * 10, Key: key()} }
-	maybeKey := func() *string { return []*string{nil, new(key())}[r.IntN(2)] }
+// restless applies batches to a store, which it also reopens, copies, redescribes and scrubs at random.
+func restless(t *testing.T, r *rand.Rand) func(*state.Batch) store.View {
 	path, options := tempPath(t), Options{Memory: 1 << 20}
 	s := open(t, path, testTables, options)
-
-	for step := range int64(120) {
-		name := tables[r.IntN(len(tables))]
-		change := state.Change{Table: name}
-		for range r.IntN(120) {
-			row := state.Row{ID: id()}
-			delete(model[name], row.ID)
-			if r.IntN(3) > 0 {
-				row.Time, row.Value, row.State = r.Int64(), fmt.Sprintf(`{"n":%d}`, step), key()
-				if r.IntN(100) == 0 {
-					row.State = strings.Repeat("\x00\xfe", r.IntN(arenaSize))
-				}
-				model[name][row.ID] = row
-			}
-			change.Rows = append(change.Rows, row)
-		}
-		batch := &state.Batch{Changes: []state.Change{change}, Checkpoint: state.Checkpoint{Number: step + 1, Rows: map[string]int64{}}}
-		for name, rows := range model {
-			batch.Checkpoint.Rows[name] = int64(len(rows))
-			for _, row := range rows {
-				batch.Checkpoint.Sum += row.Hash(name)
-			}
-		}
+	return func(batch *state.Batch) store.View {
 		if r.IntN(10) == 0 {
 			ok(s.Load(batch.Changes))
 			batch.Changes = nil
@@ -108,11 +84,57 @@ func runModel(t *testing.T, r *rand.Rand) {
 			path = saveImage(t, image)
 			ok(s.Close())
 			s = open(t, path, testTables, options)
+		case 5:
+			ok(s.SetTables(testTables[:r.IntN(3)]))
+		case 6:
+			ok(s.Scrub())
 		case 2, 3, 4:
 			if sum := must(s.Sum()); sum != batch.Checkpoint.Sum {
-				t.Fatalf("step %d: Sum is %d, want %d", step, sum, batch.Checkpoint.Sum)
+				t.Fatalf("batch %d: Sum is %d, want %d", batch.Checkpoint.Number, sum, batch.Checkpoint.Sum)
 			}
 		}
+		return s
+	}
+}
+
+func runModel(t *testing.T, r *rand.Rand, apply func(*state.Batch) store.View) {
+	tables := []string{"hourly", "visits", "never declared"}
+	model := map[string]map[state.ID]state.Row{}
+	for _, name := range tables {
+		model[name] = map[state.ID]state.Row{}
+	}
+	key := func() (k string) {
+		for range r.IntN(4) {
+			k += []string{"a", "1", "\x00", "\xff", "é"}[r.IntN(5)]
+		}
+		return k
+	}
+	id := func() state.ID { return state.ID{Window: int64(r.IntN(7)-3) * 10, Key: key()} }
+	maybeKey := func() *string { return []*string{nil, new(key())}[r.IntN(2)] }
+
+	for step := range int64(120) {
+		name := tables[r.IntN(len(tables))]
+		change := state.Change{Table: name}
+		for range r.IntN(120) {
+			row := state.Row{ID: id()}
+			delete(model[name], row.ID)
+			if r.IntN(3) > 0 {
+				row.Time, row.Value, row.State = r.Int64(), fmt.Sprintf(`{"n":%d}`, step), key()
+				if r.IntN(100) == 0 {
+					row.State = strings.Repeat("\x00\xfe", r.IntN(32<<10))
+				}
+				model[name][row.ID] = row
+			}
+			change.Rows = append(change.Rows, row)
+		}
+		batch := &state.Batch{Changes: []state.Change{change}, Checkpoint: state.Checkpoint{Number: step + 1, Rows: map[string]int64{}}}
+		for name, rows := range model {
+			batch.Checkpoint.Rows[name] = int64(len(rows))
+			for _, row := range rows {
+				batch.Checkpoint.Sum += row.Hash(name)
+			}
+		}
+		s := apply(batch)
 		if got := s.Checkpoint(); got.Number != step+1 || got.Sum != batch.Checkpoint.Sum {
 			t.Fatalf("step %d: checkpoint %+v", step, got)
 		}

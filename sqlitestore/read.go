@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/edge/edge/internal/codec/sqlite"
 	"github.com/edge/edge/state"
 )
 
@@ -69,7 +70,7 @@ func (s *Store) Windows(table, key string, from, to int64, limit int) ([]state.R
 	if t := s.tables[table]; t != nil && t.from != t.to && from <= t.to.Window && to >= t.from.Window {
 		// Each row of the layer may hide one of the file's.
 		most := min(limit, math.MaxInt-len(rows)) + len(rows)
-		err := s.readers.with(func(c *conn) error {
+		err := s.readers.with(func(c *sqlite.Conn) error {
 			stored, err := t.windows(c, key, from, to, most)
 			rows = append(rows, stored...)
 			return err
@@ -97,7 +98,7 @@ func (f file) Get(table string, id state.ID) (state.Row, bool, error) {
 	if ok {
 		return live(row)
 	}
-	err := f.readers.with(func(c *conn) (err error) {
+	err := f.readers.with(func(c *sqlite.Conn) (err error) {
 		row, _, err = t.get(c, id)
 		return err
 	})
@@ -119,7 +120,7 @@ func (f file) Scan(table string, from, to state.ID, limit int) (rows []state.Row
 	}
 	f.ordering.Unlock()
 	defer f.ordering.Lock()
-	err = f.readers.with(func(c *conn) error {
+	err = f.readers.with(func(c *sqlite.Conn) error {
 		rows, err = t.scan(c, from, to, limit)
 		return err
 	})

@@ -3,6 +3,8 @@ package sqlitestore
 import (
 	"errors"
 	"sync"
+
+	"github.com/edge/edge/internal/codec/sqlite"
 )
 
 // readers is a pool of reading connections, opened as they are needed.
@@ -11,35 +13,35 @@ import (
 // lookup, so a reader stays in its transaction until the writer, which alone
 // changes the file, calls refresh.
 type readers struct {
-	uri   string
-	pages int
-	slots chan struct{}
+	connect func() (*sqlite.Conn, error)
+	slots   chan struct{}
 
 	mu   sync.Mutex
-	idle []*conn // a stack, so that the warmest cache is used
+	idle []*sqlite.Conn // a stack, so that the warmest cache is used
 }
 
-func newReaders(uri string, b budget) *readers {
-	return &readers{uri: uri, pages: b.readerPages, slots: make(chan struct{}, b.readers)}
+func (s *Store) newReaders(b budget) *readers {
+	connect := func() (*sqlite.Conn, error) { return s.connect(false, b.readerPages) }
+	return &readers{connect: connect, slots: make(chan struct{}, b.readers)}
 }
 
 // with lends f a connection. The caller shares the store's view.
-func (r *readers) with(f func(*conn) error) (err error) {
+func (r *readers) with(f func(*sqlite.Conn) error) (err error) {
 	r.slots <- struct{}{}
 	defer func() { <-r.slots }()
-	var c *conn
+	var c *sqlite.Conn
 	r.mu.Lock()
 	if n := len(r.idle); n > 0 {
 		c, r.idle = r.idle[n-1], r.idle[:n-1]
 	}
 	r.mu.Unlock()
 	if c == nil {
-		if c, err = openConn(r.uri, false, r.pages); err != nil {
+		if c, err = r.connect(); err != nil {
 			return err
 		}
 	}
-	if !c.inTransaction() {
-		err = c.query("BEGIN").run()
+	if !c.InTransaction() {
+		err = c.Query("BEGIN").Run()
 	}
 	if err == nil {
 		err = f(c)
@@ -54,7 +56,7 @@ func (r *readers) with(f func(*conn) error) (err error) {
 // then. The caller holds the store's view alone, so every reader is idle.
 func (r *readers) refresh() {
 	for _, c := range r.idle {
-		if c.rollback() != nil {
+		if c.Rollback() != nil {
 			_ = r.close() // that ends their transactions too, and new ones take their place
 			return
 		}
@@ -64,7 +66,7 @@ func (r *readers) refresh() {
 // close is called as refresh is.
 func (r *readers) close() (err error) {
 	for _, c := range r.idle {
-		err = errors.Join(err, c.close())
+		err = errors.Join(err, c.Close())
 	}
 	r.idle = nil
 	return err

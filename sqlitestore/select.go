@@ -14,18 +14,10 @@ const (
 	turn = 4096
 )
 
-// Filter picks the rows that meet all its conditions. The zero Filter picks every row.
-type Filter struct {
-	// From and To pick From <= ID < To. Set both or neither: [state.First]
-	// and [state.End] leave one side open.
-	From, To state.ID
-	// FromKey and ToKey, where set, pick FromKey <= Key <= ToKey.
-	FromKey, ToKey *string
-	// Prefix picks the keys that start with these bytes.
-	Prefix string
-}
+// Filter picks rows for [Store.Select] and [Store.Count].
+type Filter = state.Filter
 
-func (f Filter) bounded() Filter {
+func bounded(f Filter) Filter {
 	if f.From == (state.ID{}) && f.To == (state.ID{}) {
 		f.From, f.To = state.First, state.End
 	}
@@ -47,7 +39,7 @@ func (s *Store) Select(table string, f Filter, limit int) ([]state.Row, error) {
 // For a whole table it takes the number from the checkpoint.
 func (s *Store) Count(table string, f Filter) (n int64, err error) {
 	s.view.RLock()
-	known := !s.closed && !s.unfinished && f.bounded() == Filter{}.bounded()
+	known := !s.closed && !s.unfinished && bounded(f) == bounded(Filter{})
 	total := s.checkpoint.Rows[table]
 	s.view.RUnlock()
 	if known {
@@ -79,7 +71,7 @@ func (s *Store) Sum() (sum uint64, err error) {
 // in each window, so walk leaps from run to run, in pages that stay small
 // while leaping pays.
 func (s *Store) walk(table string, f Filter, limit int, visit func(state.Row)) error {
-	f = f.bounded()
+	f = bounded(f)
 	least := f.Prefix
 	if f.FromKey != nil {
 		least = max(least, *f.FromKey)

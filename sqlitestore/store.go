@@ -5,7 +5,7 @@
 // whole checkpoint. Reads see the newest batch either way.
 //
 // The file is an ordinary database, in which sqlite3 shows each visible table
-// as a view of the same name. It describes itself, and each row carries a
+// as a view. It describes itself, and each row carries a
 // check, so a damaged one is [ErrCorrupt] rather than a wrong number.
 package sqlitestore
 
@@ -16,26 +16,14 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/edge/edge/internal/codec/sqlite"
 	"github.com/edge/edge/internal/engine/layer"
+	"github.com/edge/edge/internal/engine/store"
 	"github.com/edge/edge/state"
-)
-
-var (
-	// ErrCorrupt means that the file is damaged, or is not edge's. [Remove] it and restore.
-	ErrCorrupt = errors.New("the state file is damaged")
-	// ErrNewerFormat means that a later version of edge wrote the file.
-	ErrNewerFormat = errors.New("the state file has a newer format")
-	// ErrUnfinished means that no [Store.Apply] has followed a [Store.Load].
-	ErrUnfinished = errors.New("the state file is between checkpoints")
-	// ErrClosed is returned by a closed store or image.
-	ErrClosed = errors.New("the state file is closed")
-
-	errReadOnly = errors.New("the state file is open for reading only")
 )
 
 // Options tune a store. The zero value is valid.
@@ -72,17 +60,19 @@ type Store struct {
 
 	// writing is held by whoever changes anything. It comes before view.
 	writing    sync.Mutex
-	writer     *conn            // nil if read-only
+	writer     *sqlite.Conn     // nil if read-only
 	dirtySince time.Time        // zero if the file is up to date
 	fronts     map[string]int64 // each table's earliest window in the last batch that wrote to it
 	now        func() time.Time
 	images     map[*Image]struct{}
+	listed     map[string]bool // the tables that stay when empty; nil before SetTables
+	scrubbing  bool            // the WAL has yet to be emptied for Scrub
 
 	// view is shared for the length of a read. Changing
 	// the fields below takes both it and writing.
 	view       sync.RWMutex
 	layer      *layer.Layer
-	tables     map[string]*table
+	tables     catalog
 	checkpoint state.Checkpoint
 	unfinished bool
 	closed     bool
@@ -91,16 +81,19 @@ type Store struct {
 	ordering sync.Mutex
 }
 
-var _ state.Store = (*Store)(nil)
+var (
+	_ state.Store = (*Store)(nil)
+	_ store.View  = (*Store)(nil)
+)
 
 // Open opens or creates the file at path, and gives it the tables that it
 // lacks. Those that it has besides are kept, so with no tables it is read as it is.
 func Open(path string, tables []state.Table, o Options) (*Store, error) {
 	s := &Store{path: path, budget: divide(o.Memory), layer: new(layer.Layer), fronts: map[string]int64{}, now: time.Now, images: map[*Image]struct{}{}}
 	if err := s.open(tables, o.ReadOnly); err != nil {
-		return nil, fmt.Errorf("open %s: %w", path, err)
+		return nil, s.failed("open", err)
 	}
-	s.readers = newReaders(s.uri, s.budget)
+	s.readers = s.newReaders(s.budget)
 	s.cache = newCache(s.budget.rows + s.budget.layer)
 	return s, nil
 }
@@ -125,13 +118,13 @@ func (s *Store) open(tables []state.Table, readOnly bool) (err error) {
 		}
 	}
 	s.uri = uri.String()
-	c, err := openConn(s.uri, !readOnly, s.budget.writerPages)
+	c, err := s.connect(!readOnly, s.budget.writerPages)
 	if err != nil {
 		return err
 	}
 	defer func() {
 		if err != nil || readOnly {
-			err = errors.Join(err, c.close())
+			err = errors.Join(err, c.Close())
 		}
 	}()
 	if err := prepareFile(c, readOnly); err != nil {
@@ -140,12 +133,26 @@ func (s *Store) open(tables []state.Table, readOnly bool) (err error) {
 	if s.checkpoint, err = readCheckpoint(c); err != nil {
 		return err
 	}
-	if s.tables, err = readTables(c); err != nil || readOnly {
+	if s.tables, err = readCatalog(c); err != nil || readOnly {
 		return err
 	}
 	s.writer = c
-	return declare(c, s.tables, tables)
+	return c.Transact(func() error { return s.tables.declare(c, tables) })
 }
+
+// connect opens a connection with a page cache of so many bytes.
+func (s *Store) connect(writable bool, cache int) (*sqlite.Conn, error) {
+	c, err := sqlite.Open(s.uri, writable)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.Exec("PRAGMA busy_timeout=5000; PRAGMA cell_size_check=ON; " + cacheSize(cache)); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+func cacheSize(bytes int) string { return fmt.Sprintf("PRAGMA cache_size=-%d", max(bytes>>10, 16)) }
 
 // Remove deletes a file that is not open, with SQLite's files beside it. Call
 // it before putting another file in its place, which a stale log would damage.
@@ -168,11 +175,11 @@ func (s *Store) SetMemory(bytes int) error {
 	b := divide(bytes)
 	s.view.Lock()
 	err := s.readers.close()
-	s.budget, s.readers = b, newReaders(s.uri, b)
+	s.budget, s.readers = b, s.newReaders(b)
 	s.fitCache()
 	s.view.Unlock()
 	if s.writer != nil {
-		err = errors.Join(err, s.writer.script(cacheSize(b.writerPages)))
+		err = errors.Join(err, s.writer.Exec(cacheSize(b.writerPages)))
 	}
 	if s.layer.Size() > b.layer {
 		err = errors.Join(err, s.flush())
@@ -185,19 +192,6 @@ func (s *Store) Checkpoint() state.Checkpoint {
 	s.view.RLock()
 	defer s.view.RUnlock()
 	return s.checkpoint
-}
-
-// Tables describes the tables in the file, by name. One that no
-// [Open] has described is hidden.
-func (s *Store) Tables() []state.Table {
-	s.view.RLock()
-	defer s.view.RUnlock()
-	var tables []state.Table
-	for _, t := range s.tables {
-		tables = append(tables, t.Table)
-	}
-	slices.SortFunc(tables, func(a, b state.Table) int { return strings.Compare(a.Name, b.Name) })
-	return tables
 }
 
 // Size returns the bytes that the file and its log take on disk.
@@ -227,15 +221,7 @@ func (s *Store) Close() error {
 	s.closed, s.layer, s.cache = true, nil, nil
 	err = errors.Join(err, s.readers.close())
 	if s.writer != nil {
-		err = errors.Join(err, s.writer.close()) // the last one folds the log into the file
+		err = errors.Join(err, s.writer.Close()) // the last one folds the log into the file
 	}
 	return s.failed("close", err)
-}
-
-// failed names the file in an error.
-func (s *Store) failed(doing string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s %s: %w", doing, s.path, err)
 }

@@ -114,7 +114,7 @@ func TestGetKeepsNoBorrowedKey(t *testing.T) {
 func TestFullDisk(t *testing.T) {
 	path := tempPath(t)
 	s := open(t, path, testTables, Options{Memory: 2 << 20})
-	ok(s.writer.script("PRAGMA max_page_count=20"))
+	ok(s.writer.Exec("PRAGMA max_page_count=20"))
 	if err := s.Apply(generation(1, 8000)); err == nil || errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), "full") {
 		t.Fatal(err)
 	}
@@ -122,7 +122,7 @@ func TestFullDisk(t *testing.T) {
 		t.Fatalf("%d rows after a failed flush", n)
 	}
 	expectWhole(t, path, 0)
-	ok(s.writer.script("PRAGMA max_page_count=100000"))
+	ok(s.writer.Exec("PRAGMA max_page_count=100000"))
 	ok(s.Flush())
 	expectWhole(t, path, 1)
 }

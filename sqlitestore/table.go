@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/edge/edge/internal/codec/sqlite"
 	"github.com/edge/edge/internal/lang/sqlname"
 	"github.com/edge/edge/state"
 )
@@ -49,12 +50,12 @@ func (t *table) mayHold(id state.ID) bool {
 }
 
 // measure finds the table's bounds.
-func (t *table) measure(c *conn) error {
-	first, _, err := t.one(c.query(t.sql.first))
+func (t *table) measure(c *sqlite.Conn) error {
+	first, _, err := t.one(c.Query(t.sql.first))
 	if err != nil {
 		return err
 	}
-	last, found, err := t.one(c.query(t.sql.last))
+	last, found, err := t.one(c.Query(t.sql.last))
 	t.from, t.to = first.ID, first.ID
 	if found {
 		t.to = last.Next()
@@ -65,51 +66,51 @@ func (t *table) measure(c *conn) error {
 func (t *table) check(row state.Row) int64 { return int64(int32(row.Hash(t.Name))) }
 
 // next reads the statement's next row, if there is one and it is sound.
-func (t *table) next(q *stmt) (state.Row, bool) {
-	if !q.next() {
+func (t *table) next(q *sqlite.Stmt) (state.Row, bool) {
+	if !q.Next() {
 		return state.Row{}, false
 	}
-	key, value, rest := q.bytes(1), q.bytes(3), q.bytes(4)
+	key, value, rest := q.Bytes(1), q.Bytes(3), q.Bytes(4)
 	all := string(key) + string(value) + string(rest) // one allocation
 	k, v := len(key), len(key)+len(value)
-	row := state.Row{ID: state.ID{Window: q.int(0), Key: all[:k]}, Time: q.int(2), Value: all[k:v], State: all[v:]}
-	if row.Deleted() || q.int(5) != t.check(row) {
-		q.err = fmt.Errorf("%w: a row of %q fails its check", ErrCorrupt, t.Name)
+	row := state.Row{ID: state.ID{Window: q.Int(0), Key: all[:k]}, Time: q.Int(2), Value: all[k:v], State: all[v:]}
+	if row.Deleted() || q.Int(5) != t.check(row) {
+		q.Err = fmt.Errorf("%w: a row of %q fails its check", ErrCorrupt, t.Name)
 		return state.Row{}, false
 	}
 	return row, true
 }
 
-func (t *table) one(q *stmt) (state.Row, bool, error) {
+func (t *table) one(q *sqlite.Stmt) (state.Row, bool, error) {
 	row, found := t.next(q)
-	return row, found, q.done()
+	return row, found, q.Done()
 }
 
-func (t *table) get(c *conn, id state.ID) (state.Row, bool, error) {
-	return t.one(c.query(t.sql.get).bindInt(id.Window).bindText(id.Key))
+func (t *table) get(c *sqlite.Conn, id state.ID) (state.Row, bool, error) {
+	return t.one(c.Query(t.sql.get).BindInt(id.Window).BindText(id.Key))
 }
 
-func (t *table) scan(c *conn, from, to state.ID, limit int) ([]state.Row, error) {
+func (t *table) scan(c *sqlite.Conn, from, to state.ID, limit int) ([]state.Row, error) {
 	var rows []state.Row
-	q := c.query(t.sql.scan).bindInt(from.Window).bindText(from.Key)
+	q := c.Query(t.sql.scan).BindInt(from.Window).BindText(from.Key)
 	for len(rows) < limit {
 		row, ok := t.next(q)
 		if !ok || row.Compare(to) >= 0 {
 			break
 		}
 		if row.Compare(from) < 0 || len(rows) > 0 && row.Compare(rows[len(rows)-1].ID) <= 0 {
-			q.err = fmt.Errorf("%w: the rows of %q are out of order", ErrCorrupt, t.Name)
+			q.Err = fmt.Errorf("%w: the rows of %q are out of order", ErrCorrupt, t.Name)
 		}
 		rows = append(rows, row)
 	}
-	return rows, q.done()
+	return rows, q.Done()
 }
 
 // windows returns one key's rows with from <= Window <= to.
-func (t *table) windows(c *conn, key string, from, to int64, limit int) ([]state.Row, error) {
+func (t *table) windows(c *sqlite.Conn, key string, from, to int64, limit int) ([]state.Row, error) {
 	var rows []state.Row
 	if t.Unaligned {
-		q := c.query(t.sql.byKey).bindText(key).bindInt(from).bindInt(to)
+		q := c.Query(t.sql.byKey).BindText(key).BindInt(from).BindInt(to)
 		for len(rows) < limit {
 			row, ok := t.next(q)
 			if !ok {
@@ -117,7 +118,7 @@ func (t *table) windows(c *conn, key string, from, to int64, limit int) ([]state
 			}
 			rows = append(rows, row)
 		}
-		return rows, q.done()
+		return rows, q.Done()
 	}
 	// Aligned windows are few: seek the key in each one that exists.
 	for from <= to && len(rows) < limit {
@@ -138,14 +139,14 @@ func (t *table) windows(c *conn, key string, from, to int64, limit int) ([]state
 }
 
 // write puts and deletes rows, which come in order.
-func (t *table) write(c *conn, rows []*state.Row) error {
+func (t *table) write(c *sqlite.Conn, rows []*state.Row) error {
 	puts := make([]*state.Row, 0, rowsPerInsert)
 	put := func(sql string, rows ...*state.Row) error {
-		q := c.query(sql)
+		q := c.Query(sql)
 		for _, r := range rows {
-			q.bindInt(r.Window).bindText(r.Key).bindInt(r.Time).bindText(r.Value).bindText(r.State).bindInt(t.check(*r))
+			q.BindInt(r.Window).BindText(r.Key).BindInt(r.Time).BindText(r.Value).BindText(r.State).BindInt(t.check(*r))
 		}
-		return q.run()
+		return q.Run()
 	}
 	for _, row := range rows {
 		var err error
@@ -155,7 +156,7 @@ func (t *table) write(c *conn, rows []*state.Row) error {
 				err, puts = put(t.sql.putMany, puts...), puts[:0]
 			}
 		} else if t.mayHold(row.ID) {
-			err = c.query(t.sql.remove).bindInt(row.Window).bindText(row.Key).run()
+			err = c.Query(t.sql.remove).BindInt(row.Window).BindText(row.Key).Run()
 		}
 		if err != nil {
 			return err

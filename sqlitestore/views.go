@@ -1,24 +1,26 @@
 package sqlitestore
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/codec/sqlite"
 	"github.com/edge/edge/internal/lang/sqlname"
 )
 
 // Views are for people with sqlite3, or any other SQLite: edge never reads
 // them, and they use only the functions that old versions have too.
 
-func remakeViews(c *conn, tables map[string]*table) error {
+func remakeViews(c *sqlite.Conn, tables catalog) error {
 	var sql strings.Builder
-	q := c.query(`SELECT name FROM sqlite_schema WHERE type = 'view'`)
-	for q.next() {
-		fmt.Fprintf(&sql, "DROP VIEW %s;\n", sqlname.Quote(string(q.bytes(0))))
+	q := c.Query(`SELECT name FROM sqlite_schema WHERE type = 'view'`)
+	for q.Next() {
+		fmt.Fprintf(&sql, "DROP VIEW %s;\n", sqlname.Quote(string(q.Bytes(0))))
 	}
-	if err := q.done(); err != nil {
+	if err := q.Done(); err != nil {
 		return err
 	}
 	taken := sqlname.Taken{}
@@ -27,13 +29,14 @@ func remakeViews(c *conn, tables map[string]*table) error {
 		if t.Hidden {
 			continue
 		}
+		name = cmp.Or(t.View, name)
 		if lower := strings.ToLower(name); strings.HasPrefix(lower, "sqlite_") || strings.HasPrefix(lower, "edge.") {
 			name = "_" + name
 		}
 		fmt.Fprintf(&sql, "CREATE VIEW %s AS SELECT\n  %s\nFROM %s r WHERE r.value <> '';\n",
 			sqlname.Quote(taken.Claim(name)), strings.Join(t.viewColumns(), ",\n  "), sqlname.Quote(rowsName(t.number)))
 	}
-	return c.script(sql.String())
+	return c.Exec(sql.String())
 }
 
 // maxViewFields keeps a view under SQLite's limit of 2,000 columns.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edge/edge/internal/codec/sqlite"
 	"github.com/edge/edge/internal/engine/layer"
 	"github.com/edge/edge/state"
 )
@@ -28,11 +29,8 @@ func (s *Store) Load(changes []state.Change) error { return s.take(changes, nil)
 func (s *Store) take(changes []state.Change, checkpoint *state.Checkpoint) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if s.closed {
-		return s.failed("write", ErrClosed)
-	}
-	if s.writer == nil {
-		return s.failed("write", errReadOnly)
+	if err := s.writable(); err != nil {
+		return s.failed("write", err)
 	}
 	finishes := s.unfinished && checkpoint != nil
 
@@ -66,6 +64,16 @@ func (s *Store) take(changes []state.Change, checkpoint *state.Checkpoint) error
 	return nil
 }
 
+func (s *Store) writable() error {
+	switch {
+	case s.closed:
+		return ErrClosed
+	case s.writer == nil:
+		return errReadOnly
+	}
+	return nil
+}
+
 // mostlyPast reports whether the layer is largely windows that the input has
 // left behind. Those are unlikely to change again, so holding them saves no write.
 func (s *Store) mostlyPast() bool {
@@ -89,11 +97,14 @@ func (s *Store) flush() error {
 		return nil
 	}
 	changes, tables := s.layer.Changes(), maps.Clone(s.tables)
-	err := s.writer.transact(func() error {
+	err := s.writer.Transact(func() error {
 		for _, change := range changes {
 			if err := writeChange(s.writer, tables, change); err != nil {
 				return err
 			}
+		}
+		if err := tables.dropEmpty(s.writer, s.listed); err != nil {
+			return err
 		}
 		return writeCheckpoint(s.writer, s.checkpoint, s.unfinished)
 	})
@@ -131,16 +142,13 @@ func (s *Store) fitCache() {
 }
 
 // writeChange writes one table's rows, and puts its new bounds in tables.
-func writeChange(c *conn, tables map[string]*table, change state.Change) error {
-	var t table // a copy, since reads go on with the old bounds
-	if known := tables[change.Table]; known != nil {
-		t = *known
-	} else {
-		t = *newTable(len(tables)+1, state.Table{Name: change.Table, Hidden: true})
-		if err := t.define(c); err != nil {
+func writeChange(c *sqlite.Conn, tables catalog, change state.Change) error {
+	if tables[change.Table] == nil {
+		if err := tables.define(c, state.Table{Name: change.Table, Hidden: true}); err != nil {
 			return err
 		}
 	}
+	t := *tables[change.Table] // a copy, since reads go on with the old bounds
 	tables[t.Name] = &t
 	rows := make([]*state.Row, len(change.Rows))
 	for i := range rows {
@@ -151,22 +159,4 @@ func writeChange(c *conn, tables map[string]*table, change state.Change) error {
 		return err
 	}
 	return t.measure(c)
-}
-
-// trimLog folds a long WAL into the file, as far as open images
-// allow. The next transaction then starts it anew, and cuts it back.
-func (s *Store) trimLog() error {
-	if s.writer == nil || fileSize(s.path+"-wal") <= logLimit {
-		return nil
-	}
-	s.refreshReaders() // or they would hold back the folding
-	err := s.writer.query("PRAGMA wal_checkpoint(PASSIVE)").run()
-	s.refreshReaders() // or they would hold back the new start
-	return err
-}
-
-func (s *Store) refreshReaders() {
-	s.view.Lock()
-	defer s.view.Unlock()
-	s.readers.refresh()
 }

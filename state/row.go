@@ -71,10 +71,10 @@ func (r Row) Hash(table string) uint64 {
 
 // Table describes a table to the store that holds it.
 type Table struct {
-	// Name is a node's name or, for what an operator keeps for itself,
-	// the node's name, a dot and a word.
+	// Name never changes. It is a node's identity or, for what an operator
+	// keeps for itself, that identity, a dot and a word.
 	Name string
-	// Hidden marks an operator's own table, which no query shows.
+	// Hidden marks a table that no query shows, such as an operator's own.
 	Hidden bool
 	// Windowed says that Row.Window and Row.Time are a window's bounds.
 	Windowed bool
@@ -83,6 +83,8 @@ type Table struct {
 	Unaligned bool
 	// Fields are the fields of Row.Value, in order, or nil if they vary by row.
 	Fields []string
+	// View is the name that people see, if that isn't Name.
+	View string
 }
 
 // Reader reads rows. It never returns a deleted one.

@@ -42,8 +42,8 @@ var errNotSelect = errorf(Invalid, "SQL here is read-only: send one SELECT (it m
 
 // failure explains SQLite's latest error.
 func (s *session) failure() error {
-	message := libc.GoString(lib.Xsqlite3_errmsg(s.tls, s.db))
-	if lib.Xsqlite3_errcode(s.tls, s.db) == lib.SQLITE_TOOBIG {
+	message := libc.GoString(lib.Xsqlite3_errmsg(s.TLS, s.DB))
+	if lib.Xsqlite3_errcode(s.TLS, s.DB) == lib.SQLITE_TOOBIG {
 		return s.tooBig()
 	}
 	if message == "LIKE or GLOB pattern too complex" {
@@ -58,7 +58,7 @@ func (s *session) failure() error {
 	if strings.HasSuffix(message, " may not be modified") || strings.HasSuffix(message, " may not be altered") || strings.HasSuffix(message, " may not be indexed") {
 		return errNotSelect
 	}
-	if at := int(lib.Xsqlite3_error_offset(s.tls, s.db)); at >= 0 && at <= len(s.SQL) {
+	if at := int(lib.Xsqlite3_error_offset(s.TLS, s.DB)); at >= 0 && at <= len(s.SQL) {
 		before := s.SQL[:at]
 		line := before[strings.LastIndexByte(before, '\n')+1:]
 		return errorf(Invalid, "line %d, column %d: %.500s", strings.Count(before, "\n")+1, len([]rune(line))+1, message)

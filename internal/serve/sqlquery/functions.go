@@ -7,6 +7,7 @@ import (
 	"modernc.org/libc"
 	lib "modernc.org/sqlite/lib"
 
+	"github.com/edge/edge/internal/codec/sqlite"
 	"github.com/edge/edge/internal/lang/value"
 )
 
@@ -22,13 +23,13 @@ const (
 var sumNames = [...]string{fnSum: "sum", fnTotal: "total", fnAvg: "avg"}
 
 func (s *session) addFunctions() bool {
-	code := lib.Xsqlite3_create_collation(s.tls, s.db, s.lend(instantCollation), lib.SQLITE_UTF8, 0, callback(onCompareInstants))
+	code := lib.Xsqlite3_create_collation(s.TLS, s.DB, s.lend(instantCollation), lib.SQLITE_UTF8, 0, sqlite.Callback(onCompareInstants))
 	for fn, name := range sumNames {
-		code |= lib.Xsqlite3_create_window_function(s.tls, s.db, s.lend(name), 1, pure, uintptr(fn),
-			callback(onSumStep), callback(onSumFinal), callback(onSumValue), callback(onSumInverse), 0)
+		code |= lib.Xsqlite3_create_window_function(s.TLS, s.DB, s.lend(name), 1, pure, uintptr(fn),
+			sqlite.Callback(onSumStep), sqlite.Callback(onSumFinal), sqlite.Callback(onSumValue), sqlite.Callback(onSumInverse), 0)
 	}
 	for i, f := range scalars {
-		code |= lib.Xsqlite3_create_function(s.tls, s.db, s.lend(f.name), f.arguments, pure, uintptr(i), callback(onScalar), 0, 0)
+		code |= lib.Xsqlite3_create_function(s.TLS, s.DB, s.lend(f.name), f.arguments, pure, uintptr(i), sqlite.Callback(onScalar), 0, 0)
 	}
 	return code == lib.SQLITE_OK
 }
@@ -36,7 +37,7 @@ func (s *session) addFunctions() bool {
 // finish gives SQLite a function's result, or its error.
 func (s *session) finish(context uintptr, c cell, err error) {
 	if err != nil {
-		lib.Xsqlite3_result_error_code(s.tls, context, s.check(err))
+		lib.Xsqlite3_result_error_code(s.TLS, context, s.check(err))
 		return
 	}
 	s.result(context, c)
@@ -66,11 +67,11 @@ type sum struct {
 
 // sumAt returns the state in SQLite's aggregate context, and its handle. It is nil without memory.
 func (s *session) sumAt(context uintptr) (*sum, int32) {
-	p := lib.Xsqlite3_aggregate_context(s.tls, context, 4)
+	p := lib.Xsqlite3_aggregate_context(s.TLS, context, 4)
 	if p == 0 {
 		return nil, 0
 	}
-	handle := at[int32](p)
+	handle := sqlite.At[int32](p)
 	if *handle == 0 {
 		*handle = s.sums.add(&sum{})
 	}
@@ -78,11 +79,11 @@ func (s *session) sumAt(context uintptr) (*sum, int32) {
 }
 
 func onSumStep(tls *libc.TLS, context uintptr, _ int32, argv uintptr) {
-	sessionOf(tls).changeSum(context, *at[uintptr](argv), 1)
+	sessionOf(tls).changeSum(context, *sqlite.At[uintptr](argv), 1)
 }
 
 func onSumInverse(tls *libc.TLS, context uintptr, _ int32, argv uintptr) {
-	sessionOf(tls).changeSum(context, *at[uintptr](argv), -1)
+	sessionOf(tls).changeSum(context, *sqlite.At[uintptr](argv), -1)
 }
 
 func (s *session) changeSum(context, argument uintptr, sign int64) {
@@ -91,7 +92,7 @@ func (s *session) changeSum(context, argument uintptr, sign int64) {
 	if c == null || state == nil {
 		return
 	}
-	v, err := s.operand(sumNames[lib.Xsqlite3_user_data(s.tls, context)], c)
+	v, err := s.operand(sumNames[lib.Xsqlite3_user_data(s.TLS, context)], c)
 	if err != nil {
 		s.finish(context, null, err)
 		return
@@ -152,7 +153,7 @@ var scalars = []struct {
 }
 
 func onScalar(tls *libc.TLS, context uintptr, argc int32, argv uintptr) {
-	s, arguments := sessionOf(tls), array[uintptr](argv, argc)
+	s, arguments := sessionOf(tls), sqlite.Array[uintptr](argv, argc)
 	for _, v := range arguments {
 		if lib.Xsqlite3_value_type(tls, v) == lib.SQLITE_NULL {
 			s.result(context, null)
@@ -171,7 +172,7 @@ func round(s *session, arguments []uintptr) (cell, error) {
 	}
 	var places int64
 	if len(arguments) > 1 {
-		places = lib.Xsqlite3_value_int64(s.tls, arguments[1])
+		places = lib.Xsqlite3_value_int64(s.TLS, arguments[1])
 	}
 	if v, err = value.Round(v, int(min(max(places, -value.MaxDigits), value.MaxDigits)), value.Nearest); err != nil {
 		return null, errorf(Invalid, "round: %v", err)

@@ -9,6 +9,7 @@ import (
 	"modernc.org/libc"
 	lib "modernc.org/sqlite/lib"
 
+	"github.com/edge/edge/internal/codec/sqlite"
 	"github.com/edge/edge/internal/lang/value"
 )
 
@@ -60,7 +61,7 @@ func compareInstants(a, b string) (int, error) {
 }
 
 func onCompareInstants(tls *libc.TLS, _ uintptr, sizeA int32, a uintptr, sizeB int32, b uintptr) int32 {
-	order, err := compareInstants(unsafe.String(at[byte](a), sizeA), unsafe.String(at[byte](b), sizeB))
+	order, err := compareInstants(unsafe.String(sqlite.At[byte](a), sizeA), unsafe.String(sqlite.At[byte](b), sizeB))
 	if err != nil {
 		sessionOf(tls).check(err)
 	}

@@ -12,6 +12,8 @@ import (
 
 	"modernc.org/libc"
 	lib "modernc.org/sqlite/lib"
+
+	"github.com/edge/edge/internal/codec/sqlite"
 )
 
 var (
@@ -27,13 +29,13 @@ func init() {
 	const total = argumentsSize + int(unsafe.Sizeof(unmetered))
 	arguments := tls.Alloc(total)
 	defer tls.Free(total)
-	methods := at[lib.Tsqlite3_mem_methods](arguments + argumentsSize)
+	methods := sqlite.At[lib.Tsqlite3_mem_methods](arguments + argumentsSize)
 	configure := func(option int32) bool {
 		return lib.Xsqlite3_config(tls, option, libc.VaList(arguments, arguments+argumentsSize)) == lib.SQLITE_OK
 	}
 	if configure(lib.SQLITE_CONFIG_GETMALLOC) {
 		unmetered = *methods
-		methods.FxMalloc, methods.FxRealloc, methods.FxFree = callback(meterMalloc), callback(meterRealloc), callback(meterFree)
+		methods.FxMalloc, methods.FxRealloc, methods.FxFree = sqlite.Callback(meterMalloc), sqlite.Callback(meterRealloc), sqlite.Callback(meterFree)
 		if configure(lib.SQLITE_CONFIG_MALLOC) {
 			return
 		}
@@ -45,21 +47,21 @@ func meterMalloc(tls *libc.TLS, n int32) uintptr {
 	if s := sessionOf(tls); s != nil && !s.charge(footprint(n)) {
 		return 0
 	}
-	return function[func(*libc.TLS, int32) uintptr](unmetered.FxMalloc)(tls, n)
+	return sqlite.Function[func(*libc.TLS, int32) uintptr](unmetered.FxMalloc)(tls, n)
 }
 
 func meterRealloc(tls *libc.TLS, p uintptr, n int32) uintptr {
 	if s := sessionOf(tls); s != nil && !s.charge(footprint(n)-footprintAt(tls, p)) {
 		return 0
 	}
-	return function[func(*libc.TLS, uintptr, int32) uintptr](unmetered.FxRealloc)(tls, p, n)
+	return sqlite.Function[func(*libc.TLS, uintptr, int32) uintptr](unmetered.FxRealloc)(tls, p, n)
 }
 
 func meterFree(tls *libc.TLS, p uintptr) {
 	if s := sessionOf(tls); s != nil {
 		s.memory -= footprintAt(tls, p)
 	}
-	function[func(*libc.TLS, uintptr)](unmetered.FxFree)(tls, p)
+	sqlite.Function[func(*libc.TLS, uintptr)](unmetered.FxFree)(tls, p)
 }
 
 // footprint is what n bytes take with their header. The allocator rounds small blocks up to a power of two.
@@ -71,7 +73,7 @@ func footprint(n int32) int {
 }
 
 func footprintAt(tls *libc.TLS, p uintptr) int {
-	return footprint(function[func(*libc.TLS, uintptr) int32](unmetered.FxSize)(tls, p))
+	return footprint(sqlite.Function[func(*libc.TLS, uintptr) int32](unmetered.FxSize)(tls, p))
 }
 
 // charge counts bytes against the memory limit, and reports whether the

@@ -7,6 +7,8 @@ import (
 
 	"modernc.org/libc"
 	lib "modernc.org/sqlite/lib"
+
+	"github.com/edge/edge/internal/codec/sqlite"
 )
 
 const moduleName = "store"
@@ -24,26 +26,26 @@ type (
 )
 
 func (s *session) addModule() bool {
-	s.module = allocate[lib.Tsqlite3_module](s.tls)
-	if s.module == 0 {
+	module := sqlite.Allocate[lib.Tsqlite3_module](s.TLS)
+	if module == 0 {
 		return false
 	}
-	*at[lib.Tsqlite3_module](s.module) = lib.Tsqlite3_module{
+	*sqlite.At[lib.Tsqlite3_module](module) = lib.Tsqlite3_module{
 		FiVersion: 1,
 		// Were these two the same, the module would be a table by its own name too.
-		FxCreate:     callback(onCreate),
-		FxConnect:    callback(onConnect),
-		FxBestIndex:  callback(onBestIndex),
-		FxDisconnect: callback(onDisconnect),
-		FxDestroy:    callback(onDisconnect),
-		FxOpen:       callback(onOpen),
-		FxClose:      callback(onClose),
-		FxFilter:     callback(onFilter),
-		FxNext:       callback(onNext),
-		FxEof:        callback(onEOF),
-		FxColumn:     callback(onColumn),
+		FxCreate:     sqlite.Callback(onCreate),
+		FxConnect:    sqlite.Callback(onConnect),
+		FxBestIndex:  sqlite.Callback(onBestIndex),
+		FxDisconnect: sqlite.Callback(onDisconnect),
+		FxDestroy:    sqlite.Callback(onDisconnect),
+		FxOpen:       sqlite.Callback(onOpen),
+		FxClose:      sqlite.Callback(onClose),
+		FxFilter:     sqlite.Callback(onFilter),
+		FxNext:       sqlite.Callback(onNext),
+		FxEof:        sqlite.Callback(onEOF),
+		FxColumn:     sqlite.Callback(onColumn),
 	}
-	return lib.Xsqlite3_create_module(s.tls, s.db, s.lend(moduleName), s.module, 0) == lib.SQLITE_OK
+	return lib.Xsqlite3_create_module_v2(s.TLS, s.DB, s.lend(moduleName), module, module, sqlite.Callback(lib.Xsqlite3_free)) == lib.SQLITE_OK
 }
 
 func onCreate(tls *libc.TLS, db, aux uintptr, argc int32, argv, out, message uintptr) int32 {
@@ -52,7 +54,7 @@ func onCreate(tls *libc.TLS, db, aux uintptr, argc int32, argv, out, message uin
 
 func onConnect(tls *libc.TLS, db, _ uintptr, argc int32, argv, out, _ uintptr) int32 {
 	s := sessionOf(tls)
-	number, err := strconv.Atoi(libc.GoString(array[uintptr](argv, argc)[argc-1]))
+	number, err := strconv.Atoi(libc.GoString(sqlite.Array[uintptr](argv, argc)[argc-1]))
 	if err != nil {
 		return s.check(err)
 	}
@@ -64,11 +66,11 @@ func onConnect(tls *libc.TLS, db, _ uintptr, argc int32, argv, out, _ uintptr) i
 		return code
 	}
 	dropAffinity(db, s.declared[number])
-	p := allocate[cTable](tls)
+	p := sqlite.Allocate[cTable](tls)
 	if p == 0 {
 		return lib.SQLITE_NOMEM
 	}
-	at[cTable](p).number, *at[uintptr](out) = int32(number), p
+	sqlite.At[cTable](p).number, *sqlite.At[uintptr](out) = int32(number), p
 	return lib.SQLITE_OK
 }
 
@@ -77,8 +79,8 @@ func onConnect(tls *libc.TLS, db, _ uintptr, argc int32, argv, out, _ uintptr) i
 // the key "7", and such a join would be empty. SQL has no way to declare this,
 // and a view of +field would hide the field's conditions from the planner.
 func dropAffinity(db uintptr, t *table) {
-	declared := at[lib.TTable](at[lib.TVtabCtx](at[lib.Tsqlite3](db).FpVtabCtx).FpTab)
-	columns := array[lib.TColumn](declared.FaCol, int32(declared.FnCol))
+	declared := sqlite.At[lib.TTable](sqlite.At[lib.TVtabCtx](sqlite.At[lib.Tsqlite3](db).FpVtabCtx).FpTab)
+	columns := sqlite.Array[lib.TColumn](declared.FaCol, int32(declared.FnCol))
 	for _, i := range t.slots {
 		columns[i].Faffinity = lib.SQLITE_AFF_NONE
 	}
@@ -91,35 +93,35 @@ func onDisconnect(tls *libc.TLS, table uintptr) int32 {
 
 func onBestIndex(tls *libc.TLS, table, info uintptr) int32 {
 	s := sessionOf(tls)
-	s.offer(s.declared[at[cTable](table).number], info)
+	s.offer(s.declared[sqlite.At[cTable](table).number], info)
 	return s.check(nil)
 }
 
 func onOpen(tls *libc.TLS, table, out uintptr) int32 {
-	s, p := sessionOf(tls), allocate[cCursor](tls)
+	s, p := sessionOf(tls), sqlite.Allocate[cCursor](tls)
 	if p == 0 {
 		return lib.SQLITE_NOMEM
 	}
-	at[cCursor](p).handle = s.cursors.add(newCursor(s, s.declared[at[cTable](table).number]))
-	*at[uintptr](out) = p
+	sqlite.At[cCursor](p).handle = s.cursors.add(newCursor(s, s.declared[sqlite.At[cTable](table).number]))
+	*sqlite.At[uintptr](out) = p
 	return lib.SQLITE_OK
 }
 
 func cursorAt(tls *libc.TLS, p uintptr) *cursor {
-	return sessionOf(tls).cursors.get(at[cCursor](p).handle)
+	return sessionOf(tls).cursors.get(sqlite.At[cCursor](p).handle)
 }
 
 func onClose(tls *libc.TLS, p uintptr) int32 {
 	c := cursorAt(tls, p)
 	c.release()
-	c.session.cursors.remove(at[cCursor](p).handle)
+	c.session.cursors.remove(sqlite.At[cCursor](p).handle)
 	lib.Xsqlite3_free(tls, p)
 	return lib.SQLITE_OK
 }
 
 func onFilter(tls *libc.TLS, p uintptr, number int32, _ uintptr, argc int32, argv uintptr) int32 {
 	c := cursorAt(tls, p)
-	return c.session.check(c.seek(c.session.accesses[number], array[uintptr](argv, argc)))
+	return c.session.check(c.seek(c.session.accesses[number], sqlite.Array[uintptr](argv, argc)))
 }
 
 func onNext(tls *libc.TLS, p uintptr) int32 {

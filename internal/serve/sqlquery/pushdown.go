@@ -8,6 +8,7 @@ import (
 	"modernc.org/libc"
 	lib "modernc.org/sqlite/lib"
 
+	"github.com/edge/edge/internal/codec/sqlite"
 	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/serve/query"
 )
@@ -39,21 +40,21 @@ type condition struct {
 
 // offer answers the planner: which conditions help to read t, and at what cost.
 func (s *session) offer(t *table, p uintptr) {
-	info := at[lib.Tsqlite3_index_info](p)
-	usage := array[lib.Tsqlite3_index_constraint_usage](info.FaConstraintUsage, info.FnConstraint)
+	info := sqlite.At[lib.Tsqlite3_index_info](p)
+	usage := sqlite.Array[lib.Tsqlite3_index_constraint_usage](info.FaConstraintUsage, info.FnConstraint)
 	a := &access{table: t}
 	var words []string
 	// The sizes are guesses that only rank the plans. A read by key asks one
 	// partition; any other asks all of them, or holds the table in memory.
 	rows, overhead := 1e6, 1000.0
-	for i, c := range array[lib.Tsqlite3_index_constraint](info.FaConstraint, info.FnConstraint) {
-		term := term{column: int(c.FiColumn), op: c.Fop, list: lib.Xsqlite3_vtab_in(s.tls, p, int32(i), -1) != 0}
+	for i, c := range sqlite.Array[lib.Tsqlite3_index_constraint](info.FaConstraint, info.FnConstraint) {
+		term := term{column: int(c.FiColumn), op: c.Fop, list: lib.Xsqlite3_vtab_in(s.TLS, p, int32(i), -1) != 0}
 		distrusted := term.list && s.noLists || term.isEqual() && s.noEqualities
-		if c.Fusable == 0 || c.FiColumn < 0 || distrusted || !t.takes(term, libc.GoString(lib.Xsqlite3_vtab_collation(s.tls, p, int32(i)))) {
+		if c.Fusable == 0 || c.FiColumn < 0 || distrusted || !t.takes(term, libc.GoString(lib.Xsqlite3_vtab_collation(s.TLS, p, int32(i)))) {
 			continue
 		}
 		if term.list {
-			lib.Xsqlite3_vtab_in(s.tls, p, int32(i), 1)
+			lib.Xsqlite3_vtab_in(s.TLS, p, int32(i), 1)
 		}
 		a.terms = append(a.terms, term)
 		usage[i].FargvIndex = int32(len(a.terms))
@@ -71,16 +72,16 @@ func (s *session) offer(t *table, p uintptr) {
 		}
 	}
 	info.FestimatedRows, info.FestimatedCost = int64(rows)+1, rows+overhead
-	info.ForderByConsumed = libc.Bool32(t.comesInOrder(array[lib.Tsqlite3_index_orderby](info.FaOrderBy, info.FnOrderBy)))
+	info.ForderByConsumed = libc.Bool32(t.comesInOrder(sqlite.Array[lib.Tsqlite3_index_orderby](info.FaOrderBy, info.FnOrderBy)))
 	info.FidxNum, s.accesses = int32(len(s.accesses)), append(s.accesses, a)
 	const accessSize = 256
 	s.charge(accessSize)
 
 	// EXPLAIN QUERY PLAN shows this.
 	text := strings.Join(words, " ") + "\x00"
-	info.FidxStr = lib.Xsqlite3_malloc(s.tls, int32(len(text)))
+	info.FidxStr = lib.Xsqlite3_malloc(s.TLS, int32(len(text)))
 	if info.FidxStr != 0 {
-		copy(array[byte](info.FidxStr, int32(len(text))), text)
+		copy(sqlite.Array[byte](info.FidxStr, int32(len(text))), text)
 		info.FneedToFreeIdxStr = 1
 	}
 }
@@ -136,10 +137,10 @@ func (s *session) conditions(a *access, arguments []uintptr) []condition {
 			continue
 		}
 		for next := lib.Xsqlite3_vtab_in_first; ; next = lib.Xsqlite3_vtab_in_next {
-			v, code := s.withPointer(func(out uintptr) int32 { return next(s.tls, arguments[i], out) })
+			v, code := s.Out(func(out uintptr) int32 { return next(s.TLS, arguments[i], out) })
 			if code != lib.SQLITE_OK {
 				if code != lib.SQLITE_DONE {
-					s.check(errors.New("reading the list of IN: " + libc.GoString(lib.Xsqlite3_errstr(s.tls, code))))
+					s.check(errors.New("reading the list of IN: " + libc.GoString(lib.Xsqlite3_errstr(s.TLS, code))))
 				}
 				break
 			}

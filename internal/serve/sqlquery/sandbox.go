@@ -1,12 +1,14 @@
 package sqlquery
 
 import (
-	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"modernc.org/libc"
 	lib "modernc.org/sqlite/lib"
+
+	"github.com/edge/edge/internal/codec/sqlite"
 )
 
 const (
@@ -17,18 +19,14 @@ const (
 )
 
 // open makes the statement's database, and then locks it.
-func (s *session) open() error {
-	var code int32
-	s.db, code = s.withPointer(func(out uintptr) int32 {
-		return lib.Xsqlite3_open_v2(s.tls, s.lend(":memory:"), out, lib.SQLITE_OPEN_READWRITE|lib.SQLITE_OPEN_NOMUTEX|lib.SQLITE_OPEN_PRIVATECACHE, 0)
-	})
-	if code != lib.SQLITE_OK {
-		return errors.New("opening SQLite: " + libc.GoString(lib.Xsqlite3_errstr(s.tls, code)))
+func (s *session) open() (err error) {
+	if s.Conn, err = sqlite.Open(":memory:", true); err != nil {
+		return fmt.Errorf("opening SQLite: %w", err)
 	}
 	// Only now, so that SQLite's first start is not this statement's to pay for or to stop.
 	editSessions(func(all []*session) []*session { return append(all, s) })
 
-	lib.Xsqlite3_drop_modules(s.tls, s.db, 0)
+	lib.Xsqlite3_drop_modules(s.TLS, s.DB, 0)
 	if !s.addFunctions() || !s.addModule() {
 		return s.failure()
 	}
@@ -41,27 +39,22 @@ func (s *session) open() error {
 			s.declared = append(s.declared, t)
 		}
 	}
-	text, err := libc.CString(schema)
-	if err != nil {
-		return err
-	}
-	defer libc.Xfree(s.tls, text)
-	if lib.Xsqlite3_exec(s.tls, s.db, text, 0, 0, 0) != lib.SQLITE_OK {
+	if err := s.Exec(schema); err != nil {
 		return s.failure()
 	}
 
 	// By default SQLite takes a misspelt "name" for the text 'name'.
 	const argumentsSize = 16
-	arguments := s.tls.Alloc(argumentsSize)
-	defer s.tls.Free(argumentsSize)
-	lib.Xsqlite3_db_config(s.tls, s.db, lib.SQLITE_DBCONFIG_DQS_DML, libc.VaList(arguments, int32(0), uintptr(0)))
+	arguments := s.TLS.Alloc(argumentsSize)
+	defer s.TLS.Free(argumentsSize)
+	lib.Xsqlite3_db_config(s.TLS, s.DB, lib.SQLITE_DBCONFIG_DQS_DML, libc.VaList(arguments, int32(0), uintptr(0)))
 
-	lib.Xsqlite3_limit(s.tls, s.db, lib.SQLITE_LIMIT_LENGTH, int32(s.limits.Value))
-	lib.Xsqlite3_limit(s.tls, s.db, lib.SQLITE_LIMIT_LIKE_PATTERN_LENGTH, maxPattern)
-	lib.Xsqlite3_limit(s.tls, s.db, lib.SQLITE_LIMIT_ATTACHED, 0)
-	lib.Xsqlite3_limit(s.tls, s.db, lib.SQLITE_LIMIT_WORKER_THREADS, 0)
-	lib.Xsqlite3_progress_handler(s.tls, s.db, progressSteps, callback(onProgress), 0)
-	lib.Xsqlite3_set_authorizer(s.tls, s.db, callback(authorize), 0)
+	lib.Xsqlite3_limit(s.TLS, s.DB, lib.SQLITE_LIMIT_LENGTH, int32(s.limits.Value))
+	lib.Xsqlite3_limit(s.TLS, s.DB, lib.SQLITE_LIMIT_LIKE_PATTERN_LENGTH, maxPattern)
+	lib.Xsqlite3_limit(s.TLS, s.DB, lib.SQLITE_LIMIT_ATTACHED, 0)
+	lib.Xsqlite3_limit(s.TLS, s.DB, lib.SQLITE_LIMIT_WORKER_THREADS, 0)
+	lib.Xsqlite3_progress_handler(s.TLS, s.DB, progressSteps, sqlite.Callback(onProgress), 0)
+	lib.Xsqlite3_set_authorizer(s.TLS, s.DB, sqlite.Callback(authorize), 0)
 	return nil
 }
 
@@ -102,15 +95,15 @@ func (s *session) admit(statement uintptr, rest string) error {
 	switch {
 	case statement == 0:
 		return errorf(Invalid, "there is no statement: send one, such as SELECT * FROM STORE LIMIT 10")
-	case lib.Xsqlite3_stmt_readonly(s.tls, statement) == 0 || lib.Xsqlite3_column_count(s.tls, statement) == 0:
+	case lib.Xsqlite3_stmt_readonly(s.TLS, statement) == 0 || lib.Xsqlite3_column_count(s.TLS, statement) == 0:
 		return errNotSelect
-	case lib.Xsqlite3_stmt_isexplain(s.tls, statement) == bytecode:
+	case lib.Xsqlite3_stmt_isexplain(s.TLS, statement) == bytecode:
 		return errorf(Invalid, "EXPLAIN is not allowed: use EXPLAIN QUERY PLAN")
 	case s.stopped() != nil:
 		return s.cause
 	}
 	second, _, err := s.prepare(rest)
-	lib.Xsqlite3_finalize(s.tls, second)
+	lib.Xsqlite3_finalize(s.TLS, second)
 	if second != 0 || err != nil {
 		s.cause = errorf(Invalid, "there is more than one statement: send each in a request of its own, or combine them with WITH or UNION ALL")
 	}

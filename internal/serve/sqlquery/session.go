@@ -11,6 +11,7 @@ import (
 	"modernc.org/libc"
 	lib "modernc.org/sqlite/lib"
 
+	"github.com/edge/edge/internal/codec/sqlite"
 	"github.com/edge/edge/internal/lang/value"
 )
 
@@ -23,8 +24,7 @@ type session struct {
 	cause  error
 	memory int
 
-	tls         *libc.TLS
-	db, module  uintptr
+	*sqlite.Conn
 	scratch     uintptr
 	scratchSize int
 
@@ -49,7 +49,7 @@ var (
 func sessionOf(tls *libc.TLS) *session {
 	if all := sessions.Load(); all != nil {
 		for _, s := range *all {
-			if s.tls == tls {
+			if s.TLS == tls {
 				return s
 			}
 		}
@@ -97,20 +97,21 @@ var (
 )
 
 func newSession(ctx context.Context, e *Engine, r Request) *session {
-	s := &session{Engine: e, Request: r, ctx: ctx, tls: libc.NewTLS()}
+	s := &session{Engine: e, Request: r, ctx: ctx}
 	s.casts, s.noLists = numericAffinity.MatchString(r.SQL), collation.MatchString(r.SQL)
 	s.noEqualities = (s.casts || s.noLists) && rowIn.MatchString(r.SQL)
 	return s
 }
 
 func (s *session) close() {
-	lib.Xsqlite3_close_v2(s.tls, s.db)
-	lib.Xsqlite3_free(s.tls, s.module)
-	lib.Xsqlite3_free(s.tls, s.scratch)
+	if s.Conn == nil {
+		return
+	}
+	lib.Xsqlite3_free(s.TLS, s.scratch)
+	_ = s.Close() // nothing was written
 	editSessions(func(all []*session) []*session {
 		return slices.DeleteFunc(all, func(other *session) bool { return other == s })
 	})
-	s.tls.Close()
 }
 
 // stopped returns the reason why the statement must not go on, if there is one.
@@ -143,7 +144,7 @@ func (s *session) run() (*Answer, error) {
 		return nil, err
 	}
 	statement, rest, err := s.prepare(s.SQL)
-	defer lib.Xsqlite3_finalize(s.tls, statement)
+	defer lib.Xsqlite3_finalize(s.TLS, statement)
 	if err == nil {
 		err = s.admit(statement, rest)
 	}
@@ -152,15 +153,15 @@ func (s *session) run() (*Answer, error) {
 	}
 	// Errors and the names of columns quote the statement as it was written.
 	answer := &Answer{}
-	for i := range lib.Xsqlite3_column_count(s.tls, statement) {
-		answer.Columns = append(answer.Columns, libc.GoString(lib.Xsqlite3_column_name(s.tls, statement, i)))
+	for i := range lib.Xsqlite3_column_count(s.TLS, statement) {
+		answer.Columns = append(answer.Columns, libc.GoString(lib.Xsqlite3_column_name(s.TLS, statement, i)))
 	}
 	if sql := keepFractions(s.SQL); sql != s.SQL {
 		s.warnOfRoundingDown()
 		if statement, _, err = s.prepare(sql); err != nil {
 			return nil, err
 		}
-		defer lib.Xsqlite3_finalize(s.tls, statement)
+		defer lib.Xsqlite3_finalize(s.TLS, statement)
 	}
 	if err := s.bind(statement); err != nil {
 		return nil, err
@@ -170,23 +171,14 @@ func (s *session) run() (*Answer, error) {
 
 // prepare compiles the first statement of sql. That is 0 if there are only comments.
 func (s *session) prepare(sql string) (statement uintptr, rest string, err error) {
-	text, err := libc.CString(sql) // Not lent, as compiling calls back.
-	if err != nil {
-		return 0, "", err
+	if statement, rest, err = s.Prepare(sql, 0); err != nil {
+		err = s.failure()
 	}
-	defer libc.Xfree(s.tls, text)
-	tail, code := s.withPointer(func(tail uintptr) (code int32) {
-		statement, code = s.withPointer(func(out uintptr) int32 { return lib.Xsqlite3_prepare_v2(s.tls, s.db, text, -1, out, tail) })
-		return code
-	})
-	if code != lib.SQLITE_OK {
-		return 0, "", s.failure()
-	}
-	return statement, sql[tail-text:], nil
+	return statement, rest, err
 }
 
 func (s *session) bind(statement uintptr) error {
-	if want := int(lib.Xsqlite3_bind_parameter_count(s.tls, statement)); want != len(s.Params) {
+	if want := int(lib.Xsqlite3_bind_parameter_count(s.TLS, statement)); want != len(s.Params) {
 		return errorf(Invalid, "the statement has %d placeholders, and params has %d values: give one for each", want, len(s.Params))
 	}
 	for i, param := range s.Params {
@@ -197,11 +189,11 @@ func (s *session) bind(statement uintptr) error {
 		code, number := int32(lib.SQLITE_OK), int32(i+1)
 		switch c.kind {
 		case lib.SQLITE_INTEGER:
-			code = lib.Xsqlite3_bind_int64(s.tls, statement, number, c.integer)
+			code = lib.Xsqlite3_bind_int64(s.TLS, statement, number, c.integer)
 		case lib.SQLITE_FLOAT:
-			code = lib.Xsqlite3_bind_double(s.tls, statement, number, c.real)
+			code = lib.Xsqlite3_bind_double(s.TLS, statement, number, c.real)
 		case lib.SQLITE_TEXT:
-			code = lib.Xsqlite3_bind_text(s.tls, statement, number, s.lend(c.text), int32(len(c.text)), transient)
+			code = lib.Xsqlite3_bind_text(s.TLS, statement, number, s.lend(c.text), int32(len(c.text)), sqlite.Transient)
 		}
 		if code != lib.SQLITE_OK {
 			return s.failure()
@@ -216,7 +208,7 @@ const cellOverhead = 24
 // collect runs a statement to its end, and adds its rows to answer.
 func (s *session) collect(statement uintptr, answer *Answer) (*Answer, error) {
 	for bytes := 0; ; {
-		switch code := lib.Xsqlite3_step(s.tls, statement); {
+		switch code := lib.Xsqlite3_step(s.TLS, statement); {
 		case code == lib.SQLITE_DONE:
 			answer.Warnings = s.reals.warnings
 			return answer, nil
@@ -228,7 +220,7 @@ func (s *session) collect(statement uintptr, answer *Answer) (*Answer, error) {
 		row := make([]value.Value, len(answer.Columns))
 		for i := range row {
 			var err error
-			if row[i], err = s.fromCell(s.read(lib.Xsqlite3_column_value(s.tls, statement, int32(i)))); err != nil {
+			if row[i], err = s.fromCell(s.read(lib.Xsqlite3_column_value(s.TLS, statement, int32(i)))); err != nil {
 				return nil, err
 			}
 			bytes += cellOverhead + row[i].Size()

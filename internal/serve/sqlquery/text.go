@@ -11,7 +11,7 @@ import (
 )
 
 func instr(s *session, arguments []uintptr) (cell, error) {
-	inBytes := lib.Xsqlite3_value_type(s.tls, arguments[0]) == lib.SQLITE_BLOB && lib.Xsqlite3_value_type(s.tls, arguments[1]) == lib.SQLITE_BLOB
+	inBytes := lib.Xsqlite3_value_type(s.TLS, arguments[0]) == lib.SQLITE_BLOB && lib.Xsqlite3_value_type(s.TLS, arguments[1]) == lib.SQLITE_BLOB
 	text := s.readText(arguments[0])
 	i := strings.Index(text, s.readText(arguments[1]))
 	if i > 0 && !inBytes {
