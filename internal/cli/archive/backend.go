@@ -8,9 +8,9 @@ import (
 
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/codec/inputfile"
+	"github.com/edge/edge/internal/engine/store"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/routing"
-	"github.com/edge/edge/sqlitestore"
 )
 
 // This file makes a Replica a backend of the HTTP API.
@@ -41,7 +41,7 @@ func (r *Replica) Table() routing.Table {
 	return routing.Table{Owners: slices.Repeat(self, n), Standbys: make([][]string, n), Instances: self}
 }
 
-func (r *Replica) Read(p int32, _ bool, f func(*sqlitestore.Store) error) error {
+func (r *Replica) Read(p int32, _ bool, f func(store.View) error) error {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	if p < 0 || int(p) >= len(r.copies) {

@@ -15,10 +15,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/edge/edge/internal/codec/inputfile"
+	"github.com/edge/edge/internal/engine/store"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/test/clustertest"
 	"github.com/edge/edge/routing"
-	"github.com/edge/edge/sqlitestore"
 	"github.com/edge/edge/testenv"
 )
 
@@ -69,7 +69,7 @@ func (f fixture) start(config Config) *Instance {
 }
 
 func read(i *Instance, p int32) error {
-	return i.Read(p, false, func(*sqlitestore.Store) error { return nil })
+	return i.Read(p, false, func(store.View) error { return nil })
 }
 
 func serves(i *Instance, p int32) bool { return read(i, p) == nil }

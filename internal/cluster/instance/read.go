@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/edge/edge/internal/cluster/partition"
+	"github.com/edge/edge/internal/engine/store"
 	"github.com/edge/edge/sqlitestore"
 )
 
@@ -23,12 +24,12 @@ func (e notReady) Unwrap() error { return ErrNotReady }
 
 // Read calls f with partition p's store, and never waits. Unless stale is set,
 // the store holds all that has been committed to the partition anywhere.
-func (i *Instance) Read(p int32, stale bool, f func(*sqlitestore.Store) error) error {
+func (i *Instance) Read(p int32, stale bool, f func(store.View) error) error {
 	open, err := i.find(p, stale)
 	if err != nil {
 		return err
 	}
-	return open.Read(stale, f)
+	return open.Read(stale, func(s *sqlitestore.Store) error { return f(s) })
 }
 
 // Await returns once partition p, which must be owned here, has committed its

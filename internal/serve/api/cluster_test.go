@@ -20,6 +20,7 @@ import (
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/engine/store"
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/value"
@@ -225,7 +226,7 @@ func (n *node) serves(p int32, stale bool) error {
 	return partition.ErrNotReady
 }
 
-func (n *node) Read(p int32, stale bool, f func(*sqlitestore.Store) error) error {
+func (n *node) Read(p int32, stale bool, f func(store.View) error) error {
 	err := locked(n.cluster, func() error {
 		n.reads++
 		if n.onRead != nil {

@@ -14,9 +14,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/edge/edge/internal/cluster/partition"
+	"github.com/edge/edge/internal/engine/store"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/routing"
-	"github.com/edge/edge/sqlitestore"
 )
 
 // Backend is the local instance. An error of its methods that wraps
@@ -33,7 +33,7 @@ type Backend interface {
 	Partitions() int32
 	// Read calls f with a local partition's rows, and never waits. With stale,
 	// a copy that is not the running owner will do.
-	Read(p int32, stale bool, f func(*sqlitestore.Store) error) error
+	Read(p int32, stale bool, f func(store.View) error) error
 	// Ends returns the topics' high watermarks.
 	Ends(ctx context.Context, topics ...string) (partition.Offsets, error)
 	// Await returns once a local partition has committed its share of ends.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/routing"
-	"github.com/edge/edge/sqlitestore"
 	"github.com/edge/edge/state"
 )
 
@@ -26,8 +25,8 @@ type Filter struct {
 }
 
 // span is a Filter as a partition's file takes it.
-func (f Filter) span() sqlitestore.Filter {
-	s := sqlitestore.Filter{From: state.First, To: state.End, FromKey: f.FromKey, ToKey: f.ToKey, Prefix: f.Prefix}
+func (f Filter) span() state.Filter {
+	s := state.Filter{From: state.First, To: state.End, FromKey: f.FromKey, ToKey: f.ToKey, Prefix: f.Prefix}
 	if f.From != nil {
 		s.From = state.ID{Window: *f.From}
 	}

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/cluster/partition"
+	"github.com/edge/edge/internal/engine/store"
 	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/sqlitestore"
 	"github.com/edge/edge/state"
 )
 
@@ -23,7 +23,7 @@ type read struct {
 	store     string
 	// keys, if any, are sorted and replace the key conditions of span.
 	keys []string
-	span sqlitestore.Filter
+	span state.Filter
 	// limit is the size of the page; 0 asks for the count.
 	limit int
 	stale bool
@@ -83,7 +83,7 @@ func (c *Cluster) catchingUp(p int32) bool {
 
 // readHere does a read on this instance, without waiting.
 func (c *Cluster) readHere(n *plan.Node, r read) (pg page, err error) {
-	from := func(s *sqlitestore.Store) (err error) {
+	from := func(s store.View) (err error) {
 		before := s.Checkpoint()
 		pg, err = r.from(s, Windowed(n))
 		pg.Cut = Cut{Least: before.Number, Most: s.Checkpoint().Number, Mark: before.Changelog}
@@ -91,7 +91,7 @@ func (c *Cluster) readHere(n *plan.Node, r read) (pg page, err error) {
 	}
 	err = c.local.Read(r.partition, false, from)
 	if err != nil && r.stale {
-		err = c.local.Read(r.partition, true, func(s *sqlitestore.Store) error {
+		err = c.local.Read(r.partition, true, func(s store.View) error {
 			committed := time.UnixMilli(s.Checkpoint().Time) // Before the rows, which can only be newer.
 			err := from(s)
 			pg.age = max(time.Since(committed), time.Millisecond)
@@ -104,7 +104,7 @@ func (c *Cluster) readHere(n *plan.Node, r read) (pg page, err error) {
 // Windowed reports whether the rows of n have windows.
 func Windowed(n *plan.Node) bool { return n.Window().Kind != window.None }
 
-func (r read) from(s *sqlitestore.Store, windowed bool) (pg page, err error) {
+func (r read) from(s store.View, windowed bool) (pg page, err error) {
 	switch {
 	case r.span.From.Compare(r.span.To) >= 0:
 	case r.limit == 0 && len(r.keys) == 0:
@@ -128,7 +128,7 @@ func (r read) from(s *sqlitestore.Store, windowed bool) (pg page, err error) {
 }
 
 // byKey returns the first rows of r.keys.
-func (r read) byKey(s *sqlitestore.Store, windowed bool) ([]state.Row, error) {
+func (r read) byKey(s store.View, windowed bool) ([]state.Row, error) {
 	var rows []state.Row
 	last := r.span.To.Window - 1
 	for _, key := range r.keys {
@@ -154,7 +154,7 @@ func (r read) byKey(s *sqlitestore.Store, windowed bool) ([]state.Row, error) {
 }
 
 // ofKey returns one key's first rows within the span, up to the window that starts at last.
-func (r read) ofKey(s *sqlitestore.Store, windowed bool, key string, last int64) ([]state.Row, error) {
+func (r read) ofKey(s store.View, windowed bool, key string, last int64) ([]state.Row, error) {
 	first := r.span.From.Window
 	if first > last {
 		return nil, nil
@@ -175,7 +175,7 @@ func (r read) ofKey(s *sqlitestore.Store, windowed bool, key string, last int64)
 	return []state.Row{row}, err
 }
 
-func (r read) countByKey(s *sqlitestore.Store, windowed bool) (int64, error) {
+func (r read) countByKey(s store.View, windowed bool) (int64, error) {
 	var count int64
 	r.limit = firstPageRows
 	for {

@@ -6,8 +6,8 @@ import (
 	"iter"
 	"time"
 
+	"github.com/edge/edge/internal/engine/store"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/sqlitestore"
 	"github.com/edge/edge/state"
 )
 
@@ -44,7 +44,7 @@ func (c *Cluster) Scan(store *plan.Node, f Filter) *Scan {
 // Get returns the row of a key in a table without windows.
 func (s *Scan) Get(ctx context.Context, p int32, key string) (row state.Row, found bool, err error) {
 	// The commonest query takes a short way where this instance owns the key.
-	err = s.cluster.local.Read(p, false, func(file *sqlitestore.Store) (err error) {
+	err = s.cluster.local.Read(p, false, func(file store.View) (err error) {
 		row, found, err = file.Get(s.store.Name, state.ID{Key: key})
 		return err
 	})

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -15,25 +14,24 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/cluster/partition"
-	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/engine/store"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/serve/query"
 	"github.com/edge/edge/internal/serve/watch"
 	"github.com/edge/edge/internal/test/clustertest"
 	"github.com/edge/edge/routing"
-	"github.com/edge/edge/sqlitestore"
 	"github.com/edge/edge/state"
 )
 
 const partitions = 2
 
-// world is an instance with real files, and a changelog in memory. A row's Time
+// world is an instance with stores and a changelog in memory. A row's Time
 // is the number of the commit that wrote it.
 type world struct {
 	query.Backend
 	t       *testing.T
 	plan    *plan.Plan
-	files   [partitions]*sqlitestore.Store
+	files   [partitions]*store.Memory
 	readers atomic.Int32
 
 	mu      sync.Mutex
@@ -56,15 +54,14 @@ func newWorld(t *testing.T) *world {
 	w := &world{t: t, topicID: "first", rows: map[string]int64{}, changed: make(chan struct{})}
 	w.plan = must(plan.Parse("p.yaml", []byte("name: p\ntables:\n  s:\n    topic: s\n"), nil))
 	for p := range w.files {
-		w.files[p] = must(sqlitestore.Open(filepath.Join(t.TempDir(), "file"), engine.Tables(w.plan), sqlitestore.Options{}))
-		t.Cleanup(func() { w.files[p].Close() })
+		w.files[p] = store.NewMemory()
 	}
 	return w
 }
 
 func (w *world) Plan() *plan.Plan  { return w.plan }
 func (w *world) Partitions() int32 { return partitions }
-func (w *world) Read(p int32, _ bool, f func(*sqlitestore.Store) error) error {
+func (w *world) Read(p int32, _ bool, f func(store.View) error) error {
 	return f(w.files[p])
 }
 
