@@ -130,8 +130,8 @@ func TestTheBuilderSaysAllThatAFileCan(t *testing.T) {
 		built := build(t, b)
 		if fingerprint(built) != fingerprint(loaded) {
 			t.Errorf("%s: the two differ", name)
-			plan.Unseal(built).Describe(t.Output())
-			plan.Unseal(loaded).Describe(t.Output())
+			plan.Unseal(built).Describe(t.Output(), (*plan.Node).Lines)
+			plan.Unseal(loaded).Describe(t.Output(), (*plan.Node).Lines)
 		}
 		noteKeys(reflect.ValueOf(plan.Unseal(built).Spec()), used)
 	}

@@ -39,10 +39,10 @@ var limitSources = map[string]string{
 	"Digits on either side of the point, in arithmetic":             "value MaxDigits",
 	"Data that an expression builds or loops over, for one record":  "expr MaxWork",
 	"Numbers in a range":                                            "expr maxRange",
-	"A table's key":                                                 "engine MaxKeySize",
-	"A row, or a record that is regrouped, held or written to `to`": "engine MaxRowSize",
-	"What `explode` repeats of one record, for all its elements":    "engine MaxExploded",
-	"One key's open attempts in `match`":                            "engine MaxAttempts",
+	"A table's key":                                                 "op MaxKeySize",
+	"A row, or a record that is regrouped, held or written to `to`": "op MaxRowSize",
+	"What `explode` repeats of one record, for all its elements":    "explode MaxExploded",
+	"One key's open attempts in `match`":                            "match MaxAttempts",
 	"A batch that edge sends to Kafka":                              "partition maxMessageBytes",
 	"Key, value or message in a rejected record":                    "engine maxQuoted",
 
@@ -50,7 +50,7 @@ var limitSources = map[string]string{
 	"Columns":               "inputfile MaxColumns",
 
 	"URL and headers":  "httpserver maxHeaderBytes",
-	"A key in a query": "engine MaxKeySize",
+	"A key in a query": "op MaxKeySize",
 	"Body of `POST /topics`, before and after gzip is undone": "api o.MaxBody",
 	"Such bodies being read at once":                          "api maxUploads",
 	"Requests being answered at once":                         "api defaultMaxQueries",

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 
+	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/plan"
 )
 
@@ -24,6 +25,6 @@ func (c checkCommand) Run(term *terminal) error {
 		return wrongCall{err}
 	}
 	out := bufio.NewWriter(term.out)
-	p.Describe(out)
+	engine.Describe(out, p)
 	return out.Flush()
 }

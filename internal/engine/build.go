@@ -4,68 +4,21 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/edge/edge/internal/lang/window"
+	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/state"
 )
-
-// Tables lists the tables that a plan's partitions hold.
-func Tables(p *plan.Plan) []state.Table {
-	var tables []state.Table
-	for _, set := range outline(p).rows.sets {
-		tables = append(tables, set.Table)
-	}
-	return tables
-}
-
-// Stages is the most shuffles that lie between a source record and its last
-// effect: how many times to wait for the inboxes until all is reflected.
-func Stages(p *plan.Plan) int {
-	most := 0
-	for _, n := range outline(p).nodes {
-		most = max(most, n.depth)
-	}
-	// A partition that reads nothing of a topic first has to hear its clock.
-	if slices.ContainsFunc(p.Nodes, actsOnWatermark) {
-		most++
-	}
-	return most
-}
-
-func actsOnWatermark(n *plan.Node) bool {
-	return n.Final || n.HasRetain || n.Over != nil || n.Match != nil || joinsStreams(n) || n.Process != nil && n.HasGrace
-}
-
-func joinsStreams(n *plan.Node) bool { return n.Join != nil && !n.Join.With.Table }
-
-// outline builds an engine only to look at its parts.
-func outline(p *plan.Plan) *Engine {
-	s := newSaved()
-	s.addNodes(p, 0)
-	return build(Config{Plan: p, Partitions: 1}, s)
-}
 
 // build turns the plan into a graph of operators.
 func build(cfg Config, saved *saved) *Engine {
-	cfg.Memory = cmp.Or(cfg.Memory, 16<<20)
-	e := &Engine{cfg: cfg, now: cfg.Now, saved: saved, sources: map[string][]*source{}, slots: map[string]int{}}
-	e.rows.open(cfg.Store, cfg.Checkpoint)
-	for _, pn := range cfg.Plan.Nodes {
-		n := &node{Node: pn, e: e, saved: saved.Nodes[pn.Name], input: inputOf(pn)}
-		n.counts = &n.saved.Counts
-		for _, from := range pn.From {
-			parent := e.nodes[from.Index]
-			n.parents = append(n.parents, parent)
-			if pn.Emitted {
-				parent.emitsTo = append(parent.emitsTo, n)
-			} else {
-				parent.readers = append(parent.readers, n)
-			}
-		}
-		if pn.Join != nil {
-			n.with = e.nodes[pn.Join.With.Index]
-		}
-		e.nodes = append(e.nodes, n)
+	e := &Engine{cfg: cfg, saved: saved, sources: map[string][]*source{}}
+	e.batch = op.Batch{
+		Partition: cfg.Partition, Partitions: cfg.Partitions, Now: cfg.Now, Memory: cmp.Or(cfg.Memory, 16<<20),
+		Version: saved.Version, LastSerial: saved.Serial,
+	}
+	e.batch.View.Open(cfg.Store, cfg.Checkpoint)
+	graph := &op.Graph{Nodes: cfg.Plan.Nodes, Slots: map[string]int{}}
+	for i, depth := range depths(cfg.Plan) {
+		e.link(cfg.Plan.Nodes[i], graph, depth)
 	}
 	for _, n := range slices.Backward(e.nodes) {
 		n.findNeeds()
@@ -82,79 +35,93 @@ func build(cfg Config, saved *saved) *Engine {
 	return e
 }
 
-func inputOf(n *plan.Node) inputKind {
-	switch {
-	case !n.Table:
-		return events
-	case n.Follows():
-		return changes
-	case n.Source == nil || n.Group != nil || n.Process != nil:
-		return events
-	case n.Join != nil:
-		return changes
+// link adds a node behind its inputs.
+func (e *Engine) link(pn *plan.Node, graph *op.Graph, depth int) {
+	n := &node{e: e, saved: e.saved.Nodes[pn.ID], outline: outlineOf(pn), private: map[string]*op.Rows{}}
+	n.Node = op.Node{
+		Node: pn, Batch: &e.batch, Host: n, Graph: graph, Input: op.InputOf(pn), Depth: depth - len(n.outline.last.Shuffles),
+		Counts: &n.saved.Counts, Promised: &n.saved.Progress,
 	}
-	return upserts
+	for _, from := range pn.From {
+		parent := e.nodes[from.Index]
+		n.parents = append(n.parents, parent)
+		if pn.Emitted {
+			parent.emitsTo = append(parent.emitsTo, n)
+		} else {
+			parent.readers = append(parent.readers, n)
+		}
+	}
+	if pn.With != nil {
+		n.with = e.nodes[pn.With.Index]
+		n.Joined = &n.with.Node
+	}
+	e.nodes = append(e.nodes, n)
+}
+
+// wants is what the rest of the plan asks of a node's progress.
+type wants struct {
+	clock  bool // it, or a node after it, has a watermark
+	loaded bool // a stream waits for it, or for a node after it, to load
+}
+
+// findNeeds works backwards through the node. All later nodes have been done.
+func (n *node) findNeeds() {
+	o, ns := &n.outline, &n.Needs
+	n.wants.clock = n.wants.clock || n.HasGrace
+	ns.Out.From = false // it is set anew on each edge
+	switch {
+	case n.Table:
+		ns.Sink = o.last.Reads(ns.Out)
+	case n.To != nil:
+		ns.Sink = ns.Out.And(op.WholeRecord)
+	default:
+		ns.Sink = ns.Out
+	}
+	ns.Steps = o.transform.Reads(ns.Sink)
+	ns.In = ns.Steps
+	if o.first.Reads != nil {
+		ns.In = o.first.Reads(ns.Steps)
+	}
+	ns.In.Key = ns.In.Key || n.Input != op.Events
+	if n.Source != nil {
+		ns.In = ns.In.Reading(n.Source.Time)
+	}
+	for _, name := range slices.Concat(ns.In.Fields, ns.Steps.Fields, ns.Sink.Fields, ns.Out.Fields, o.first.Gives, o.transform.Gives, o.last.Gives) {
+		n.Slot(name)
+	}
+
+	for _, parent := range n.parents {
+		parent.Needs.Out = parent.Needs.Out.And(ns.In)
+		parent.wants = wants{parent.wants.clock || n.wants.clock, parent.wants.loaded || n.wants.loaded}
+	}
+	if n.with == nil {
+		return
+	}
+	n.with.wants.loaded = n.with.wants.loaded || n.wants.loaded || n.LooksUp()
+	// A table that seldom changes must not hold back the time of what only looks it up.
+	if n.NeedsHistory() {
+		n.with.Needs.Out, n.with.wants.clock = n.with.Needs.Out.And(op.WholeRecord), n.with.wants.clock || n.wants.clock
+	}
 }
 
 func (n *node) build() {
-	for _, parent := range n.parents {
-		n.depth = max(n.depth, parent.depth)
-	}
-	if n.with != nil {
-		n.depth = max(n.depth, n.with.depth)
+	for _, t := range n.outline.private() {
+		n.private[t.Role] = n.View.Table(partName(n.outline.Node, t.Role))
 	}
 	if n.Source != nil {
 		n.source = newSource(n)
 		n.e.sources[n.Source.Topic] = append(n.e.sources[n.Source.Topic], n.source)
 	}
-	n.first = n.firstStep()
+	if n.LooksUp() {
+		n.loaded = n.e.newExchange(partName(n.outline.Node, "loaded"), &wants{loaded: true}, nil)
+	}
+	if n.outline.first.New != nil {
+		n.first = n.outline.first.New(&n.Node)
+	}
 	n.steps = newSteps(n)
 	if n.Table {
+		n.Rows = n.View.Table(n.ID)
 		n.table = newTable(n)
-		n.sink = n.tableSink()
+		n.sink = n.outline.last.New(&n.Node)
 	}
-}
-
-func (n *node) firstStep() operator {
-	switch {
-	case n.Explode != "":
-		return newExplode(n)
-	case n.Dedupe != nil:
-		return newDedupe(n)
-	case n.Over != nil:
-		return newOver(n)
-	case n.Match != nil:
-		return newMatch(n)
-	case n.Join == nil:
-		return nil
-	case joinsStreams(n.Node):
-		return newStreamJoin(n)
-	case n.input == events:
-		return newLookup(n)
-	case joinsByKey(n.Node):
-		return newKeyJoin(n)
-	}
-	return newForeignJoin(n)
-}
-
-// joinsByKey reports whether each left row meets just the right row with its own key.
-func joinsByKey(n *plan.Node) bool {
-	if len(n.From) > 1 || len(n.From) == 1 && n.From[0].Window().Kind != window.None {
-		return false
-	}
-	return n.Join.By == nil
-}
-
-func (n *node) tableSink() operator {
-	switch {
-	case n.Process != nil:
-		return newProcessor(n)
-	case n.Group != nil && n.input == changes:
-		return newRegroup(n)
-	case n.Group != nil:
-		return newAggregate(n)
-	case n.input == changes && n.Key != nil:
-		return newRekey(n)
-	}
-	return newLatest(n)
 }

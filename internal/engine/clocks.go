@@ -3,6 +3,8 @@ package engine
 import (
 	"maps"
 	"slices"
+
+	"github.com/edge/edge/internal/engine/op"
 )
 
 // evidenceLasts is for how long, in milliseconds, the broker's word that a
@@ -46,10 +48,10 @@ type savedClocks struct {
 
 func newClocks(n *node) *clocks {
 	if n.saved.Clocks == nil || n.saved.Clocks.Topic != n.Source.Topic {
-		n.saved.Clocks = &savedClocks{Topic: n.Source.Topic, Partitions: map[int32]*int64{}, Promised: never}
+		n.saved.Clocks = &savedClocks{Topic: n.Source.Topic, Partitions: map[int32]*int64{}, Promised: op.Never}
 	}
 	c := &clocks{n: n, saved: n.saved.Clocks, parts: map[int32]*sourcePartition{}}
-	c.peers = n.e.newExchange(n.Name+".clocks", &needs{clock: n.needs.clock}, nil)
+	c.peers = n.e.newExchange(partName(n.outline.Node, "clocks"), &wants{clock: n.wants.clock}, nil)
 	return c
 }
 
@@ -61,7 +63,7 @@ func (c *clocks) partition(id int32) *sourcePartition {
 		if c.saved.Partitions[id] == nil {
 			c.saved.Partitions[id] = new(c.saved.Promised)
 		}
-		c.parts[id] = &sourcePartition{id: id, clock: c.saved.Partitions[id], lastRecord: c.n.e.now}
+		c.parts[id] = &sourcePartition{id: id, clock: c.saved.Partitions[id], lastRecord: c.n.Now}
 	}
 	c.last = c.parts[id]
 	return c.last
@@ -74,21 +76,21 @@ func (c *clocks) liftAll(t int64) {
 }
 
 // tick applies idleness, and returns the source's progress in this partition.
-func (c *clocks) tick() progress {
-	out := complete
-	if c.n.needs.clock {
+func (c *clocks) tick() op.Progress {
+	out := op.Complete
+	if c.n.wants.clock {
 		out = c.compare()
 		c.saved.Promised = max(c.saved.Promised, out.Clock)
 	}
-	out = progress{horizon: horizon{c.saved.Promised, Forever}, HeldBy: out.HeldBy, Loaded: c.loaded}
+	out = op.Progress{Horizon: op.Horizon{Clock: c.saved.Promised, Bound: op.Forever}, HeldBy: out.HeldBy, Loaded: c.loaded}
 	return out
 }
 
-func (c *clocks) compare() progress {
-	c.peers.sync(c.own())
-	fastest, allIdle := int64(never), true
+func (c *clocks) compare() op.Progress {
+	c.peers.Sync(c.own())
+	fastest, allIdle := int64(op.Never), true
 	for _, p := range c.peers.heard {
-		if p != unknown {
+		if p != op.Unknown {
 			fastest = max(fastest, p.Fastest)
 		}
 		allIdle = allIdle && p.Idle
@@ -99,28 +101,28 @@ func (c *clocks) compare() progress {
 	c.saved.Idle = allIdle && !c.n.Source.AdvanceWhenIdle
 
 	own := c.own()
-	topic := c.peers.sync(own)
+	topic := c.peers.Sync(own)
 	if len(c.parts) > 0 {
 		return own
 	}
 	// With nothing to read, Forever would be true only until the topic gains a
 	// partition. The topic's own clock holds nobody back for long.
-	if topic.Clock == Forever && topic.HeldBy.Topic == "" {
-		return unknown
+	if topic.Clock == op.Forever && topic.HeldBy.Topic == "" {
+		return op.Unknown
 	}
 	return topic
 }
 
 // own sums up the source partitions that are read here.
-func (c *clocks) own() progress {
-	own := progress{horizon: complete.horizon, Fastest: never, Idle: true}
+func (c *clocks) own() op.Progress {
+	own := op.Progress{Horizon: op.Complete.Horizon, Fastest: op.Never, Idle: true}
 	for _, id := range slices.Sorted(maps.Keys(c.parts)) {
 		p := c.parts[id]
 		if *p.clock < own.Clock || own.HeldBy.Topic == "" {
-			own.Clock, own.HeldBy = *p.clock, SourcePartition{c.saved.Topic, id}
+			own.Clock, own.HeldBy = *p.clock, op.SourcePartition{Topic: c.saved.Topic, Partition: id}
 		}
 		own.Fastest = max(own.Fastest, *p.clock)
-		own.Idle = own.Idle && c.idle(p) && c.n.e.now-p.caughtUp <= evidenceLasts
+		own.Idle = own.Idle && c.idle(p) && c.n.Now-p.caughtUp <= evidenceLasts
 	}
 	return own
 }
@@ -131,7 +133,7 @@ func (c *clocks) idle(p *sourcePartition) bool {
 
 // remember notes the topic's fastest clock, as finely and as long as `idle` needs.
 func (c *clocks) remember(fastest int64) {
-	now, idle := c.n.e.now, c.n.Source.Idle
+	now, idle := c.n.Now, c.n.Source.Idle
 	if n := len(c.history); n == 0 || fastest > c.history[n-1].clock && now-c.history[n-1].wall >= idle/100 {
 		c.history = append(c.history, sample{now, fastest})
 	}
@@ -154,16 +156,16 @@ func (c *clocks) liftIdle() {
 
 // runOnIf lets the clocks run at the speed of real time while on holds.
 func (c *clocks) runOnIf(on bool, fastest int64) {
-	if !on || fastest == never || fastest == Forever {
+	if !on || fastest == op.Never || fastest == op.Forever {
 		c.runOn = nil
 		return
 	}
 	if c.runOn == nil {
-		c.runOn = &sample{c.n.e.now, fastest}
+		c.runOn = &sample{c.n.Now, fastest}
 	}
 	for _, p := range c.parts {
 		if passed := p.caughtUp - c.runOn.wall; passed >= 0 {
-			*p.clock = max(*p.clock, min(c.runOn.clock+passed, c.n.e.now))
+			*p.clock = max(*p.clock, min(c.runOn.clock+passed, c.n.Now))
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/state"
 )
@@ -14,14 +15,14 @@ import (
 type walk struct {
 	t      *table
 	cursor *savedID
-	open   *queue // sessions, by their end when last seen; nil for other windows
-	idle   int64  // the watermark at which the cursor last found nothing to do
+	open   *op.Queue // sessions, by their end when last seen; nil for other windows
+	idle   int64     // the watermark at which the cursor last found nothing to do
 }
 
 func newWalk(t *table, role string, cursor *savedID) *walk {
-	w := &walk{t: t, cursor: cursor, idle: never}
+	w := &walk{t: t, cursor: cursor, idle: op.Never}
 	if t.window.Kind == window.Session {
-		w.open = t.n.queue(role)
+		w.open = t.n.Queue(role)
 	}
 	return w
 }
@@ -34,14 +35,14 @@ func (w *walk) run(watermark int64, visit func(state.Row) error) (done bool, err
 	if done, err = w.revisit(watermark, visit); !done || err != nil {
 		return false, err
 	}
-	spec, e := w.t.window, w.t.n.e
-	e.beginSweep()
-	err = w.t.rows.each(w.cursor.id(), state.ID{Window: watermark}, func(row state.Row) (bool, error) {
+	spec, batch := w.t.window, w.t.n.Batch
+	batch.BeginSweep()
+	err = w.t.n.Rows.Each(w.cursor.id(), state.ID{Window: watermark}, func(row state.Row) (bool, error) {
 		closed := spec.Closed(row.Time, watermark)
 		if !closed && (w.open == nil || !spec.Closed(row.Window, watermark)) {
 			return false, nil
 		}
-		done = !e.spent()
+		done = !batch.Spent()
 		if !done {
 			return false, nil
 		}
@@ -49,7 +50,7 @@ func (w *walk) run(watermark int64, visit func(state.Row) error) (done bool, err
 		if closed {
 			return true, visit(row)
 		}
-		return true, w.open.arm(row.Time, idText(row.ID))
+		return true, w.open.Arm(row.Time, idText(row.ID))
 	})
 	if done {
 		w.idle = watermark
@@ -63,15 +64,15 @@ func (w *walk) revisit(watermark int64, visit func(state.Row) error) (done bool,
 	if w.open == nil {
 		return true, nil
 	}
-	return w.open.drain(earlier(watermark, w.t.window.Size), func(timer state.Row) error {
-		row, err := w.t.rows.get(textID(timer.Key))
+	return w.open.Drain(op.Earlier(watermark, w.t.window.Size), func(timer state.Row) error {
+		row, err := w.t.n.Rows.Get(textID(timer.Key))
 		switch {
 		case err != nil || row.Deleted() || row.Compare(w.cursor.id()) >= 0:
 			return err
 		case row.Time == timer.Window:
 			return visit(row)
 		}
-		return w.open.arm(row.Time, timer.Key)
+		return w.open.Arm(row.Time, timer.Key)
 	})
 }
 
@@ -88,7 +89,7 @@ func newCloser(t *table) *closer {
 		return &closer{t: t}
 	}
 	if saved.Final == nil {
-		saved.Final = &savedFinal{After: *t.watermark.time}
+		saved.Final = &savedFinal{After: *t.watermark.Time}
 		saved.Final.Cursor.set(state.First)
 	}
 	return &closer{t, newWalk(t, "closing", &saved.Final.Cursor)}
@@ -100,7 +101,7 @@ func (c *closer) sweep(watermark int64) (done bool, err error) {
 	}
 	t, n := c.t, c.t.n
 	return c.walk.run(watermark, func(row state.Row) error {
-		n.e.held += len(row.Value) // so that a sweep that sends nothing is bounded too
+		n.Held += len(row.Value) // so that a sweep that sends nothing is bounded too
 		if t.window.Closed(row.Time, n.saved.Final.After) {
 			return nil
 		}
@@ -108,18 +109,18 @@ func (c *closer) sweep(watermark int64) (done bool, err error) {
 		if t.window.Kind == window.Tumbling || t.window.Kind == window.Hopping {
 			last--
 		}
-		r := t.change(row, row, last, horizon{t.settled().Clock, never})
+		r := t.change(row, row, last, op.Horizon{Clock: t.settled().Clock, Bound: op.Never})
 		if n.output != nil {
 			n.output.send(r)
 		}
-		return t.tell(r, func(reader *node) bool { return reader.input != changes })
+		return t.tell(r, func(reader *node) bool { return reader.Input != op.Changes })
 	})
 }
 
 // earliest is the least time of a window that is open at the watermark.
 func (c *closer) earliest(watermark int64) int64 {
 	if c.t.window.Kind == window.Session {
-		return earlier(watermark, c.t.window.Size)
+		return op.Earlier(watermark, c.t.window.Size)
 	}
 	return watermark
 }

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,8 +27,6 @@ type cluster struct {
 	topics  oracle.Topics
 	sent    map[string][]oracle.Record // committed, by output topic
 	members []*member
-
-	makeRoom func(*member) error // within a frame
 }
 
 // A member is one state partition.
@@ -65,11 +64,6 @@ const wallClock = oracle.Start + 7*86_400_000
 
 func newCluster(t testing.TB, p *plan.Plan, partitions, memory int, topics oracle.Topics) *cluster {
 	c := &cluster{t: t, plan: p, memory: memory, now: wallClock, topics: topics, sent: map[string][]oracle.Record{}}
-	c.makeRoom = func(m *member) error {
-		m.commit()
-		m.freeze(false)
-		return nil
-	}
 	for id := range int32(partitions) {
 		c.members = append(c.members, &member{
 			c: c, id: id, store: &memoryStore{tables: map[string]*btree.BTreeG[state.Row]{}},
@@ -100,7 +94,6 @@ func (m *member) open() (err error) {
 	m.Engine, err = engine.New(engine.Config{
 		Plan: c.plan, Partition: m.id, Partitions: int32(len(c.members)),
 		Store: countingStore{m.store, &m.work}, Checkpoint: m.store.checkpoint, Now: c.now, Memory: c.memory,
-		MakeRoom: func() error { return c.makeRoom(m) },
 	})
 	if err != nil {
 		return err
@@ -146,7 +139,12 @@ func (m *member) receive(end int) {
 	m.SetNow(m.c.now)
 	for ; m.at.inbox < min(end, len(m.inbox)) && !m.Full(); m.at.inbox++ {
 		frame := bytes.Clone(m.inbox[m.at.inbox])
-		m.c.must(m.Receive(frame))
+		err := m.Receive(frame)
+		for ; errors.Is(err, engine.ErrFull); err = m.Receive(frame) {
+			m.commit()
+			m.freeze(false)
+		}
+		m.c.must(err)
 		scribble(frame)
 	}
 }
@@ -254,7 +252,7 @@ func (c *cluster) end() {
 // rowsOf returns one partition's rows of a table, keyed as on an output topic.
 func (m *member) rowsOf(n *plan.Node) map[string]string {
 	rows, writer := map[string]string{}, rowjson.New(n)
-	for _, row := range m.store.table(n.Name).Items() {
+	for _, row := range m.store.table(n.ID).Items() {
 		key := row.Key
 		if n.Window().Kind != 0 {
 			key = fmt.Sprintf("%s@%d/%d", key, row.Window, row.Time)

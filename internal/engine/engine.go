@@ -26,6 +26,8 @@ import (
 
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/engine/explode"
+	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
@@ -46,9 +48,7 @@ type Config struct {
 	// OutputLimits holds the most bytes of key and value that an output topic
 	// takes in one record. A topic that it doesn't name takes [MaxRowSize].
 	OutputLimits map[string]int
-	// MakeRoom, if set, is called when the batch is full in the middle of a frame,
-	// each of whose records may fan out. It must Freeze. That batch's checkpoint
-	// says how far the frame has come, so its inbox offset must be the frame's own.
+	// MakeRoom, if set, is called in place of returning [ErrFull].
 	MakeRoom func() error
 	// KeepExpired turns `retain` off.
 	KeepExpired bool
@@ -65,55 +65,50 @@ type Emitted struct {
 	Send       state.Send
 }
 
-// Input is a record of a source topic. The engine keeps none of its bytes.
-type Input struct {
-	Topic      string
-	Partition  int32
-	Offset     int64
-	Timestamp  int64 // or NoTime
-	Key, Value []byte
-	Headers    []Header
-}
+// What the engine shares with its operators, under the names that its callers use.
+type (
+	Input           = op.Input
+	Header          = op.Header
+	Counts          = op.Counts
+	SourcePartition = op.SourcePartition
+	StopError       = op.StopError
+)
 
-// Header is a Kafka record header.
-type Header struct {
-	Name  string
-	Value []byte
-}
+// Likewise.
+const (
+	Forever    = op.Forever
+	MaxRowSize = op.MaxRowSize
+	MaxKeySize = op.MaxKeySize
+)
 
 // NoTime is the timestamp of a record that has none, as in Kafka.
 const NoTime = -1
 
 // Engine is one partition's operators. It belongs to one goroutine, and after
-// any error but [format.ErrUnavailable] it must be dropped.
+// any error but [format.ErrUnavailable] and [ErrFull] it must be dropped.
 type Engine struct {
-	cfg Config
-	now int64
+	cfg   Config
+	batch op.Batch
 
 	nodes     []*node
 	sources   map[string][]*source // by topic
 	topic     string               // of the last record
 	ofTopic   []*source
 	exchanges []*exchange
-	slots     map[string]int
 	gates     gates
 	typos     typos
 
 	saved   *saved
 	encoded []byte // saved, as of the last batch
-	rows    rows
 	sends   []state.Send
 	sent    int    // how many sends the last batch had
 	arena   []byte // see keep
-	held    int    // bytes gathered for this batch, besides its rows
 
-	eager, busy, touched bool
-	behind               bool // an operator has a backlog
-	allowance            int  // the size at which the sweep under way stops
+	eager, touched bool
 }
 
 // New returns an engine that continues from cfg.Checkpoint. After
-// [format.ErrUnavailable], try again later.
+// [format.ErrUnavailable], try again: at once if [format.Supply] says so, else later.
 func New(cfg Config) (*Engine, error) {
 	saved, err := decodeSaved(cfg.Checkpoint.Engine)
 	if err != nil {
@@ -123,7 +118,7 @@ func New(cfg Config) (*Engine, error) {
 		return nil, err
 	}
 	e := build(cfg, saved)
-	if err := e.checkBacklogs(); err != nil {
+	if err := explode.CheckBacklogs(cfg.Plan, cfg.Checkpoint); err != nil {
 		return nil, err
 	}
 	e.encoded = cfg.Checkpoint.Engine
@@ -131,14 +126,14 @@ func New(cfg Config) (*Engine, error) {
 		if err := n.openFormats(); errors.Is(err, format.ErrUnavailable) {
 			return nil, fmt.Errorf("node %s: %w", n.Name, err)
 		} else if err != nil {
-			return nil, &StopError{fmt.Errorf("node %s: %w", n.Name, err)}
+			return nil, &op.StopError{Err: fmt.Errorf("node %s: %w", n.Name, err)}
 		}
 	}
 	return e, nil
 }
 
 // SetNow tells the engine the wall clock.
-func (e *Engine) SetNow(ms int64) { e.now = ms }
+func (e *Engine) SetNow(ms int64) { e.batch.Now = ms }
 
 // AddPartition declares a source partition that this engine reads. Until it
 // has a record or is idle, it holds the watermark where it is.
@@ -165,8 +160,8 @@ func (e *Engine) AdvanceTo(topic string, t int64) {
 }
 
 // Process takes in one source record. A bad record is rejected, and is no
-// error. After [format.ErrUnavailable] nothing has changed: try it again later.
-func (e *Engine) Process(in *Input) error {
+// error. After [format.ErrUnavailable] nothing has changed: try it again, as with [New].
+func (e *Engine) Process(in *op.Input) error {
 	if in.Topic != e.topic {
 		e.topic, e.ofTopic = in.Topic, e.sources[in.Topic]
 	}
@@ -185,38 +180,46 @@ func (e *Engine) Process(in *Input) error {
 	return nil
 }
 
-// Receive takes in one record of the inbox.
+// ErrFull says that the batch has filled in the middle of a frame, each of whose
+// records may fan out. Freeze until the engine is not Full, and give it the same frame
+// again. Those checkpoints say how far it has come, so their inbox offset is the frame's own.
+var ErrFull = errors.New("the batch is full")
+
+// Receive takes in one record of the inbox, or a part of it: see [ErrFull].
 func (e *Engine) Receive(data []byte) error {
 	frame, err := wire.DecodeFrame(data)
 	if err == nil && (frame.Sender < 0 || frame.Sender >= e.cfg.Partitions) {
 		err = wire.ErrDamaged
 	}
 	if err != nil {
-		return &StopError{fmt.Errorf("cannot read a record of %s: %w", e.cfg.Plan.Shuffle(), err)}
+		return &op.StopError{Err: fmt.Errorf("cannot read a record of %s: %w", e.cfg.Plan.Shuffle(), err)}
 	}
 	for _, x := range e.exchanges {
 		if x.name == frame.Edge {
-			return stopIfDamaged(x.receive(frame, data))
+			for err = x.receive(frame, data); errors.Is(err, ErrFull) && e.cfg.MakeRoom != nil; err = x.receive(frame, data) {
+				if err := e.cfg.MakeRoom(); err != nil {
+					return err
+				}
+			}
+			return stopIfDamaged(err)
 		}
 	}
 	if frame.Messages == "" {
 		return nil // only progress, for a node that has been removed
 	}
-	return &StopError{fmt.Errorf("%s holds records for %q, which this pipeline lacks: run the previous pipeline "+
+	return &op.StopError{Err: fmt.Errorf("%s holds records for %q, which this pipeline lacks: run the previous pipeline "+
 		"with --until-caught-up so that they are applied, then this one", e.cfg.Plan.Shuffle(), frame.Edge)}
 }
 
 // SetMemory changes [Config.Memory].
-func (e *Engine) SetMemory(bytes int) { e.cfg.Memory = bytes }
+func (e *Engine) SetMemory(bytes int) { e.batch.Memory = bytes }
 
 // Full reports whether to Freeze before any more input: the batch has used its
 // memory, or earlier records have work left.
-func (e *Engine) Full() bool { return e.behind || e.size() >= e.cfg.Memory }
-
-func (e *Engine) size() int { return e.held + e.rows.dirty.Size() + e.rows.dirty.Len()*sendOverhead }
+func (e *Engine) Full() bool { return e.batch.Behind || e.batch.Size() >= e.batch.Memory }
 
 // Busy reports whether the last Freeze left work for the next one.
-func (e *Engine) Busy() bool { return e.busy }
+func (e *Engine) Busy() bool { return e.batch.Busy }
 
 // Touch makes the next Freeze return a batch even if nothing has changed.
 func (e *Engine) Touch() { e.touched = true }
@@ -225,7 +228,7 @@ func (e *Engine) Touch() { e.touched = true }
 // previous batch must have been Committed. Progress is normally sent about
 // once a second; eager sends it now.
 func (e *Engine) Freeze(eager bool) (*state.Batch, error) {
-	e.eager, e.busy, e.behind = eager, false, false
+	e.eager, e.batch.Busy, e.batch.Behind = eager, false, false
 	e.gates.tick()
 	for _, n := range e.nodes {
 		if err := n.tick(); err != nil {
@@ -235,43 +238,27 @@ func (e *Engine) Freeze(eager bool) (*state.Batch, error) {
 	for _, x := range e.exchanges {
 		x.flush()
 	}
+	e.saved.Version, e.saved.Serial = e.batch.Version, e.batch.LastSerial
 	encoded, err := e.saved.encode()
 	if err != nil {
 		return nil, err
 	}
-	batch := &state.Batch{Changes: e.rows.freeze(), Sends: e.sends}
+	batch := &state.Batch{Changes: e.batch.View.Freeze(), Sends: e.sends}
 	changed := e.touched || len(batch.Changes) > 0 || len(batch.Sends) > 0 || !bytes.Equal(encoded, e.encoded)
-	e.sends, e.sent, e.held, e.touched, e.encoded = nil, len(e.sends), 0, false, encoded
+	e.sends, e.sent, e.batch.Held, e.touched, e.encoded = nil, len(e.sends), 0, false, encoded
 	if !changed {
 		e.Committed()
 		return nil, nil
 	}
-	batch.Checkpoint = state.Checkpoint{Sum: e.rows.sum, Rows: e.rows.counts(), Engine: encoded}
+	batch.Checkpoint = state.Checkpoint{Sum: e.batch.View.Sum, Rows: e.batch.View.Counts(), Engine: encoded}
 	return batch, nil
 }
 
 // Committed says that the frozen batch is now in the store.
-func (e *Engine) Committed() { e.rows.thaw() }
-
-// beginSweep gives a large fan-out its share of the batch. Each has its own,
-// or a full batch's writes would leave none for closing its windows.
-func (e *Engine) beginSweep() { e.allowance = e.size() + e.cfg.Memory/2 }
-
-// spent reports whether the sweep under way has used its share. It must then
-// stop, and continue in the next batch.
-func (e *Engine) spent() bool {
-	if e.size() <= e.allowance {
-		return false
-	}
-	e.busy = true
-	return true
-}
-
-// sendOverhead is about what a record costs the Kafka client beyond its bytes.
-const sendOverhead = 200
+func (e *Engine) Committed() { e.batch.View.Thaw() }
 
 func (e *Engine) send(s state.Send) {
-	e.held += len(s.Key) + len(s.Value) + sendOverhead
+	e.batch.Held += len(s.Key) + len(s.Value) + op.SendOverhead
 	if len(e.sends) == cap(e.sends) {
 		e.sends = slices.Grow(e.sends, max(len(e.sends), e.sent))
 	}
@@ -292,15 +279,9 @@ func (e *Engine) keep(b []byte) []byte {
 	return slices.Clip(e.arena[from:])
 }
 
-// A StopError is a fault that reopening the partition won't mend.
-type StopError struct{ Err error }
-
-func (e *StopError) Error() string { return e.Err.Error() }
-func (e *StopError) Unwrap() error { return e.Err }
-
 func stopIfDamaged(err error) error {
 	if errors.Is(err, wire.ErrDamaged) {
-		return &StopError{err}
+		return &op.StopError{Err: err}
 	}
 	return err
 }

@@ -2,7 +2,9 @@ package engine
 
 import (
 	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/window"
+	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
 )
 
@@ -13,8 +15,11 @@ type expiry struct {
 	t      *table
 	saved  *savedRetain // nil: rows are kept
 	walk   *walk
-	timers *queue
+	timers *op.Queue
 }
+
+// walked reports whether a walk finds the node's windows.
+func walked(n *plan.Node) bool { return n.Group != nil && n.Group.Window.Kind != window.None }
 
 func newExpiry(t *table) *expiry {
 	n := t.n
@@ -27,10 +32,10 @@ func newExpiry(t *table) *expiry {
 		n.saved.Retain.Cursor.set(state.First)
 	}
 	x := &expiry{t: t, saved: n.saved.Retain}
-	if n.Group != nil && t.window.Kind != window.None && n.input == events {
+	if walked(n.outline.Node) {
 		x.walk = newWalk(t, "expiring", &x.saved.Cursor)
 	} else {
-		x.timers = n.queue("expiring")
+		x.timers = n.Queue("expiring")
 	}
 	if n.e.cfg.KeepExpired {
 		x.saved = nil
@@ -43,28 +48,28 @@ func (x *expiry) watch(row state.Row) error {
 	if x.saved == nil || x.timers == nil {
 		return nil
 	}
-	return x.timers.arm(row.Time, idText(row.ID))
+	return x.timers.Arm(row.Time, idText(row.ID))
 }
 
 func (x *expiry) sweep(watermark int64) error {
 	if x.saved == nil {
 		return nil
 	}
-	watermark = earlier(watermark, x.t.n.Retain)
+	watermark = op.Earlier(watermark, x.t.n.Retain)
 	if x.walk != nil {
 		_, err := x.walk.run(watermark, x.expire)
 		return err
 	}
-	if err := x.watchOlderRows(); err != nil || watermark == never {
+	if err := x.watchOlderRows(); err != nil || watermark == op.Never {
 		return err
 	}
 	// A row is due when its Time is before this.
-	before := earlier(watermark, -1)
-	if x.t.rows.Windowed {
-		before = earlier(watermark, x.t.window.ClosesAt(0)-1)
+	before := op.Earlier(watermark, -1)
+	if x.t.windowed {
+		before = op.Earlier(watermark, x.t.window.ClosesAt(0)-1)
 	}
-	_, err := x.timers.drain(before, func(timer state.Row) error {
-		row, err := x.t.rows.get(textID(timer.Key))
+	_, err := x.timers.Drain(before, func(timer state.Row) error {
+		row, err := x.t.n.Rows.Get(textID(timer.Key))
 		switch {
 		case err != nil || row.Deleted():
 			return err
@@ -79,9 +84,9 @@ func (x *expiry) sweep(watermark int64) error {
 // watchOlderRows gives timers to the rows from before `retain` was set.
 func (x *expiry) watchOlderRows() error {
 	rest := state.End
-	x.t.n.e.beginSweep()
-	err := x.t.rows.each(x.saved.Cursor.id(), state.End, func(row state.Row) (bool, error) {
-		if x.t.n.e.spent() {
+	x.t.n.BeginSweep()
+	err := x.t.n.Rows.Each(x.saved.Cursor.id(), state.End, func(row state.Row) (bool, error) {
+		if x.t.n.Spent() {
 			rest = row.ID
 			return false, nil
 		}
@@ -93,17 +98,17 @@ func (x *expiry) watchOlderRows() error {
 
 func (x *expiry) expire(row state.Row) error {
 	t := x.t
-	if t.speaksFor(row.Key) {
-		t.n.counts.Expired++
+	if t.n.SpeaksFor(row.Key) {
+		t.n.Counts.Expired++
 	}
-	if t.onExpire != nil {
-		if err := t.onExpire(row); err != nil {
+	if f, ok := t.n.sink.(op.Forgetter); ok {
+		if err := f.Forget(row); err != nil {
 			return err
 		}
 	}
-	cause := record{seen: t.settled()}
+	cause := op.Record{Seen: t.settled()}
 	cause.Time = row.Time
-	return t.write(row, 0, nil, nil, &cause)
+	return t.Write(row, 0, nil, nil, &cause)
 }
 
 // idText spells an ID as the key of a row that refers to it. Texts sort as IDs do.

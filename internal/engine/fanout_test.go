@@ -97,19 +97,14 @@ tables: {big: {topic: big}}`)
 	c.members[0].commit()
 
 	// The partition dies after each commit that it makes within the frame.
-	errCrash, usual := errors.New("crash"), c.makeRoom
-	c.makeRoom = func(m *member) error {
+	for errors.Is(m.Receive(m.inbox[m.at.inbox]), engine.ErrFull) {
 		m.freeze(false)
 		m.commit()
-		return errCrash
-	}
-	for errors.Is(m.Receive(m.inbox[m.at.inbox]), errCrash) {
 		c.must(m.open())
 	}
 	m.at.inbox++
 	m.freeze(false)
 	m.commit()
-	c.makeRoom = usual
 	c.restart()
 	c.settle()
 	c.wantSmallCommits("out", records)

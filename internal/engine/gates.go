@@ -3,6 +3,8 @@ package engine
 import (
 	"maps"
 	"slices"
+
+	"github.com/edge/edge/internal/engine/op"
 )
 
 // gates hold a stream's topic back, after each open, until the tables that it
@@ -21,7 +23,6 @@ type gates struct {
 
 // A gate is one joined table.
 type gate struct {
-	table  *node
 	topics []string // that feed it
 	heard  *exchange
 }
@@ -29,12 +30,11 @@ type gate struct {
 func (g *gates) build(e *Engine) {
 	g.e, g.waits = e, map[string][]*gate{}
 	for _, n := range e.nodes {
-		join, ok := n.first.(*lookup)
-		if !ok {
+		if n.loaded == nil {
 			continue
 		}
-		gate := &gate{table: n.with, topics: n.with.topics(), heard: join.loaded}
-		for _, topic := range n.ownTopics() {
+		gate := &gate{topics: n.With.Topics(), heard: n.loaded}
+		for _, topic := range n.OwnTopics() {
 			if !slices.ContainsFunc(gate.topics, func(t string) bool { return g.awaits(t, topic) }) {
 				g.waits[topic] = append(g.waits[topic], gate)
 			}
@@ -43,9 +43,9 @@ func (g *gates) build(e *Engine) {
 	if len(g.waits) == 0 {
 		return
 	}
-	g.asks = e.newExchange("rounds", &needs{loaded: true}, nil)
+	g.asks = e.newExchange("rounds", &wants{loaded: true}, nil)
 	// The wall clock makes the round later than any that is still on its way here.
-	g.opened = max(e.now, g.round()+1)
+	g.opened = max(e.batch.Now, g.round()+1)
 }
 
 // awaits reports whether reading one topic depends on reading another.
@@ -53,32 +53,6 @@ func (g *gates) awaits(topic, other string) bool {
 	return topic == other || slices.ContainsFunc(g.waits[topic], func(gate *gate) bool {
 		return slices.ContainsFunc(gate.topics, func(t string) bool { return g.awaits(t, other) })
 	})
-}
-
-// topics lists the source topics on which the node's output depends.
-func (n *node) topics() []string {
-	topics := n.ownTopics()
-	if n.with != nil {
-		topics = append(topics, n.with.topics()...)
-	}
-	slices.Sort(topics)
-	return slices.Compact(topics)
-}
-
-// ownTopics is topics, less those that only the node's own join reads.
-func (n *node) ownTopics() []string {
-	if n.Source != nil {
-		return []string{n.Source.Topic}
-	}
-	var topics []string
-	for _, parent := range n.parents {
-		if _, ok := parent.first.(*lookup); ok {
-			topics = append(topics, parent.ownTopics()...)
-		} else {
-			topics = append(topics, parent.topics()...)
-		}
-	}
-	return topics
 }
 
 // round is the latest that any partition is known to have asked for.
@@ -92,7 +66,7 @@ func (g *gates) round() int64 {
 
 func (g *gates) tick() {
 	if g.asks != nil {
-		g.asks.sync(progress{Loaded: g.opened})
+		g.asks.Sync(op.Progress{Loaded: g.opened})
 	}
 }
 
@@ -100,7 +74,7 @@ func (g *gates) tick() {
 // that it joins is loading. Once false, it stays false.
 func (e *Engine) Waiting(topic string) bool {
 	waiting := slices.ContainsFunc(e.gates.waits[topic], func(g *gate) bool {
-		return slices.ContainsFunc(g.heard.heard, func(p progress) bool { return p.Loaded < e.gates.opened })
+		return slices.ContainsFunc(g.heard.heard, func(p op.Progress) bool { return p.Loaded < e.gates.opened })
 	})
 	if !waiting {
 		delete(e.gates.waits, topic) // a partition that reopens starts again from round 0
@@ -116,7 +90,7 @@ func (e *Engine) Loading() (round int64, topics []string) {
 	}
 	round = e.gates.round()
 	for _, topic := range slices.Sorted(maps.Keys(e.sources)) {
-		if slices.ContainsFunc(e.sources[topic], func(s *source) bool { return s.n.needs.loaded && s.clocks.loaded < round }) {
+		if slices.ContainsFunc(e.sources[topic], func(s *source) bool { return s.n.wants.loaded && s.clocks.loaded < round }) {
 			topics = append(topics, topic)
 		}
 	}

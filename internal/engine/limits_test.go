@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/engine/match"
 	"github.com/edge/edge/internal/lang/value"
 )
 
@@ -129,11 +130,11 @@ streams:
     select: {opened: open.t}
     to: out
 `)
-	for second := range engine.MaxAttempts + 5 {
+	for second := range match.MaxAttempts + 5 {
 		c.produce("in", 0, "k", fmt.Sprintf(`{"t":%d}`, second))
 	}
-	c.put("in", "k", fmt.Sprintf(`{"t":2000,"reply":%d}`, engine.MaxAttempts))
-	c.put("in", "k", fmt.Sprintf(`{"t":2001,"reply":%d}`, engine.MaxAttempts-1))
+	c.put("in", "k", fmt.Sprintf(`{"t":2000,"reply":%d}`, match.MaxAttempts))
+	c.put("in", "k", fmt.Sprintf(`{"t":2001,"reply":%d}`, match.MaxAttempts-1))
 	c.at(0, "other", 2002)
 	c.wantSent("out", `k {"opened":999}`)
 	equal(t, "attempts given up", c.counts("in").OverLimit, 5)

@@ -1,50 +1,35 @@
 package engine
 
 import (
-	"github.com/edge/edge/internal/plan"
+	"cmp"
+	"slices"
+
+	"github.com/edge/edge/internal/engine/op"
 )
 
-// An operator is a stateful or fanning part of a node.
-type operator interface {
-	// push takes one record. It may not keep or modify it.
-	push(r *record) error
-	// tick runs once per batch. It is told how far its input in this partition
-	// has come, hands on what is due, and says how far its output has come.
-	tick(in progress) (progress, error)
-}
-
-// inputKind says what a node's records mean.
-type inputKind uint8
-
-const (
-	events  inputKind = iota // facts; a null value is skipped
-	upserts                  // a table's topic: writes and deletions by key
-	changes                  // another table's rows: each replaces the last with its identity
-)
-
-// node is a stream or table at work. A record passes through its parts in the
-// order source, first, steps, sink; any of them may be absent.
+// node is a stream or table at work, and the [op.Host] of its operators. A record
+// passes through its parts in the order source, first, steps, sink; any may be absent.
 type node struct {
-	*plan.Node
-	e      *Engine
-	saved  *savedNode
-	counts *Counts
-	input  inputKind
-	needs  needs
-	depth  int // shuffles from the sources up to here
+	op.Node
+	*table
+	e       *Engine
+	saved   *savedNode
+	outline outline
+	wants   wants
+	private map[string]*op.Rows // by role
+	loaded  *exchange           // of a lookup; see gates
 
 	source *source
-	first  operator
+	first  op.Operator
 	steps  *steps
-	sink   operator
-	table  *table
+	sink   op.Operator
 	output *output
 
 	parents []*node
 	with    *node
 	readers []*node
-	emitsTo []*node               // the streams that read what its Processor emits
-	joiners []func(*record) error // the other side of joins that name this node
+	emitsTo []*node                  // the streams that read what its Processor emits
+	joiners []func(*op.Record) error // the other side of joins that name this node
 }
 
 func (n *node) openFormats() (err error) {
@@ -58,41 +43,40 @@ func (n *node) openFormats() (err error) {
 }
 
 // push takes a record from the node's source or a parent.
-func (n *node) push(r *record) error {
-	n.counts.Read++
+func (n *node) push(r *op.Record) error {
+	n.Counts.Read++
 	switch {
-	case r.deleted && n.input == events:
-		n.counts.NullValue++
+	case r.Deleted && n.Input == op.Events:
+		n.Counts.NullValue++
 		return nil
-	case r.future && n.HasGrace:
+	case r.Future && n.HasGrace:
 		if !n.Follows() {
-			n.rejectFuture(r)
+			n.RejectFuture(r)
 			return nil
 		}
 		// The followed row has changed, so what it gave before is taken back.
-		if !r.deleted {
-			n.rejectFuture(r)
+		if !r.Deleted {
+			n.RejectFuture(r)
 		}
 		gone := *r
-		gone.deleted, gone.future = true, false
+		gone.Deleted, gone.Future = true, false
 		r = &gone
 	}
 	if n.first != nil {
-		return n.first.push(r)
+		return n.first.Push(r)
 	}
-	return n.next(r)
+	return n.Next(r)
 }
 
-// next takes a record on from the node's first step.
-func (n *node) next(r *record) error {
+func (n *node) Next(r *op.Record) error {
 	r = n.steps.apply(r)
 	if r == nil {
 		return nil
 	}
 	if n.sink != nil {
-		return n.sink.push(r)
+		return n.sink.Push(r)
 	}
-	n.counts.Passed++
+	n.Counts.Passed++
 	if n.output != nil {
 		n.output.send(r)
 	}
@@ -101,7 +85,11 @@ func (n *node) next(r *record) error {
 			return err
 		}
 	}
-	for _, reader := range n.readers {
+	return n.hand(r, n.readers)
+}
+
+func (n *node) hand(r *op.Record, readers []*node) error {
+	for _, reader := range readers {
 		r.From = n.Name
 		if err := reader.push(r); err != nil {
 			return err
@@ -111,64 +99,59 @@ func (n *node) next(r *record) error {
 }
 
 func (n *node) tick() (err error) {
-	p := complete
+	p := op.Complete
 	if n.source != nil {
 		p = n.source.clocks.tick()
 	}
 	for _, parent := range n.parents {
-		p = p.least(parent.saved.Progress)
+		p = p.Least(parent.saved.Progress)
 	}
-	for _, op := range []operator{n.first, n.sink} {
-		if op == nil {
+	if n.loaded != nil {
+		n.loaded.Sync(n.with.saved.Progress)
+	}
+	for _, step := range []op.Operator{n.first, n.sink} {
+		if step == nil {
 			continue
 		}
-		if p, err = op.tick(p); err != nil {
+		if p, err = step.Tick(p); err != nil {
 			return err
 		}
 	}
 	n.saved.Progress = p
-	return n.customFault()
+	return nil
 }
 
-// A watermark is an operator's: it never falls, not even when `grace` is raised
-// or removed. What closed windows were made of may be gone.
-type watermark struct {
-	n    *node
-	time *int64
+func (n *node) Emit(r *op.Record) error {
+	n.fields.Fill(r.Value, r.Fields)
+	return n.hand(r, n.emitsTo)
 }
 
-// watermark returns the one that the node's first step ("step") or its table
-// ("table") keeps.
-func (n *node) watermark(part string) watermark {
+func (n *node) Listen(f func(*op.Record) error) { n.joiners = append(n.joiners, f) }
+
+func (n *node) Private(role string) *op.Rows {
+	if n.private[role] == nil {
+		panic("no step declares the table " + role)
+	}
+	return n.private[role]
+}
+
+func (n *node) Exchange(role string, deliver func(message string) error) op.Exchange {
+	if !slices.ContainsFunc(n.outline.shuffles(), func(s op.Shuffle) bool { return s.Role == role }) {
+		panic("no step declares the shuffle " + role)
+	}
+	return n.e.newExchange(partName(n.outline.Node, role), &n.wants, deliver)
+}
+
+func (n *node) Watermark(part string) op.Watermark {
 	if n.saved.Watermarks[part] == nil {
-		n.saved.Watermarks[part] = new(int64(never))
+		n.saved.Watermarks[part] = new(int64(op.Never))
 	}
-	return watermark{n, n.saved.Watermarks[part]}
+	return op.Watermark{Node: &n.Node, Time: n.saved.Watermarks[part]}
 }
 
-func (w watermark) get() int64 { return *w.time }
-
-func (w watermark) advance(p progress) int64 {
-	if w.n.HasGrace {
-		*w.time = max(*w.time, p.watermark(w.n.Grace))
+func (n *node) Stall(in op.Progress, stalled bool) op.Progress {
+	if !stalled {
+		n.saved.Exploded = &in
 	}
-	return w.get()
-}
-
-// of returns the watermark by which r is judged: its own partition's. The
-// operator's is never later, unless the pipeline has been edited.
-func (w watermark) of(r *record) int64 {
-	if !w.n.HasGrace {
-		return *w.time
-	}
-	return max(*w.time, r.seen.watermark(w.n.Grace))
-}
-
-// rejects rejects r as late if its time is before its watermark.
-func (w watermark) rejects(r *record) bool {
-	watermark := w.of(r)
-	if r.Time < watermark {
-		w.n.rejectLate(r, watermark)
-	}
-	return r.Time < watermark
+	return *cmp.Or(n.saved.Exploded, n.Promised)
 }

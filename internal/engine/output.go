@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/edge/edge/internal/codec/format"
+	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/state"
 )
 
@@ -24,54 +25,54 @@ func newOutput(n *node) (*output, error) {
 		return nil, err
 	}
 	keys, err := format.NewKeyEncoder(n.To.KeyFormat, n.e.cfg.Formats, n.To.Topic)
-	return &output{n: n, encoder: encoder, keys: keys, windowed: n.Table && n.table.rows.Windowed, limit: n.e.cfg.OutputLimits[n.To.Topic], buf: []byte{}}, err
+	return &output{n: n, encoder: encoder, keys: keys, windowed: n.Table && n.windowed, limit: n.e.cfg.OutputLimits[n.To.Topic], buf: []byte{}}, err
 }
 
-func (o *output) send(r *record) {
+func (o *output) send(r *op.Record) {
 	e := o.n.e
 	b, bare := o.buf[:0], 0
 	if !r.Key.IsNull() {
 		var err error
 		if b, err = o.keys.Append(b, r.Key.Text()); err != nil {
-			o.n.rejectInvalid(r, fmt.Errorf("to %s: key: %w", o.n.To.Topic, err))
+			o.n.RejectInvalid(r, fmt.Errorf("to %s: key: %w", o.n.To.Topic, err))
 			return
 		}
 		bare = len(b)
 	}
 	if o.windowed {
-		b = strconv.AppendInt(append(b, '@'), r.row.Window, 10)
-		b = strconv.AppendInt(append(b, '/'), r.end, 10)
+		b = strconv.AppendInt(append(b, '@'), r.Row.Window, 10)
+		b = strconv.AppendInt(append(b, '/'), r.End, 10)
 	}
 	keyEnd := len(b)
-	if !r.deleted {
+	if !r.Deleted {
 		var err error
 		if b, err = o.encoder.Append(b, r.Value); err != nil {
-			o.n.rejectInvalid(r, fmt.Errorf("to %s: %w", o.n.To.Topic, err))
+			o.n.RejectInvalid(r, fmt.Errorf("to %s: %w", o.n.To.Topic, err))
 			return
 		}
 	}
 	o.buf = b
-	if !o.n.fits(r, len(b)) {
+	if !o.n.Fits(r, len(b)) {
 		return
 	}
 	if o.limit > 0 && len(b) > o.limit {
-		o.n.counts.OverLimit++
-		o.n.rejectInvalid(r, fmt.Errorf("its output of %d bytes is too large for topic %q, which takes %d: raise the topic's max.message.bytes and restart, or select fewer fields",
+		o.n.Counts.OverLimit++
+		o.n.RejectInvalid(r, fmt.Errorf("its output of %d bytes is too large for topic %q, which takes %d: raise the topic's max.message.bytes and restart, or select fewer fields",
 			len(b), o.n.To.Topic, o.limit))
 		return
 	}
 
 	// Brokers refuse timestamps before 1970 or far ahead of their clock.
-	s := state.Send{Topic: o.n.To.Topic, Partition: state.ByKey, Time: max(1, min(r.Time, e.now))}
+	s := state.Send{Topic: o.n.To.Topic, Partition: state.ByKey, Time: max(1, min(r.Time, e.batch.Now))}
 	b = e.keep(b)
 	if !r.Key.IsNull() {
 		s.Key, s.PartitionKey = b[:keyEnd:keyEnd], b[:bare:bare]
 	}
-	if !r.deleted {
+	if !r.Deleted {
 		s.Value = b[keyEnd:]
 	}
 	if e.cfg.Tap != nil {
-		e.cfg.Tap(Emitted{Node: o.n.Node, Key: r.Key, Value: r.Value, Time: r.Time, Send: s})
+		e.cfg.Tap(Emitted{Node: o.n.outline.Node, Key: r.Key, Value: r.Value, Time: r.Time, Send: s})
 	}
 	e.send(s)
 }

@@ -2,63 +2,24 @@ package engine
 
 import (
 	"encoding/base64"
-	"fmt"
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/state"
-)
-
-// reason says why a record is set aside.
-type reason string
-
-const (
-	malformed reason = "malformed"
-	invalid   reason = "invalid"
-	late      reason = "late"
-	future    reason = "future"
 )
 
 // maxQuoted bounds each of a rejected record's key, value and message, so that
 // even fully escaped they fit a topic with Kafka's default limit.
 const maxQuoted = 48 << 10
 
-func (n *node) rejectInvalid(r *record, err error) { n.reject(r, invalid, err.Error()) }
-
-func (n *node) rejectLate(r *record, watermark int64) {
-	n.reject(r, late, fmt.Sprintf("its time %s came after the watermark had reached %s: raise grace (now %s) to take such records",
-		eventtime.Format(r.Time), eventtime.Format(min(watermark, lastTimestamp)), eventtime.FormatDuration(n.Grace)))
-}
-
-// fits reports whether a row or message of the given size is within the limit,
-// and otherwise rejects the record that caused it.
-func (n *node) fits(r *record, size int) bool {
-	if size <= MaxRowSize {
-		return true
-	}
-	n.counts.OverLimit++
-	n.reject(r, invalid, fmt.Sprintf("it makes a row or record of %d bytes, and the limit is %d: select fewer fields, or collect fewer values",
-		size, MaxRowSize))
-	return false
-}
-
-// checkKey returns why key can't be that of a table's row, and counts that.
-func (n *node) checkKey(key string) error {
-	if len(key) <= MaxKeySize {
-		return nil
-	}
-	n.counts.OverLimit++
-	return fmt.Errorf("it makes a key of %d bytes, and the limit is %d: key the table by a shorter field", len(key), MaxKeySize)
-}
-
-// reject sends a record to the rejected topic, and counts it.
-func (n *node) reject(r *record, why reason, message string) {
-	*n.counts.of(why)++
+// Reject sends a record to the rejected topic, and counts it.
+func (n *node) Reject(r *op.Record, why op.Reason, message string) {
+	*n.Counts.Of(why)++
 	var topic, partition, offset value.Value
-	if r.source != nil {
-		topic, partition, offset = value.Text(r.source.Source.Topic), value.Int(int64(r.partition)), value.Int(r.offset)
+	if r.Source != nil {
+		topic, partition, offset = value.Text(r.Source.Source.Topic), value.Int(int64(r.Partition)), value.Int(r.Offset)
 	}
 	key, content := n.bytesOf(r)
 	fields := []value.Field{
@@ -75,20 +36,20 @@ func (n *node) reject(r *record, why reason, message string) {
 		s.Key = append([]byte{}, clip(key)...)
 	}
 	// One source partition's rejections stay in order.
-	s.PartitionKey = strconv.AppendInt(nil, int64(r.partition), 10)
+	s.PartitionKey = strconv.AppendInt(nil, int64(r.Partition), 10)
 	n.e.send(s)
 }
 
 // bytesOf returns a record as its topic holds it or, once it has left the
 // partition that read it, what is known of it.
-func (n *node) bytesOf(r *record) (key, content []byte) {
-	if r.raw != nil {
-		return r.raw.Key, r.raw.Value
+func (n *node) bytesOf(r *op.Record) (key, content []byte) {
+	if r.Raw != nil {
+		return r.Raw.Key, r.Raw.Value
 	}
 	if !r.Key.IsNull() {
 		key = []byte(r.Key.Text())
 	}
-	if !r.deleted {
+	if !r.Deleted {
 		content = r.Value.AppendJSON(nil)
 	}
 	return key, content

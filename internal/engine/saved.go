@@ -8,24 +8,16 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
 )
 
-// A version covers the engine's part of a checkpoint, and its hidden rows. State
-// has the least one that can hold it, so an earlier edge opens it for as long as it can.
-const (
-	firstVersion = 1
-	// overflowVersion adds the tables that only hot keys and large fan-outs fill.
-	overflowVersion = 2
-	savedVersion    = overflowVersion
-)
-
 // saved is the engine's part of a checkpoint. Operators work on it in place.
 type saved struct {
-	Version int                   `json:"version"`
-	Nodes   map[string]*savedNode `json:"nodes"`
-	Heard   map[string][]progress `json:"heard,omitempty"` // by exchange
+	Version int                      `json:"version"`
+	Nodes   map[string]*savedNode    `json:"nodes"`           // by ID
+	Heard   map[string][]op.Progress `json:"heard,omitempty"` // by exchange
 	// Serial is the last number given out to tell held records and row versions apart.
 	Serial int64 `json:"serial,omitempty"`
 	// Frame is set if the batch ended within the frame that is next in the inbox.
@@ -45,14 +37,14 @@ type savedNode struct {
 	// Retired are aggregates that were removed, and that old rows may still hold.
 	Retired []string `json:"retired,omitempty"`
 
-	Counts     Counts            `json:"counts"`
-	Progress   progress          `json:"progress"` // of its output
+	Counts     op.Counts         `json:"counts"`
+	Progress   op.Progress       `json:"progress"` // of its output
 	Watermarks map[string]*int64 `json:"watermarks"`
 	Clocks     *savedClocks      `json:"clocks,omitempty"`
 	Final      *savedFinal       `json:"final,omitempty"`
 	Retain     *savedRetain      `json:"retain,omitempty"`
-	// Exploded is how far the input had come when `explode` last had no backlog.
-	Exploded *progress `json:"exploded,omitempty"`
+	// Exploded is how far the input had come when the first step, such as `explode`, last had no backlog.
+	Exploded *op.Progress `json:"exploded,omitempty"`
 }
 
 type savedFinal struct {
@@ -77,7 +69,7 @@ func (s *savedID) id() state.ID { return state.ID{Window: s.Window, Key: string(
 func (s *savedID) set(id state.ID) { s.Window, s.Key = id.Window, append(s.Key[:0], id.Key...) }
 
 func newSaved() *saved {
-	return &saved{Version: firstVersion, Nodes: map[string]*savedNode{}, Heard: map[string][]progress{}}
+	return &saved{Version: op.FirstVersion, Nodes: map[string]*savedNode{}, Heard: map[string][]op.Progress{}}
 }
 
 func decodeSaved(data []byte) (*saved, error) {
@@ -90,10 +82,10 @@ func decodeSaved(data []byte) (*saved, error) {
 		err = wire.ErrDamaged
 	}
 	switch {
-	case s.Version > savedVersion:
-		return nil, &StopError{fmt.Errorf("the state has format version %d, and this edge reads up to %d: upgrade edge", s.Version, savedVersion)}
+	case s.Version > op.LatestVersion:
+		return nil, &op.StopError{Err: fmt.Errorf("the state has format version %d, and this edge reads up to %d: upgrade edge", s.Version, op.LatestVersion)}
 	case err != nil:
-		return nil, &StopError{fmt.Errorf("cannot read the checkpoint: %w", err)}
+		return nil, &op.StopError{Err: fmt.Errorf("cannot read the checkpoint: %w", err)}
 	}
 	return s, nil
 }
@@ -109,14 +101,6 @@ func (s *saved) whole() bool {
 }
 
 func (s *saved) encode() ([]byte, error) { return json.Marshal(s) }
-
-// overflows is called when a row is put in a table of [overflowVersion].
-func (e *Engine) overflows() { e.saved.Version = max(e.saved.Version, overflowVersion) }
-
-func (e *Engine) serial() int64 {
-	e.saved.Serial++
-	return e.saved.Serial
-}
 
 // A ChangeError says that the stored rows don't fit the pipeline.
 type ChangeError struct{ Changes []string }
@@ -142,20 +126,24 @@ const aggregatePart = "aggregate "
 // adopt carries the saved state over to a plan that may have been edited.
 func (s *saved) adopt(p *plan.Plan, now int64) error {
 	var refused []string
-	for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
-		old, n := s.Nodes[name], p.Node(name)
+	nodes := map[string]*plan.Node{}
+	for _, n := range p.Nodes {
+		nodes[n.ID] = n
+	}
+	for _, id := range slices.Sorted(maps.Keys(s.Nodes)) {
+		old, n := s.Nodes[id], nodes[id]
 		switch {
 		case n == nil && len(old.Shape) == 0:
-			delete(s.Nodes, name)
+			delete(s.Nodes, id)
 		case n == nil:
-			refused = append(refused, fmt.Sprintf("%s has state, and was removed", name))
+			refused = append(refused, fmt.Sprintf("%s has state, and was removed", id))
 		case len(old.Shape) == 0:
 			old.Shape = n.Shape()
 			if len(old.Shape) > 0 {
 				old.Since = now
 			}
 		default:
-			refused = append(refused, old.reshape(name, n.Shape(), now)...)
+			refused = append(refused, old.reshape(n.Name, n.Shape(), now)...)
 		}
 	}
 	if refused != nil {
@@ -167,8 +155,8 @@ func (s *saved) adopt(p *plan.Plan, now int64) error {
 
 func (s *saved) addNodes(p *plan.Plan, now int64) {
 	for _, n := range p.Nodes {
-		if s.Nodes[n.Name] == nil {
-			s.Nodes[n.Name] = &savedNode{Shape: n.Shape(), Since: now, Progress: unknown, Watermarks: map[string]*int64{}}
+		if s.Nodes[n.ID] == nil {
+			s.Nodes[n.ID] = &savedNode{Shape: n.Shape(), Since: now, Progress: op.Unknown, Watermarks: map[string]*int64{}}
 		}
 	}
 }

@@ -148,7 +148,7 @@ func (c *cluster) rows(table string) map[string]string {
 		if n.Global && m.id > 0 && !maps.Equal(rows, all) {
 			c.t.Errorf("the copies of %s differ:\n%v\n%v", table, all, rows)
 		}
-		for _, row := range m.store.table(table).Items() {
+		for _, row := range m.store.table(n.ID).Items() {
 			if owner := routing.PartitionOf(row.Key, int32(len(c.members))); owner != m.id && !n.Global {
 				c.t.Errorf("%s: partition %d holds %q, which belongs to %d", table, m.id, row.Key, owner)
 			}
@@ -225,7 +225,7 @@ func (c *cluster) checkQuiet(ended bool) {
 	for _, table := range engineTables(c.plan) {
 		name, role, _ := strings.Cut(table.Name, ".")
 		n := c.plan.Node(name)
-		follows := n.TakesRows() && role != "changed" && role != "expiring" || (role == "starts" || role == "earlier" && n.Dedupe == nil) && !n.HasRetain
+		follows := n.TakesRows() && role != "changed" && role != "expiring" || (role == "starts" || role == "earlier" && n.Group != nil) && !n.HasRetain
 		if !ended || !table.Hidden || !n.HasGrace || follows {
 			continue
 		}

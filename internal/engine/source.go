@@ -5,6 +5,7 @@ import (
 
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/value"
@@ -20,21 +21,21 @@ type source struct {
 	time   expr.Func // nil: the Kafka timestamp
 	cdc    *debezium
 
-	record  *record
+	record  *op.Record
 	fault   error // why it couldn't be decoded
 	headers []value.Field
 	doubted bool
 }
 
 func newSource(n *node) *source {
-	s := &source{n: n, clocks: newClocks(n), fields: n.e.projection(n.needs.in), record: n.e.newRecord()}
+	s := &source{n: n, clocks: newClocks(n), fields: n.Projection(n.Needs.In), record: n.NewRecord()}
 	if n.Source.Time != nil {
-		s.time = n.Source.Time.Compile(n.e.slot)
+		s.time = n.Source.Time.Compile(n.Slot)
 	}
 	if n.Source.Debezium {
 		s.cdc = newDebezium(s)
 	}
-	n.e.typos.expect(n.e, n.needs.in.fields)
+	n.e.typos.expect(n)
 	return s
 }
 
@@ -51,20 +52,20 @@ func (s *source) openFormats() (err error) {
 }
 
 // decode fills s.record, and changes nothing else.
-func (s *source) decode(in *Input) (err error) {
+func (s *source) decode(in *op.Input) (err error) {
 	r := s.record
 	fields := r.Fields
-	*r = record{} // in place; a literal with values would be built aside and copied
-	r.Fields, r.raw, r.origin = fields, in, origin{source: s.n, partition: in.Partition, offset: in.Offset}
-	if s.n.needs.in.key {
+	*r = op.Record{} // in place; a literal with values would be built aside and copied
+	r.Fields, r.Raw, r.Origin = fields, in, op.Origin{Source: s.n.outline.Node, Partition: in.Partition, Offset: in.Offset}
+	if s.n.Needs.In.Key {
 		if r.Key, err = s.keys.Decode(in.Key); err != nil {
 			return fmt.Errorf("key: %w", err)
 		}
-		if s.n.input == changes {
-			r.row.Key = r.Key.Text()
+		if s.n.Input == op.Changes {
+			r.Row.Key = r.Key.Text()
 		}
 	}
-	if s.n.needs.in.headers {
+	if s.n.Needs.In.Headers {
 		r.Headers = s.decodeHeaders(in.Headers)
 	}
 	switch {
@@ -74,15 +75,15 @@ func (s *source) decode(in *Input) (err error) {
 	default:
 		r.Value, err = s.values.Decode(in.Value, r.Fields)
 	}
-	r.deleted = r.Value.IsNull()
-	if r.deleted {
+	r.Deleted = r.Value.IsNull()
+	if r.Deleted {
 		clear(r.Fields)
 	}
 	return err
 }
 
 // decodeHeaders returns an object of texts. Of two with one name, the last counts.
-func (s *source) decodeHeaders(headers []Header) value.Value {
+func (s *source) decodeHeaders(headers []op.Header) value.Value {
 	s.headers = s.headers[:0]
 	for _, h := range headers {
 		field := value.Field{Name: h.Name}
@@ -102,51 +103,48 @@ func (s *source) decodeHeaders(headers []Header) value.Value {
 }
 
 // push hands the decoded record to the node.
-func (s *source) push(in *Input) error {
+func (s *source) push(in *op.Input) error {
 	n, r := s.n, s.record
 	part := s.clocks.partition(in.Partition)
-	part.lastRecord = n.e.now
+	part.lastRecord = n.Now
 	if s.fault != nil {
-		n.counts.Read++
-		n.reject(r, malformed, s.fault.Error())
+		n.Counts.Read++
+		n.Reject(r, op.Malformed, s.fault.Error())
 		return nil //nolint:nilerr // a rejected record is no fault of the engine's
 	}
-	if !r.deleted {
+	if !r.Deleted {
 		n.e.typos.observe(r)
 	}
 
-	present := n.e.now
+	present := n.Now
 	r.Time = present
 	if in.Timestamp != NoTime {
 		r.Time, present = in.Timestamp, min(present, in.Timestamp)
 	}
 	// A deletion has no time of its own, unless Kafka's is the one in use.
-	if s.time == nil || !r.deleted {
+	if s.time == nil || !r.Deleted {
 		if err := s.readTime(r); err != nil {
-			n.counts.Read++
-			n.rejectInvalid(r, fmt.Errorf("time: %w", err))
+			n.Counts.Read++
+			n.RejectInvalid(r, fmt.Errorf("time: %w", err))
 			return nil
 		}
-		r.future = n.Source.MaxAhead >= 0 && r.Time > present+n.Source.MaxAhead
-		if !r.future {
+		r.Future = n.Source.MaxAhead >= 0 && r.Time > present+n.Source.MaxAhead
+		if !r.Future {
 			*part.clock = max(*part.clock, min(r.Time, present))
 		}
-	} else if *part.clock != never {
+	} else if *part.clock != op.Never {
 		r.Time = min(r.Time, *part.clock)
 	}
-	r.seen = horizon{Clock: *part.clock, Bound: Forever}
+	r.Seen = op.Horizon{Clock: *part.clock, Bound: op.Forever}
 	if s.cdc != nil {
 		return s.cdc.push(r)
 	}
 	return n.push(r)
 }
 
-// lastTimestamp is the end of the year 9999, past which times have no spelling.
-const lastTimestamp = 253402300799999
-
-func (s *source) readTime(r *record) error {
+func (s *source) readTime(r *op.Record) error {
 	if s.time == nil {
-		if r.Time < 0 || r.Time > lastTimestamp {
+		if r.Time < 0 || r.Time > op.LastTimestamp {
 			return fmt.Errorf("the Kafka timestamp %d is not in milliseconds since 1970: mend the producer, or name a field with `time`", r.Time)
 		}
 		return nil
@@ -173,9 +171,4 @@ func (s *source) doubt(v value.Value, read int64) {
 		t := &s.n.e.typos
 		t.doubts = append(t.doubts, fmt.Sprintf("%s reads the time %s as %s, but %v", s.n.Name, v, eventtime.Format(read), why))
 	}
-}
-
-func (n *node) rejectFuture(r *record) {
-	n.reject(r, future, fmt.Sprintf("its time %s is more than max_ahead beyond its Kafka timestamp or the present: "+
-		"mend the sender's clock, or raise max_ahead", eventtime.Format(r.Time)))
 }

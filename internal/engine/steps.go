@@ -2,12 +2,34 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 
-	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
 )
+
+func transformStep(t *plan.Transform) op.Step {
+	return op.Step{
+		Gives: op.Need{}.Reading(plan.Exprs(t.Set)...).Reading(t.Where).Reading(plan.Exprs(t.Select)...).Reading(t.Key...).Fields,
+		Reads: func(a op.Need) op.Need {
+			if t.Key != nil {
+				a.Key = false
+				a = a.Reading(t.Key...)
+			}
+			if t.Select != nil || t.Map != nil {
+				a.Fields, a.Whole = nil, false
+				a = a.Reading(plan.Exprs(t.Select)...).Reading(t.Map)
+			}
+			a = a.Reading(t.Where)
+			for _, f := range slices.Backward(t.Set) {
+				a = a.Without(f.Name).Reading(f.Expr)
+			}
+			return a
+		},
+	}
+}
 
 // steps are a node's `set`, `where`, `select` and `key`.
 type steps struct {
@@ -19,55 +41,54 @@ type steps struct {
 	whole    bool // the selected record is needed whole
 	mapper   expr.Func
 	mapped   *value.Projection // the fields that are read of its result
-	key      *keyer
-	own      *record // nil if the steps modify nothing
+	key      *op.Keyer
+	own      *op.Record // nil if the steps modify nothing
 }
 
 type assignment struct {
-	setter
+	op.Setter
 	eval expr.Func
 }
 
 func newSteps(n *node) *steps {
-	e := n.e
-	s := &steps{n: n, whole: n.needs.sink.reading(n.Key...).whole}
-	assign := func(fields []plan.Field, after need) (all []assignment) {
+	s := &steps{n: n, whole: n.Needs.Sink.Reading(n.Key...).Whole}
+	assign := func(fields []plan.Field, after op.Need) (all []assignment) {
 		for _, f := range fields {
-			all = append(all, assignment{e.setter(f.Name, after), f.Expr.Compile(e.slot)})
+			all = append(all, assignment{n.Setter(f.Name, after), f.Expr.Compile(n.Slot)})
 		}
 		return all
 	}
-	s.sets, s.selects = assign(n.Set, n.needs.steps), assign(n.Select, need{})
+	s.sets, s.selects = assign(n.Set, n.Needs.Steps), assign(n.Select, op.Need{})
 	s.selected = make([]value.Field, len(n.Select))
 	if n.Where != nil {
-		s.where = n.Where.Condition(e.slot)
+		s.where = n.Where.Condition(n.Slot)
 	}
 	if n.Map != nil {
-		s.mapper, s.mapped = n.Map.Compile(e.slot), e.projection(n.needs.sink.reading(n.Key...))
+		s.mapper, s.mapped = n.Map.Compile(n.Slot), n.Projection(n.Needs.Sink.Reading(n.Key...))
 	}
 	if n.Key != nil {
-		s.key = e.newKeyer(n.Key)
+		s.key = n.NewKeyer(n.Key)
 	}
-	if n.Set != nil || n.Select != nil || n.Map != nil || n.Key != nil || n.input != events {
-		s.own = e.newRecord()
+	if n.Set != nil || n.Select != nil || n.Map != nil || n.Key != nil || n.Input != op.Events {
+		s.own = n.NewRecord()
 	}
 	return s
 }
 
 // apply returns what the steps make of a record, or nil if it goes no further.
-func (s *steps) apply(in *record) *record {
+func (s *steps) apply(in *op.Record) *op.Record {
 	r := in
 	if s.own != nil {
-		r = s.own.copyOf(in)
+		r = s.own.CopyOf(in)
 	} else if s.where == nil {
 		return in
 	}
-	switch s.n.input {
-	case upserts:
+	switch s.n.Input {
+	case op.Upserts:
 		return s.applyToUpsert(in, r)
-	case changes:
+	case op.Changes:
 		// A row that no longer passes must be taken back, like a deleted one.
-		r.deleted = r.deleted || !s.pass(in, r)
+		r.Deleted = r.Deleted || !s.pass(in, r)
 		return r
 	}
 	if !s.pass(in, r) {
@@ -77,62 +98,62 @@ func (s *steps) apply(in *record) *record {
 }
 
 // pass runs all steps on r, and accounts for a record that doesn't get through.
-func (s *steps) pass(in, r *record) bool {
+func (s *steps) pass(in, r *op.Record) bool {
 	keep, err := s.filter(r)
 	if err == nil && !keep {
-		s.n.counts.Filtered++
+		s.n.Counts.Filtered++
 		return false
 	}
 	if err == nil {
 		keep, err = s.reshape(r)
 	}
 	if err != nil {
-		s.n.rejectInvalid(in, err)
+		s.n.RejectInvalid(in, err)
 		return false
 	}
 	if !keep {
-		s.n.counts.NullKey++
+		s.n.Counts.NullKey++
 	}
 	return keep
 }
 
 // applyToUpsert keeps a table true to its topic: a new version that fails
 // `where` deletes the row, and a deletion still needs its key.
-func (s *steps) applyToUpsert(in, r *record) *record {
+func (s *steps) applyToUpsert(in, r *op.Record) *op.Record {
 	keep, err := s.filter(r)
-	if err != nil && !r.deleted {
-		s.n.rejectInvalid(in, err)
+	if err != nil && !r.Deleted {
+		s.n.RejectInvalid(in, err)
 		return nil
 	}
-	if !keep && !r.deleted {
-		s.n.counts.Filtered++
-		r.deleted = true
+	if !keep && !r.Deleted {
+		s.n.Counts.Filtered++
+		r.Deleted = true
 	}
 	keyed, err := s.reshape(r)
 	switch {
-	case err != nil && !r.deleted:
-		s.n.rejectInvalid(in, err)
+	case err != nil && !r.Deleted:
+		s.n.RejectInvalid(in, err)
 		return nil
 	case s.key == nil:
 	case keyed && err == nil:
-		r.byKafkaKey = !r.deleted && !in.Key.IsNull() && in.Key.Text() == r.Key.Text()
-	case in.deleted:
+		r.ByKafkaKey = !r.Deleted && !in.Key.IsNull() && in.Key.Text() == r.Key.Text()
+	case in.Deleted:
 		// A null value has no fields to make a key of. It can still delete a
 		// row whose key was the record's own.
-		r.Key, r.byKafkaKey = in.Key, true
+		r.Key, r.ByKafkaKey = in.Key, true
 	default:
 		r.Key = value.Value{}
 	}
 	return r
 }
 
-func (s *steps) filter(r *record) (keep bool, err error) {
+func (s *steps) filter(r *op.Record) (keep bool, err error) {
 	for _, a := range s.sets {
 		v, err := a.eval(&r.Record)
 		if err != nil {
-			return false, fmt.Errorf("set %s: %w", a.name, err)
+			return false, fmt.Errorf("set %s: %w", a.Name, err)
 		}
-		a.set(r, v)
+		a.Set(r, v)
 	}
 	if s.where == nil {
 		return true, nil
@@ -144,17 +165,17 @@ func (s *steps) filter(r *record) (keep bool, err error) {
 }
 
 // reshape applies `select` and `key`, and reports false for a null key part.
-func (s *steps) reshape(r *record) (keyed bool, err error) {
+func (s *steps) reshape(r *op.Record) (keyed bool, err error) {
 	if s.selects != nil {
 		for i, a := range s.selects {
-			s.selected[i].Name = a.name
+			s.selected[i].Name = a.Name
 			if s.selected[i].Value, err = a.eval(&r.Record); err != nil {
-				return false, fmt.Errorf("select %s: %w", a.name, err)
+				return false, fmt.Errorf("select %s: %w", a.Name, err)
 			}
 		}
 		clear(r.Fields)
 		for i, a := range s.selects {
-			a.set(r, s.selected[i].Value)
+			a.Set(r, s.selected[i].Value)
 		}
 		if s.whole {
 			r.Value = value.Object(s.selected)
@@ -171,79 +192,13 @@ func (s *steps) reshape(r *record) (keyed bool, err error) {
 	if s.key == nil {
 		return true, nil
 	}
-	key, keyed, err := s.key.eval(r)
+	key, keyed, err := s.key.Eval(r)
 	if err == nil && s.n.Table {
-		err = s.n.checkKey(key)
+		err = s.n.CheckKey(key)
 	}
 	if err != nil {
 		return false, fmt.Errorf("key: %w", err)
 	}
 	r.Key = value.Text(key)
 	return keyed, nil
-}
-
-// A keyer makes key text from one or more expressions.
-type keyer struct {
-	funcs []expr.Func
-	parts []value.Value
-	buf   []byte
-	// forRows says that the keys are those of a table's rows.
-	forRows bool
-}
-
-// everything is the key of the one group that there is without `group_by` or `by`.
-const everything = "all"
-
-func (e *Engine) newKeyer(exprs []*expr.Expr) *keyer {
-	k := &keyer{parts: make([]value.Value, len(exprs))}
-	for _, x := range exprs {
-		k.funcs = append(k.funcs, x.Compile(e.slot))
-	}
-	return k
-}
-
-// joinKeyer is a keyer that defaults to the record's key.
-func (e *Engine) joinKeyer(by []*expr.Expr) *keyer {
-	if by != nil {
-		return e.newKeyer(by)
-	}
-	ownKey := func(r *expr.Record) (value.Value, error) { return r.Key, nil }
-	return &keyer{funcs: []expr.Func{ownKey}, parts: make([]value.Value, 1)}
-}
-
-// eval returns r's key, valid until the next call, or false if a part is null.
-func (k *keyer) eval(r *record) (key string, ok bool, err error) {
-	ok = true
-	for i, f := range k.funcs {
-		if k.parts[i], err = f(&r.Record); err != nil {
-			return "", false, err
-		}
-		ok = ok && !k.parts[i].IsNull()
-	}
-	switch {
-	case !ok:
-		return "", false, nil
-	case len(k.parts) == 0:
-		return everything, true, nil
-	case len(k.parts) == 1 && k.parts[0].Kind() == value.KindText:
-		return k.parts[0].Text(), true, nil
-	}
-	k.buf = value.AppendKey(k.buf[:0], k.parts)
-	return wire.View(k.buf), true, nil
-}
-
-// keyOf is eval for an operator that can't go on without a key. It accounts
-// for a record that has none.
-func (n *node) keyOf(k *keyer, step string, r *record) (string, bool) {
-	key, ok, err := k.eval(r)
-	if err == nil && k.forRows {
-		err = n.checkKey(key)
-		ok = ok && err == nil
-	}
-	if err != nil {
-		n.rejectInvalid(r, fmt.Errorf("%s: %w", step, err))
-	} else if !ok {
-		n.counts.NullKey++
-	}
-	return key, ok
 }

@@ -2,9 +2,11 @@ package engine
 
 import (
 	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/engine/rowjson"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/lang/window"
+	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
 )
 
@@ -12,19 +14,17 @@ import (
 // tells readers, joiners and the output topic, and applies `emit` and `retain`.
 type table struct {
 	n         *node
-	rows      *rowSet
+	windowed  bool
 	window    window.Spec
-	watermark watermark
+	watermark op.Watermark
 	json      *rowjson.Writer
 	fields    *value.Projection
 	closer    *closer
 	expiry    *expiry
-	// onExpire lets the writing operator forget a row that `retain` deletes.
-	onExpire func(state.Row) error
 
 	touched []touch
 	index   map[state.ID]int // into touched
-	record  *record
+	record  *op.Record
 	buf     []byte
 }
 
@@ -34,23 +34,32 @@ type touch struct {
 	time          int64 // of the last change
 }
 
+// timersOf declares the queues that `emit: final` and `retain` need.
+func timersOf(n *plan.Node) (tables []op.Private) {
+	add := func(role string) {
+		tables = append(tables, op.Private{Role: role, Copied: n.Global, Owner: func(timer state.Row) string { return textID(timer.Key).Key }})
+	}
+	sessions := n.Window().Kind == window.Session
+	if n.Final && sessions {
+		add("closing")
+	}
+	if n.HasRetain && (sessions || !walked(n)) {
+		add("expiring")
+	}
+	return tables
+}
+
 func newTable(n *node) *table {
 	w := n.Window()
 	t := &table{
-		n: n, window: w, watermark: n.watermark("table"), json: rowjson.New(n.Node),
-		fields: n.e.projection(n.needs.out), index: map[state.ID]int{}, record: n.e.newRecord(),
+		n: n, window: w, windowed: w.Kind != window.None, watermark: n.Watermark("table"), json: rowjson.New(n.outline.Node),
+		fields: n.Projection(n.Needs.Out), index: map[state.ID]int{}, record: n.NewRecord(),
 	}
-	t.rows = n.e.rowSet(state.Table{
-		Name: n.Name, Fields: n.Fields(), Windowed: w.Kind != window.None,
-		Unaligned: w.Kind == window.Session || w.Kind == window.Sliding,
-	})
 	t.closer, t.expiry = newCloser(t), newExpiry(t)
 	return t
 }
 
-// write replaces old, which t.rows has just returned; with no value it deletes
-// it. Cause gives the change's time and origin.
-func (t *table) write(old state.Row, rowTime int64, value, private []byte, cause *record) error {
+func (t *table) Write(old state.Row, rowTime int64, value, private []byte, cause *op.Record) error {
 	if len(value) == 0 {
 		rowTime = 0
 		if old.Deleted() {
@@ -58,7 +67,7 @@ func (t *table) write(old state.Row, rowTime int64, value, private []byte, cause
 		}
 	}
 	n := t.n
-	row := t.rows.put(old, rowTime, value, private)
+	row := t.n.Rows.Put(old, rowTime, value, private)
 	if old.Deleted() || !row.Deleted() && row.Time < old.Time {
 		if err := t.expiry.watch(row); err != nil {
 			return err
@@ -70,8 +79,8 @@ func (t *table) write(old state.Row, rowTime int64, value, private []byte, cause
 	}
 	// An aggregate's readers hear of a row once per batch, and others' every time.
 	if n.Group == nil && listened {
-		r := t.change(old, row, cause.Time, cause.seen)
-		r.origin, r.future = cause.origin, cause.future
+		r := t.change(old, row, cause.Time, cause.Seen)
+		r.Origin, r.Future = cause.Origin, cause.Future
 		return t.publish(r)
 	}
 	return nil
@@ -82,31 +91,30 @@ func (t *table) touch(old, row state.Row, time int64) {
 	if !ok {
 		i, t.index[row.ID] = len(t.touched), len(t.touched)
 		t.touched = append(t.touched, touch{before: old})
-		t.n.e.held += sendOverhead
+		t.n.Held += op.SendOverhead
 	}
 	t.touched[i].after, t.touched[i].time = row, time
 }
 
 // change returns the record that says that old has become row. It is valid
 // until the next call.
-func (t *table) change(old, row state.Row, time int64, seen horizon) *record {
-	r := t.record.reset(value.Text(row.Key), time, seen)
-	r.row, r.deleted = row.ID, row.Deleted()
-	if r.deleted {
+func (t *table) change(old, row state.Row, time int64, seen op.Horizon) *op.Record {
+	r := t.record.Reset(value.Text(row.Key), time, seen)
+	r.Row, r.Deleted = row.ID, row.Deleted()
+	if r.Deleted {
 		row.Time, r.Value = old.Time, value.Value{}
 	} else {
 		t.buf = t.json.Append(t.buf[:0], row)
 		r.Value = value.Trusted(wire.View(t.buf))
 		t.fields.Fill(r.Value, r.Fields)
 	}
-	if t.rows.Windowed {
-		r.end = row.Time
+	if t.windowed {
+		r.End = row.Time
 	}
 	return r
 }
 
-// value returns a row as a join sees it, or null for a deletion.
-func (t *table) value(row state.Row) value.Value {
+func (t *table) Show(row state.Row) value.Value {
 	switch {
 	case row.Deleted():
 		return value.Value{}
@@ -116,30 +124,20 @@ func (t *table) value(row state.Row) value.Value {
 	return value.Trusted(wire.View(t.json.Append(nil, row)))
 }
 
-// speaksFor reports whether this partition tells others of a row. Of a global
-// table's copies, only the key's owner does.
-func (t *table) speaksFor(key string) bool {
-	if !t.n.Global {
-		return true
-	}
-	_, here := t.n.e.owner(key)
-	return here
-}
-
 // publish tells joiners and readers of a change. Under `emit: final`, streams wait.
-func (t *table) publish(r *record) error {
+func (t *table) publish(r *op.Record) error {
 	for _, join := range t.n.joiners {
 		if err := join(r); err != nil {
 			return err
 		}
 	}
-	if !t.speaksFor(r.row.Key) {
+	if !t.n.SpeaksFor(r.Row.Key) {
 		return nil
 	}
-	return t.tell(r, func(reader *node) bool { return reader.input == changes || !t.n.Final })
+	return t.tell(r, func(reader *node) bool { return reader.Input == op.Changes || !t.n.Final })
 }
 
-func (t *table) tell(r *record, wants func(reader *node) bool) error {
+func (t *table) tell(r *op.Record, wants func(reader *node) bool) error {
 	for _, reader := range t.n.readers {
 		r.From = t.n.Name
 		if wants(reader) {
@@ -153,11 +151,10 @@ func (t *table) tell(r *record, wants func(reader *node) bool) error {
 
 // settled is the horizon of changes that no single record caused: the one last
 // promised to the table's readers.
-func (t *table) settled() horizon { return t.n.saved.Progress.horizon }
+func (t *table) settled() op.Horizon { return t.n.Promised.Horizon }
 
-// tick ends the table's batch, once all writes that in vouches for are done.
-func (t *table) tick(in progress) (progress, error) {
-	watermark := t.watermark.advance(in)
+func (t *table) TickTable(in op.Progress) (op.Progress, error) {
+	watermark := t.watermark.Advance(in)
 	closed, err := t.closer.sweep(watermark)
 	// In a backfill a row can be written and expire in one batch. Its last value
 	// goes out before its deletion does.
@@ -172,9 +169,9 @@ func (t *table) tick(in progress) (progress, error) {
 	}
 	switch {
 	case !closed:
-		in = in.holding(t.settled().Bound)
+		in = in.Holding(t.settled().Bound)
 	case t.n.Final:
-		in = in.holding(t.closer.earliest(watermark))
+		in = in.Holding(t.closer.earliest(watermark))
 	}
 	return in, err
 }
@@ -186,11 +183,11 @@ func (t *table) flush() error {
 	}
 	n := t.n
 	for _, c := range t.touched {
-		moved := t.rows.Windowed && c.before.Time != c.after.Time
+		moved := t.windowed && c.before.Time != c.after.Time
 		if c.before.Value == c.after.Value && !moved {
 			continue
 		}
-		send := n.output != nil && !n.Final && t.speaksFor(c.after.Key)
+		send := n.output != nil && !n.Final && t.n.SpeaksFor(c.after.Key)
 		// A session's end is part of its Kafka key, so the shorter one is taken back.
 		if send && moved && !c.before.Deleted() && !c.after.Deleted() {
 			n.output.send(t.change(c.before, state.Row{ID: c.after.ID}, c.time, t.settled()))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/suggest"
 )
 
@@ -31,25 +32,25 @@ type unseenField struct {
 	slot int
 }
 
-func (t *typos) expect(e *Engine, fields []string) {
-	t.e, t.known = e, map[string]bool{}
-	for _, name := range fields {
-		if f := (unseenField{name, e.slots[name]}); !slices.Contains(t.unseen, f) {
+func (t *typos) expect(n *node) {
+	t.e, t.known = n.e, map[string]bool{}
+	for _, name := range n.Needs.In.Fields {
+		if f := (unseenField{name, n.Slots[name]}); !slices.Contains(t.unseen, f) {
 			t.unseen = append(t.unseen, f)
 		}
 	}
 }
 
-func (t *typos) observe(r *record) {
+func (t *typos) observe(r *op.Record) {
 	if len(t.unseen) > 0 {
 		t.look(r)
 	}
 }
 
-func (t *typos) look(r *record) {
+func (t *typos) look(r *op.Record) {
 	t.records++
 	if t.records == 1 {
-		t.since = t.e.now
+		t.since = t.e.batch.Now
 	}
 	// A field that is always null shows only in the record's names, which take
 	// longer to read; a sample of them is enough.
@@ -66,7 +67,7 @@ func (t *typos) look(r *record) {
 
 // Warnings returns what a person should hear of, each thing once.
 func (e *Engine) Warnings() []string {
-	if e.now-e.typos.since < typoPatience {
+	if e.batch.Now-e.typos.since < typoPatience {
 		return nil
 	}
 	return e.FinalWarnings()

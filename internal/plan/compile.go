@@ -46,6 +46,7 @@ func Compile(spec *Spec) (*Plan, error) {
 		d.table()
 		d.output()
 		d.goSteps()
+		d.lastStep()
 	}
 	c.topics()
 	for _, d := range c.order() {
@@ -81,6 +82,9 @@ type draft struct {
 	// broken says that a reported fault hides what kind of node this is, so that checking it,
 	// or its readers, against other nodes would report faults that aren't there.
 	broken bool
+
+	graceless bool     // it has been reported that it needs a grace
+	selected  []string // the fields after Transform, if they are known
 }
 
 var (
@@ -114,7 +118,7 @@ func (c *compiler) declare(section path, specs []NodeSpec) {
 	}
 	for i := range specs {
 		name := specs[i].Name
-		d := &draft{Node: &Node{Name: name, Table: section == "tables"}, compiler: c, spec: &specs[i], at: section.key(name)}
+		d := &draft{Node: &Node{Name: name, ID: name, Table: section == "tables"}, compiler: c, spec: &specs[i], at: section.key(name)}
 		d.broken = c.file.unread[d.at]
 		twin := slices.IndexFunc(c.drafts, func(other *draft) bool { return strings.EqualFold(other.Name, name) })
 		switch {

@@ -223,12 +223,12 @@ func FuzzParse(f *testing.F) {
 			}
 			return
 		}
-		p.Describe(new(strings.Builder))
+		p.Describe(new(strings.Builder), (*Node).Lines)
 		for _, n := range p.Nodes {
 			if n.Table && n.Shape()["kind"] == "" {
 				t.Errorf("the table %s has no shape", n.Name)
 			}
-			for _, in := range n.inputs() {
+			for _, in := range n.Inputs() {
 				if in.Index >= n.Index {
 					t.Errorf("%s comes before its input %s", n.Name, in.Name)
 				}

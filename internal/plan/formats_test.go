@@ -48,7 +48,7 @@ func TestFormatKeys(t *testing.T) {
 		if p, err := parse(keys); err != nil {
 			got.WriteString(err.Error())
 		} else {
-			p.Describe(&got)
+			p.Describe(&got, (*Node).Lines)
 		}
 		if !strings.Contains(got.String(), want) {
 			t.Errorf("%s: no %q in\n%s", keys, want, &got)

@@ -3,6 +3,8 @@ package plan
 import (
 	"slices"
 	"strconv"
+
+	"github.com/edge/edge/internal/plan/process"
 )
 
 // This file holds what only a Go program can put in a Spec.
@@ -32,13 +34,14 @@ func Unseal(s Sealed) *Plan { return s.unseal() }
 
 func (d *draft) goSteps() {
 	s := d.spec
-	d.Map, d.Process, d.Emitted = s.Map, s.Process, s.Emitted
+	d.Emitted = s.Emitted
 	if s.Map != nil && len(s.Select) > 0 {
 		d.badKey(d.at.key("map"), "a Map and `select` can't share a node, as each makes the whole value").mend("Move one to a second node that reads this one.")
 	}
 	if s.Process == nil {
 		return
 	}
+	d.Process = &Processor{s.Process}
 	p := d.at.key("process")
 	switch keys := given(option{"group_by", len(s.GroupBy) > 0}, option{"window", s.Window != nil},
 		option{"aggregate", len(s.Aggregate) > 0}, option{"global", s.Global}); {
@@ -53,17 +56,21 @@ func (d *draft) goSteps() {
 	}
 }
 
-func (d *draft) checkGoSteps() {
-	if d.Emitted {
-		switch p := d.at.key("from"); {
-		case d.Table:
-			d.badKey(p, "a Processor emits records, and `%s` is a table", d.Name).mend("Read them in a stream, and make this table from that.")
-		case d.From[0].Process == nil:
-			d.badKey(p, "%s has no Processor, so it emits nothing", d.From[0].title()).mend("Read it with From.")
-		}
+func (d *draft) checkEmitted() {
+	switch p := d.at.key("from"); {
+	case !d.Emitted:
+	case d.Table:
+		d.badKey(p, "a Processor emits records, and `%s` is a table", d.Name).mend("Read them in a stream, and make this table from that.")
+	case d.From[0].Process == nil:
+		d.badKey(p, "%s has no Processor, so it emits nothing", d.From[0].title()).mend("Read it with From.")
 	}
+}
+
+// Processor is the step in which a Go program's handlers write a table's rows.
+type Processor struct{ *process.Processor }
+
+func (*Processor) check(d *draft) {
 	switch p := d.at.key("process"); {
-	case d.Process == nil:
 	case d.Follows():
 		d.badKey(p, "a Processor takes records, and `%s` follows %s", d.Name, d.From[0].title()).mend("To process that table's changes, put a stream in between.")
 	case d.Source != nil && d.Source.Debezium:
@@ -73,11 +80,16 @@ func (d *draft) checkGoSteps() {
 	}
 }
 
-// processing spells a node's Processor. The order is part of its shape: without
-// a grace, the records and timers that wait for the watermark would never come out.
-func (n *Node) processing() string {
+// spell names the order too, which is part of the shape: without a grace, the
+// records and timers that wait for the watermark would never come out.
+func (p *Processor) spell(n *Node, _ spelling) []Line {
+	order := "arrival"
 	if n.HasGrace {
-		return "go:" + strconv.Quote(n.Process.Name) + " in order of event time"
+		order = "event time"
 	}
-	return "go:" + strconv.Quote(n.Process.Name) + " in order of arrival"
+	return []Line{{"processor", "go:" + strconv.Quote(p.Name) + " in order of " + order}}
 }
+
+func (p *Processor) shape(n *Node) []Line { return append(new(Latest).shape(n), p.spell(n, stored)...) }
+
+func (*Processor) fields([]string) []string { return nil }

@@ -5,6 +5,40 @@ import (
 	"strings"
 )
 
+// Clone returns a copy of n with another identity, which reads what input gives
+// for each node that n reads or joins.
+func (n *Node) Clone(id string, input func(*Node) *Node) *Node {
+	clone := *n
+	clone.ID, clone.From = id, nil
+	for _, in := range n.From {
+		clone.From = append(clone.From, input(in))
+	}
+	if n.With != nil {
+		clone.With = input(n.With)
+	}
+	return &clone
+}
+
+// Assemble returns a plan like another, made of clones that it numbers. Each must
+// come after its inputs and have an ID of its own; names may repeat.
+func Assemble(like *Plan, nodes []*Node) *Plan {
+	for i, n := range nodes {
+		n.Index = i
+	}
+	p := *like
+	p.Nodes = nodes
+	return &p
+}
+
+// Bind returns p with the identities that id gives its nodes.
+func (p *Plan) Bind(id func(*Node) string) *Plan {
+	var nodes []*Node
+	for _, n := range p.Nodes {
+		nodes = append(nodes, n.Clone(id(n), func(in *Node) *Node { return nodes[in.Index] }))
+	}
+	return Assemble(p, nodes)
+}
+
 // order returns the drafts, each after its inputs, and reports cycles. It goes by name and not by
 // the file, so that plans with one fingerprint give each node the same Index.
 func (c *compiler) order() (ordered []*draft) {
@@ -20,7 +54,7 @@ func (c *compiler) order() (ordered []*draft) {
 			return
 		}
 		trail = append(trail, d)
-		for _, in := range d.inputs() {
+		for _, in := range d.Inputs() {
 			input := c.byName[in.Name]
 			visit(input)
 			d.broken = d.broken || input.broken
@@ -53,13 +87,28 @@ func (c *compiler) cycle(nodes []*draft) {
 
 // inherit gives a node what follows from its inputs, which have had their turn.
 func (d *draft) inherit() {
-	d.fields = d.produced()
+	for _, in := range d.From {
+		d.columns = with(d.columns, in.columns...)
+		if in.columns == nil {
+			d.columns = nil
+			break
+		}
+	}
+	for _, step := range d.Steps {
+		d.columns = step.fields(d.columns)
+		if step == &d.Transform {
+			d.selected = d.columns
+		}
+	}
+	if d.windowed() {
+		d.columns = plus(d.columns, windowStart, windowEnd)
+	}
 	if d.HasGrace {
 		return
 	}
 	inputs := d.From
-	if d.joinsStreams() {
-		inputs = d.inputs()
+	if d.With != nil && !d.With.Table {
+		inputs = d.Inputs()
 	}
 	for _, in := range inputs {
 		if in.HasGrace {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/value"
-	"github.com/edge/edge/internal/lang/window"
 )
 
 // This file compiles a node's input, grouping and output, as far as the node alone tells.
@@ -236,68 +235,6 @@ func (d *draft) table() {
 			mend("Add one, such as `aggregate: {n: count()}`. To keep the latest value of each key, use `key` and no `%s`.", grouping[0])
 	}
 	d.Group = &Group{By: d.groupBy(), Window: d.window(), Aggregates: d.aggregates(d.at.key("aggregate"), s.Aggregate)}
-}
-
-// groupPath is where part i of group_by stands.
-func (d *draft) groupPath(i int) path {
-	if name := d.spec.GroupBy[i].Name; name != "" {
-		return d.at.key("group_by").key(name)
-	}
-	return d.at.key("group_by").item(i)
-}
-
-func (d *draft) groupBy() (parts []Field) {
-	if len(d.spec.GroupBy) > maxKeyParts {
-		d.badKey(d.at.key("group_by"), "`group_by` may have at most %d parts", maxKeyParts).mend("Use fewer.")
-		d.broken = true
-		return nil
-	}
-	for i, s := range d.spec.GroupBy {
-		p := d.groupPath(i)
-		f := Field{s.Name, d.part(p, s.Expr)}
-		switch names := f.Expr.Path(); {
-		case f.Name != "":
-			d.fieldName(p, f.Name, false)
-		case f.Expr == unparsable:
-			d.broken = true
-		case isKey(f.Expr):
-		case len(names) > 0 && names[len(names)-1] != "":
-			f.Name = names[len(names)-1]
-		default:
-			d.badValue(p, "`%s` is not a field, so it needs a name in the row", f.Expr).
-				mend("Write `group_by` as a map, one `name: expression` a line.")
-			d.broken = true
-		}
-		parts = append(parts, f)
-	}
-	return parts
-}
-
-func (d *draft) window() window.Spec {
-	s, p := d.spec.Window, d.at.key("window")
-	if s == nil {
-		return window.Spec{}
-	}
-	kinds := given(option{"tumbling", s.Tumbling != ""}, option{"hopping", s.Hopping != ""}, option{"sliding", s.Sliding != ""}, option{"session", s.Session != ""})
-	switch {
-	case len(kinds) == 0:
-		d.missing(p, "`window` needs a kind").mend("Add `tumbling`, `hopping`, `sliding` or `session`, such as `{tumbling: 1h}`.")
-	case len(kinds) > 1:
-		d.badKey(p.key(kinds[1]), "a window can't be both `%s` and `%s`", kinds[0], kinds[1]).mend("Make a table for each.")
-	case s.Hopping != "" && s.Every == "":
-		d.missing(p, "a hopping window needs `every`").mend("Say how often one begins, such as `{hopping: 1h, every: 15m}`.")
-	case s.Hopping == "" && s.Every != "":
-		d.badKey(p.key("every"), "a %s window has no `every`", kinds[0]).mend("For windows that begin at a fixed interval and overlap, use `hopping`.")
-	default:
-		kind := map[string]window.Kind{"tumbling": window.Tumbling, "hopping": window.Hopping, "sliding": window.Sliding, "session": window.Session}[kinds[0]]
-		w, err := window.New(kind, cmp.Or(s.Tumbling, s.Hopping, s.Sliding, s.Session), s.Every, s.TimeZone)
-		if err == nil {
-			return w
-		}
-		d.refused(p, err)
-	}
-	d.broken = true
-	return window.Spec{}
 }
 
 func (d *draft) output() {

@@ -7,11 +7,8 @@ package plan
 
 import (
 	"github.com/edge/edge/internal/codec/format"
-	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/expr"
-	"github.com/edge/edge/internal/lang/window"
-	"github.com/edge/edge/internal/plan/process"
 )
 
 // Plan is a valid pipeline. Nothing modifies it, so goroutines share it.
@@ -23,43 +20,40 @@ type Plan struct {
 	spec Spec
 }
 
-// Node is a stream or a table. Its steps apply in the order of its fields.
+// Node is a stream or a table.
 type Node struct {
-	Name  string
-	Index int // in Plan.Nodes
-	Table bool
+	// Name is what people call it, and ID what its tables, edges and saved state
+	// hang on. They are the same until the plan is bound to other identities.
+	Name, ID string
+	Index    int // in Plan.Nodes
+	Table    bool
 
 	Source *Source // either this,
 	From   []*Node // or these: all streams or all tables
 	// Emitted says that it reads what the Processor of From[0] emits, and not that table's rows.
 	Emitted bool
+	With    *Node // what it joins, or nil
 
 	// Grace is the one in force: the node's own, else the greatest among its inputs'.
 	Grace    int64
 	HasGrace bool
 	Global   bool
 
-	Explode string // a top-level field
-	Join    *Join
-	Dedupe  *Dedupe
-	Over    *Over
-	Match   *Match
+	// Steps apply in order: at most one of the operators, the Transform, and in
+	// a table the step that writes its rows.
+	Steps []Step
+	// These are the same steps, for those who ask what a node's rows are like.
+	Transform
+	Process *Processor
+	Group   *Group
 
-	Set    []Field // each sees those before it
-	Where  *expr.Expr
-	Select []Field
-	Map    *expr.Expr // in place of Select: the whole new value
-	Key    []*expr.Expr
-
-	Process   *process.Processor // in place of Group: it writes the rows
-	Group     *Group
 	Retain    int64
 	HasRetain bool
 	Final     bool // emit: final
 
 	To *Output
 
-	fields []string // see produced
+	columns []string // the fields that its readers see, or nil if only the data tells them
 }
 
 // Field names an expression.
@@ -87,60 +81,6 @@ type Source struct {
 type Start struct {
 	Latest bool
 	Time   *int64
-}
-
-// Group is a table's aggregation.
-type Group struct {
-	By         []Field // none: one group, `all`. A part with no Name ($key) adds no field.
-	Window     window.Spec
-	Aggregates []*agg.Spec
-}
-
-// JoinType says what becomes of a side without a match.
-type JoinType uint8
-
-// The join types.
-const (
-	Inner JoinType = iota
-	Left
-	Outer
-)
-
-// Join adds to each record or row the match from another node.
-type Join struct {
-	With          *Node
-	By            []*expr.Expr // nil: $key
-	Type          JoinType
-	As            string
-	Before, After int64 // when both sides are streams
-}
-
-// Dedupe drops repeats.
-type Dedupe struct {
-	By     []*expr.Expr
-	Within int64
-}
-
-// Over adds aggregates of a key's earlier records.
-type Over struct {
-	By         []*expr.Expr // nil: one group
-	Last       int64
-	Aggregates []*agg.Spec
-}
-
-// Match finds a pattern in a key's records.
-type Match struct {
-	By     []*expr.Expr
-	Within int64
-	Steps  []Step
-}
-
-// Step is one element of a pattern.
-type Step struct {
-	Name   string
-	When   *expr.Expr
-	Times  int // 0: once, and the step's field is the record, not a list
-	Absent bool
 }
 
 // Output is a topic that gets a node's records or rows.

@@ -238,25 +238,6 @@ func TestSpecBuiltInGo(t *testing.T) {
 	}
 }
 
-func TestDescribe(t *testing.T) {
-	var b strings.Builder
-	parse(t, strings.Replace(everything, "    retain: 30d\n", "", 1)).Describe(&b)
-	text := strings.Join(strings.Fields(b.String()), " ")
-	for _, want := range []string{
-		"regroups by country keeps a row per key and window, for ever warning grows for ever",
-		"regroups by customer, to meet the rows of customers keeps nothing",
-		"warning nothing reads this stream",
-		"cleanup.policy=compact",
-		"retention.ms=-1; trimmed with DeleteRecords",
-		"Topic shop-shuffle Describe, Read, Write, Delete",
-		"Group shop Describe, Read TransactionalId shop- (prefixed) Describe, Write",
-	} {
-		if !strings.Contains(text, want) {
-			t.Errorf("no %q in:\n%s", want, &b)
-		}
-	}
-}
-
 func TestSchemaHasTheParsersKeys(t *testing.T) {
 	type object struct {
 		Properties  map[string]any

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/window"
 )
 
@@ -89,14 +91,38 @@ func (n *Node) Window() window.Spec {
 
 func (n *Node) windowed() bool { return n.Window().Kind != window.None }
 
-func (n *Node) joinsStreams() bool { return n.Join != nil && !n.Join.With.Table }
-
-// inputs returns all that n reads or joins.
-func (n *Node) inputs() []*Node {
-	if n.Join == nil || n.Join.With == nil {
+// Inputs returns all that n reads or joins.
+func (n *Node) Inputs() []*Node {
+	if n.With == nil {
 		return n.From
 	}
-	return append(slices.Clip(n.From), n.Join.With)
+	return append(slices.Clip(n.From), n.With)
+}
+
+// Topics lists the source topics on which the node's output depends.
+func (n *Node) Topics() []string {
+	topics := n.OwnTopics()
+	if n.With != nil {
+		topics = append(topics, n.With.Topics()...)
+	}
+	slices.Sort(topics)
+	return slices.Compact(topics)
+}
+
+// OwnTopics is Topics, less those that only the node's own join reads.
+func (n *Node) OwnTopics() []string {
+	if n.Source != nil {
+		return []string{n.Source.Topic}
+	}
+	var topics []string
+	for _, parent := range n.From {
+		if parent.LooksUp() {
+			topics = append(topics, parent.OwnTopics()...)
+		} else {
+			topics = append(topics, parent.Topics()...)
+		}
+	}
+	return topics
 }
 
 // Fields returns the fields of n's values in order, without the bounds of a row's window.
@@ -104,7 +130,7 @@ func (n *Node) inputs() []*Node {
 func (n *Node) Fields() []string {
 	var fields []string
 	seen := map[string]bool{}
-	for _, name := range n.fields {
+	for _, name := range n.columns {
 		if n.windowed() && (name == windowStart || name == windowEnd) {
 			continue
 		}
@@ -113,64 +139,6 @@ func (n *Node) Fields() []string {
 		}
 		seen[strings.ToLower(name)] = true
 		fields = append(fields, name)
-	}
-	return fields
-}
-
-// selected returns the fields that a record has after `select`, or nil if only the data tells them.
-func (n *Node) selected() []string {
-	if n.Map != nil {
-		return nil
-	}
-	if n.Select != nil {
-		return withFields(nil, n.Select)
-	}
-	var fields []string
-	switch {
-	case n.Match != nil:
-		for _, step := range n.Match.Steps {
-			if !step.Absent {
-				fields = append(fields, step.Name)
-			}
-		}
-	default:
-		for _, in := range n.From {
-			if in.fields == nil {
-				return nil
-			}
-			fields = with(fields, in.fields...)
-		}
-	}
-	if fields == nil {
-		return nil
-	}
-	if n.Join != nil {
-		fields = with(fields, n.Join.As)
-	}
-	if n.Over != nil {
-		for _, a := range n.Over.Aggregates {
-			fields = with(fields, a.Name)
-		}
-	}
-	return withFields(fields, n.Set)
-}
-
-// produced returns the fields that n's readers see, or nil if only the data tells them.
-func (n *Node) produced() []string {
-	if n.Process != nil {
-		return nil
-	}
-	var fields []string
-	if n.Group == nil {
-		fields = n.selected()
-	} else {
-		fields = withFields(nil, n.Group.By)
-		for _, a := range n.Group.Aggregates {
-			fields = with(fields, a.Name)
-		}
-	}
-	if fields != nil && n.windowed() {
-		fields = with(fields, windowStart, windowEnd)
 	}
 	return fields
 }
@@ -184,9 +152,32 @@ func with(names []string, more ...string) []string {
 	return names
 }
 
-func withFields(names []string, fields []Field) []string {
+// plus is with, for fields that may be unknown.
+func plus(names []string, more ...string) []string {
+	if names == nil {
+		return nil
+	}
+	return with(slices.Clip(names), more...)
+}
+
+func fieldNames(fields []Field) (names []string) {
 	for _, f := range fields {
-		names = with(names, f.Name)
+		names = append(names, f.Name)
 	}
 	return names
+}
+
+func namesOf(aggregates []*agg.Spec) (names []string) {
+	for _, a := range aggregates {
+		names = append(names, a.Name)
+	}
+	return names
+}
+
+// Exprs returns the expressions of some fields.
+func Exprs(fields []Field) (exprs []*expr.Expr) {
+	for _, f := range fields {
+		exprs = append(exprs, f.Expr)
+	}
+	return exprs
 }

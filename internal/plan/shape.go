@@ -19,35 +19,16 @@ import (
 // Checkpoints hold these texts, so a change to any of them makes existing pipelines refuse their own state.
 func (n *Node) Shape() map[string]string {
 	shape := map[string]string{}
-	switch {
-	case n.joinsStreams() || n.Join != nil && n.TakesRows():
-		shape["join"] = canonical.join(n.Join)
-	case n.Dedupe != nil:
-		shape["dedupe"] = canonical.dedupe(n.Dedupe)
-	case n.Over != nil:
-		shape["over"] = canonical.over(n.Over)
-	case n.Match != nil:
-		shape["match"] = canonical.match(n.Match)
+	for _, step := range n.Steps {
+		for _, l := range step.shape(n) {
+			shape[l.Label] = l.Text
+		}
 	}
-	switch {
-	case n.Group != nil:
-		shape["kind"], shape["key"] = "aggregate", canonical.group(n.Group.By)
-		if n.Key != nil {
-			shape["$key"] = canonical.key(n.Key)
-		}
-		for _, a := range n.Group.Aggregates {
-			shape["aggregate "+a.Name] = a.Canonical()
-		}
-	case n.Table:
-		shape["kind"], shape["key"] = "table", canonical.key(n.Key)
-	case len(shape) > 0:
+	if !n.Table && len(shape) > 0 {
 		shape["kind"] = "stream"
 	}
-	if n.Process != nil {
-		shape["processor"] = n.processing()
-	}
 	if n.Follows() {
-		shape["follows"] = strings.Join(sortedNames(n.From), ", ")
+		shape["follows"] = strings.Join(stored.nodes(n.From), ", ")
 	}
 	if n.windowed() {
 		shape["window"] = n.Window().String()
@@ -62,7 +43,7 @@ func (n *Node) Shape() map[string]string {
 func (p *Plan) Fingerprint() string {
 	text := fmt.Appendf(nil, "%q %d\n", p.Name, p.Partitions)
 	for _, n := range p.Nodes {
-		text = fmt.Appendf(text, "%s %q %q\n", n.kind(), n.Name, canonical.node(n))
+		text = fmt.Appendf(text, "%s %q %q\n", n.kind(), n.Name, canonical.all(n))
 	}
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:16])
@@ -73,14 +54,17 @@ type spelling struct {
 	expr      func(*expr.Expr) string
 	aggregate func(*agg.Spec) string
 	file      func(*format.File) string
+	node      func(*Node) string
 }
 
 var (
-	canonical = spelling{(*expr.Expr).Canonical, (*agg.Spec).Canonical, func(f *format.File) string { return f.Digest }}
+	canonical = spelling{(*expr.Expr).Canonical, (*agg.Spec).Canonical, func(f *format.File) string { return f.Digest }, func(n *Node) string { return n.Name }}
+	stored    = spelling{canonical.expr, canonical.aggregate, canonical.file, func(n *Node) string { return n.ID }}
 	asWritten = spelling{
 		oneLine,
 		func(a *agg.Spec) string { return a.Func + "(" + joined(a.Args, oneLine) + ")" },
 		func(f *format.File) string { return f.Path },
+		canonical.node,
 	}
 )
 
@@ -111,127 +95,55 @@ func (s spelling) fields(fields []Field) string {
 	})
 }
 
-func (s spelling) group(by []Field) string {
-	if len(by) == 0 {
-		return "(one group)"
-	}
-	return s.fields(by)
-}
-
 func (s spelling) aggregates(list []*agg.Spec) string {
 	return joined(list, func(a *agg.Spec) string { return a.Name + ": " + s.aggregate(a) })
 }
 
-func (s spelling) join(j *Join) string {
-	text := fmt.Sprintf("%s with %s %s by %s as %s", j.Type, j.With.kind(), j.With.Name, s.key(j.By), j.As)
-	if !j.With.Table {
-		text += fmt.Sprintf(", from %s before to %s after", eventtime.FormatDuration(j.Before), eventtime.FormatDuration(j.After))
-	}
-	return text
-}
+// KeyText spells a key as its author did.
+func KeyText(parts []*expr.Expr) string { return asWritten.key(parts) }
 
-func (s spelling) dedupe(d *Dedupe) string {
-	return fmt.Sprintf("by %s within %s", s.key(d.By), eventtime.FormatDuration(d.Within))
-}
+// FieldsText spells fields as their author did.
+func FieldsText(fields []Field) string { return asWritten.fields(fields) }
 
-func (s spelling) over(o *Over) string {
-	text := "the last " + eventtime.FormatDuration(o.Last)
-	if len(o.By) > 0 {
-		text += " by " + s.key(o.By)
-	}
-	return text + " (" + s.aggregates(o.Aggregates) + ")"
-}
+// Line is one fact about a node.
+type Line struct{ Label, Text string }
 
-func (s spelling) match(m *Match) string {
-	return fmt.Sprintf("by %s within %s (%s)", s.key(m.By), eventtime.FormatDuration(m.Within), joined(m.Steps, func(step Step) string {
-		name := step.Name
-		if step.Absent {
-			name += " absent"
-		} else if step.Times > 0 {
-			name += fmt.Sprintf(" %d times", step.Times)
-		}
-		return name + ": " + s.expr(step.When)
-	}))
-}
-
-// line is one fact about a node.
-type line struct{ label, text string }
-
-// node lists all that n does, in order. The fingerprint is made of it, so it leaves nothing out but defaults.
-func (s spelling) node(n *Node) []line {
-	var lines []line
-	add := func(label, text string) { lines = append(lines, line{label, text}) }
+// all lists what n does, in order. The fingerprint is made of it, so it leaves nothing out but defaults.
+func (s spelling) all(n *Node) (lines []Line) {
+	add := func(label, text string) { lines = append(lines, Line{label, text}) }
 	if n.Source != nil {
 		lines = s.source(n.Source)
 	} else if n.Emitted {
 		add("emitted by", n.From[0].Name)
 	} else {
-		add("from", joined(n.From, func(in *Node) string { return in.Name }))
+		add("from", joined(n.From, s.node))
 	}
 	if n.HasGrace {
 		add("grace", eventtime.FormatDuration(n.Grace))
 	}
-	switch {
-	case n.Explode != "":
-		add("explode", n.Explode)
-	case n.Join != nil:
-		add("join", s.join(n.Join))
-	case n.Dedupe != nil:
-		add("dedupe", s.dedupe(n.Dedupe))
-	case n.Over != nil:
-		add("over", s.over(n.Over))
-	case n.Match != nil:
-		add("match", s.match(n.Match))
-	}
-	if n.Set != nil {
-		add("set", s.fields(n.Set))
-	}
-	if n.Where != nil {
-		add("where", s.expr(n.Where))
-	}
-	if n.Select != nil {
-		add("select", s.fields(n.Select))
-	}
-	if n.Map != nil {
-		add("map", s.expr(n.Map))
-	}
-	if n.Key != nil {
-		add("key", s.key(n.Key))
-	}
-	if n.Process != nil {
-		add("processor", n.processing())
-	}
-	return append(lines, s.results(n)...)
-}
-
-func (s spelling) results(n *Node) (lines []line) {
-	if n.Group != nil {
-		lines = append(lines, line{"group by", s.group(n.Group.By)})
-		if n.windowed() {
-			lines = append(lines, line{"window", n.Group.Window.String()})
-		}
-		lines = append(lines, line{"aggregate", s.aggregates(n.Group.Aggregates)})
+	for _, step := range n.Steps {
+		lines = append(lines, step.spell(n, s)...)
 	}
 	if n.HasRetain {
-		lines = append(lines, line{"retain", eventtime.FormatDuration(n.Retain)})
+		add("retain", eventtime.FormatDuration(n.Retain))
 	}
 	if n.Global {
-		lines = append(lines, line{"global", "every partition has a copy"})
+		add("global", "every partition has a copy")
 	}
 	if n.Final {
-		lines = append(lines, line{"emit", "final"})
+		add("emit", "final")
 	}
 	if n.To != nil {
 		how := s.format(n.To.Format)
 		if n.To.KeyFormat.Name != "text" {
 			how += " values, " + s.format(n.To.KeyFormat) + " keys"
 		}
-		lines = append(lines, line{"to", n.To.Topic + " (" + how + ")"})
+		add("to", n.To.Topic+" ("+how+")")
 	}
 	return lines
 }
 
-func (s spelling) source(src *Source) []line {
+func (s spelling) source(src *Source) []Line {
 	how := s.format(src.Format) + " values, " + s.format(src.KeyFormat) + " keys"
 	if src.KeyFormat.SniffJSON {
 		how += " or JSON ones"
@@ -257,7 +169,7 @@ func (s spelling) source(src *Source) []line {
 	} else if src.MaxAhead != defaultMaxAhead {
 		clock += ", at most " + eventtime.FormatDuration(src.MaxAhead) + " ahead"
 	}
-	return []line{{"topic", src.Topic + " (" + how + ")"}, {"time", clock}}
+	return []Line{{"topic", src.Topic + " (" + how + ")"}, {"time", clock}}
 }
 
 func (s Start) String() string {
@@ -270,10 +182,9 @@ func (s Start) String() string {
 	return "earliest"
 }
 
-func sortedNames(nodes []*Node) []string {
-	names := make([]string, len(nodes))
-	for i, n := range nodes {
-		names[i] = n.Name
+func (s spelling) nodes(nodes []*Node) (names []string) {
+	for _, n := range nodes {
+		names = append(names, s.node(n))
 	}
 	slices.Sort(names)
 	return names

@@ -91,59 +91,6 @@ type AggregateSpec struct {
 	Ready  *agg.Spec
 }
 
-// WindowSpec describes a window. Exactly one of its first four fields is set.
-type WindowSpec struct {
-	Tumbling string `key:"tumbling"`
-	Hopping  string `key:"hopping"`
-	Sliding  string `key:"sliding"`
-	Session  string `key:"session"`
-	Every    string `key:"every"`
-	TimeZone string `key:"time_zone"`
-}
-
-// JoinSpec describes a join.
-type JoinSpec struct {
-	With   string       `key:"with"`
-	By     []Expression `key:"by"`
-	Type   string       `key:"type"`
-	As     string       `key:"as"`
-	Within *WithinSpec  `key:"within"`
-}
-
-// WithinSpec says how far before and after a left record its matches may lie.
-type WithinSpec struct {
-	Before string `key:"before"`
-	After  string `key:"after"`
-}
-
-// DedupeSpec describes a dedupe step.
-type DedupeSpec struct {
-	By     []Expression `key:"by"`
-	Within string       `key:"within"`
-}
-
-// OverSpec describes an over step.
-type OverSpec struct {
-	By        []Expression    `key:"by"`
-	Last      string          `key:"last"`
-	Aggregate []AggregateSpec `key:"aggregate"`
-}
-
-// MatchSpec describes a pattern.
-type MatchSpec struct {
-	By     []Expression `key:"by"`
-	Within string       `key:"within"`
-	Steps  []StepSpec   `key:"steps"`
-}
-
-// StepSpec describes one element of a pattern.
-type StepSpec struct {
-	Name   string     `key:"name"`
-	When   Expression `key:"when"`
-	Times  int        `key:"times"`
-	Absent bool       `key:"absent"`
-}
-
 // OutputSpec describes an output topic.
 type OutputSpec struct {
 	Topic      string `key:"topic" env:"true"`

@@ -1,46 +1,67 @@
 package plan
 
-import (
-	"cmp"
-	"slices"
-)
+import "github.com/edge/edge/internal/lang/expr"
 
-// steps compiles the steps from `explode` to `key`, as far as the node alone tells.
-func (d *draft) steps() {
-	s := d.spec
-	first := d.firstSteps()
-	if len(first) > 1 {
-		d.badKey(d.at.key(first[1]), "`%s` and `%s` can't share a node, which would leave their order open", first[0], first[1]).
-			mend("Move one to a second node that reads this one with `from`.")
-		d.broken = true
-	}
-	if s.Explode.given() {
-		d.explode(d.at.key("explode"))
-	}
-	if s.Join != nil {
-		d.join(d.at.key("join"), s.Join)
-	}
-	if p := d.at.key("dedupe"); s.Dedupe != nil {
-		d.needBy(p, s.Dedupe.By)
-		d.Dedupe = &Dedupe{By: d.parts(p.key("by"), s.Dedupe.By), Within: d.span(p, "within", s.Dedupe.Within)}
-	}
-	if s.Over != nil {
-		d.over(d.at.key("over"), s.Over)
-	}
-	if s.Match != nil {
-		d.match(d.at.key("match"), s.Match)
-	}
-	d.Set = d.assignments(d.at.key("set"), s.Set)
-	d.Where = d.condition(d.at.key("where"), s.Where)
-	d.Select = d.assignments(d.at.key("select"), s.Select)
-	d.Key = d.parts(d.at.key("key"), s.Key)
+// A Step is one of the things that a node does. It says here what it means; how
+// it runs is said by its operator, in the engine.
+type Step interface {
+	// check refuses what shows only once the node's inputs are known.
+	check(d *draft)
+	// spell says what it does. The fingerprint is made of that, so it leaves out only defaults.
+	spell(n *Node, s spelling) []Line
+	// shape is the part of that which its stored rows depend on; see [Node.Shape].
+	shape(n *Node) []Line
+	// fields returns those that it gives on, of those that it gets. Nil means that only the data tells.
+	fields(in []string) []string
 }
 
-// firstSteps returns those that the node has of the steps that exclude one another.
-func (d *draft) firstSteps() []string {
-	s := d.spec
-	return given(option{"explode", s.Explode.given()}, option{"join", s.Join != nil}, option{"dedupe", s.Dedupe != nil},
-		option{"over", s.Over != nil}, option{"match", s.Match != nil})
+// StepOf returns the node's step of a given type, or nil.
+func StepOf[S Step](n *Node) (none S) {
+	for _, step := range n.Steps {
+		if s, ok := step.(S); ok {
+			return s
+		}
+	}
+	return none
+}
+
+// steps compiles the steps up to `key`, as far as the node alone tells.
+func (d *draft) steps() {
+	s, first := d.spec, ""
+	add := func(key string, given bool, compile func(*draft, path) Step) {
+		if !given {
+			return
+		}
+		if len(d.Steps) == 1 {
+			d.badKey(d.at.key(key), "`%s` and `%s` can't share a node, which would leave their order open", first, key).
+				mend("Move one to a second node that reads this one with `from`.")
+			d.broken = true
+		}
+		first, d.Steps = key, append(d.Steps, compile(d, d.at.key(key)))
+	}
+	add("explode", s.Explode.given(), compileExplode)
+	add("join", s.Join != nil, s.Join.compile)
+	add("dedupe", s.Dedupe != nil, s.Dedupe.compile)
+	add("over", s.Over != nil, s.Over.compile)
+	add("match", s.Match != nil, s.Match.compile)
+
+	d.Transform = Transform{
+		Set: d.assignments(d.at.key("set"), s.Set), Where: d.condition(d.at.key("where"), s.Where),
+		Select: d.assignments(d.at.key("select"), s.Select), Map: s.Map, Key: d.parts(d.at.key("key"), s.Key),
+	}
+	d.Steps = append(d.Steps, &d.Transform)
+}
+
+// lastStep adds the step that writes a table's rows.
+func (d *draft) lastStep() {
+	switch {
+	case d.Process != nil:
+		d.Steps = append(d.Steps, d.Process)
+	case d.Group != nil:
+		d.Steps = append(d.Steps, d.Group)
+	case d.Table:
+		d.Steps = append(d.Steps, &Latest{})
+	}
 }
 
 func (d *draft) needBy(p path, by []Expression) {
@@ -49,83 +70,59 @@ func (d *draft) needBy(p path, by []Expression) {
 	}
 }
 
-func (d *draft) explode(p path) {
-	e := d.expression(p, d.spec.Explode)
-	if names := e.Path(); len(names) == 1 && names[0] != "" {
-		d.Explode = names[0]
-	} else if e != unparsable {
-		d.badValue(p, "`explode` takes a top-level field, not `%s`", e).mend("Give the list a field with `set`, and explode that in a node that reads this one.")
+// Transform is the step that every node has, and that keeps nothing. Its parts apply in order.
+type Transform struct {
+	Set    []Field // each sees those before it
+	Where  *expr.Expr
+	Select []Field
+	Map    *expr.Expr // in place of Select: the whole new value
+	Key    []*expr.Expr
+}
+
+func (t *Transform) check(d *draft) {
+	for i, e := range t.Key {
+		d.checkRead(d.at.key("key").item(i), e)
 	}
 }
 
-func (d *draft) join(p path, s *JoinSpec) {
-	j := &Join{By: d.parts(p.key("by"), s.By), As: cmp.Or(s.As, s.With)}
-	d.Join = j
-	if len(j.By) == 1 && isKey(j.By[0]) {
-		j.By = nil
+func (t *Transform) spell(_ *Node, s spelling) (lines []Line) {
+	if t.Set != nil {
+		lines = append(lines, Line{"set", s.fields(t.Set)})
 	}
-	j.Type = JoinType(slices.Index(joinTypes, d.choice(p.key("type"), s.Type, joinTypes...)))
-	if s.As != "" {
-		d.fieldName(p.key("as"), s.As, false)
+	if t.Where != nil {
+		lines = append(lines, Line{"where", s.expr(t.Where)})
 	}
-	if s.With == "" {
-		d.missing(p, "`join` needs `with`").mend("Name the table or stream to join.")
-		d.broken = true
-	} else {
-		j.With = d.lookup(p.key("with"), s.With)
+	if t.Select != nil {
+		lines = append(lines, Line{"select", s.fields(t.Select)})
 	}
-	if s.Within != nil {
-		j.Before = d.span(p.key("within"), "before", s.Within.Before)
-		j.After = d.span(p.key("within"), "after", s.Within.After)
+	if t.Map != nil {
+		lines = append(lines, Line{"map", s.expr(t.Map)})
 	}
+	if t.Key != nil {
+		lines = append(lines, Line{"key", s.key(t.Key)})
+	}
+	return lines
 }
 
-// joinTypes names each JoinType.
-var joinTypes = []string{Inner: "inner", Left: "left", Outer: "outer"}
+func (*Transform) shape(*Node) []Line { return nil }
 
-func (t JoinType) String() string { return joinTypes[t] }
-
-func (d *draft) over(p path, s *OverSpec) {
-	if len(s.Aggregate) == 0 {
-		d.missing(p, "`over` needs `aggregate`").mend("Add one under `over`, such as `aggregate: {n: count()}`.")
-	}
-	d.Over = &Over{By: d.parts(p.key("by"), s.By), Last: d.span(p, "last", s.Last), Aggregates: d.aggregates(p.key("aggregate"), s.Aggregate)}
-}
-
-func (d *draft) match(p path, s *MatchSpec) {
-	d.needBy(p, s.By)
-	d.Match = &Match{By: d.parts(p.key("by"), s.By), Within: d.span(p, "within", s.Within)}
+func (t *Transform) fields(in []string) []string {
 	switch {
-	case len(s.Steps) == 0:
-		d.missing(p, "`match` needs `steps`").mend("List them, each with a `name` and a `when`.")
-	case len(s.Steps) > maxSteps:
-		d.badKey(p.key("steps"), "a pattern may have at most %d steps", maxSteps).mend("Repeat a step with `times`.")
-		return
+	case t.Map != nil:
+		return nil
+	case t.Select != nil:
+		return with(nil, fieldNames(t.Select)...)
 	}
-	for i := range s.Steps {
-		d.Match.Steps = append(d.Match.Steps, d.step(p.key("steps").item(i), s.Steps, i))
-	}
+	return plus(in, fieldNames(t.Set)...)
 }
 
-func (d *draft) step(p path, steps []StepSpec, i int) Step {
-	s := steps[i]
-	if s.Name == "" {
-		d.missing(p, "this step has no `name`").mend("Add one. It is the step's field in the result.")
-	} else {
-		d.fieldName(p.key("name"), s.Name, slices.ContainsFunc(steps[:i], func(t StepSpec) bool { return t.Name == s.Name }))
-	}
-	if !s.When.given() {
-		d.missing(p, "this step has no `when`").mend("Add the condition that a record must meet. `when: true` takes any.")
-	}
-	switch {
-	case s.Times < 0 || s.Times > maxTimes:
-		d.badValue(p.key("times"), "`times` must be from 1 to %d", maxTimes).mend("To act on larger counts, use `over` with `count()`.")
-	case s.Absent && i == 0:
-		d.badKey(p.key("absent"), "the first step can't be absent: a record must start the attempt").mend("Put a step before it.")
-	case s.Absent && i < len(steps)-1:
-		d.badKey(p.key("absent"), "only the last step can be absent").mend("Move it to the end, or remove the steps after it.")
-	case s.Absent && s.Times != 0:
-		d.badKey(p.key("times"), "an absent step has no `times`: one such record ends the attempt").mend("Remove `times`.")
-	}
-	return Step{Name: s.Name, When: d.condition(p.key("when"), s.When), Times: s.Times, Absent: s.Absent}
-}
+// Latest ends a table that has no other last step: it keeps the last value of each key.
+type Latest struct{}
+
+func (*Latest) check(*draft) {}
+
+func (*Latest) spell(*Node, spelling) []Line { return nil }
+
+func (*Latest) shape(n *Node) []Line { return []Line{{"kind", "table"}, {"key", stored.key(n.Key)}} }
+
+func (*Latest) fields(in []string) []string { return in }

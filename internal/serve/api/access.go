@@ -145,9 +145,6 @@ func readsUpstream(n *plan.Node, may *access.Rights, seen map[*plan.Node]bool) b
 		return true
 	}
 	seen[n] = true
-	inputs := n.From
-	if n.Join != nil {
-		inputs = append(slices.Clip(inputs), n.Join.With)
-	}
+	inputs := n.Inputs()
 	return may.Reads(n.Name) && !slices.ContainsFunc(inputs, func(input *plan.Node) bool { return !readsUpstream(input, may, seen) })
 }

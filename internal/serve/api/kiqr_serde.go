@@ -108,7 +108,7 @@ func (s serde) valueBytes(st *store, row state.Row) ([]byte, bool, error) {
 
 // soleAggregate returns the name of the aggregate of a table whose rows have just one.
 func soleAggregate(n *plan.Node) (string, bool) {
-	for n.Group == nil && n.Follows() && len(n.From) == 1 && n.Select == nil && n.Set == nil && n.Join == nil {
+	for n.Group == nil && n.Follows() && len(n.From) == 1 && n.Select == nil && n.Set == nil && n.With == nil {
 		n = n.From[0] // It only filters.
 	}
 	if n.Group == nil || len(n.Group.Aggregates) != 1 {

@@ -3,6 +3,7 @@ package api
 import (
 	"net/http"
 
+	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/serve/access"
 	"github.com/edge/edge/internal/serve/query"
@@ -52,8 +53,8 @@ func describeNode(n *plan.Node, may *access.Rights) nodeInfo {
 			info.From = append(info.From, input.Name)
 		}
 	}
-	if n.Join != nil && may.Reads(n.Join.With.Name) {
-		info.Joins = n.Join.With.Name
+	if n.With != nil && may.Reads(n.With.Name) {
+		info.Joins = n.With.Name
 	}
 	if n.Group != nil {
 		for _, part := range n.Group.By {
@@ -78,8 +79,8 @@ func describeNode(n *plan.Node, may *access.Rights) nodeInfo {
 	if n.To != nil {
 		info.To = n.To.Topic
 	}
-	for step, text := range n.Steps() {
-		info.Steps = append(info.Steps, stepInfo{step, text})
+	for _, line := range engine.Account(n) {
+		info.Steps = append(info.Steps, stepInfo{line.Label, line.Text})
 	}
 	return info
 }

@@ -144,7 +144,7 @@ func TestCasesInACluster(t *testing.T) {
 
 func (c *testCase) joinedByStream(topic string) bool {
 	return slices.ContainsFunc(c.plan.Nodes, func(n *plan.Node) bool {
-		return n.Join != nil && !n.TakesRows() && n.Join.With.Table && n.Join.With.Source != nil && n.Join.With.Source.Topic == topic
+		return n.LooksUp() && n.With.Source != nil && n.With.Source.Topic == topic
 	})
 }
 

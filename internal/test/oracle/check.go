@@ -10,6 +10,7 @@ import (
 
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/plan"
 )
 
 // CheckTable compares a table with its rows: each one's JSON value, by its key
@@ -77,7 +78,7 @@ func (r *Result) CheckRejected(records []Record) error {
 	var lines []string
 	for rejection, count := range surplus {
 		n := r.plan.Node(rejection.Node)
-		varies := n != nil && (r.Open[n.Name] || n.Follows() || n.TakesRows() && n.Join != nil && rejection.Reason == "invalid")
+		varies := n != nil && (r.Open[n.Name] || n.Follows() || n.TakesRows() && n.With != nil && rejection.Reason == "invalid")
 		if count != 0 && !varies {
 			lines = append(lines, fmt.Sprintf("%+d %+v", count, rejection))
 		}
@@ -134,8 +135,8 @@ func (r *Result) tolerances() map[string]float64 {
 		if n.Group != nil {
 			specs = append(specs, n.Group.Aggregates...)
 		}
-		if n.Over != nil {
-			specs = append(specs, n.Over.Aggregates...)
+		if over := plan.StepOf[*plan.Over](n); over != nil {
+			specs = append(specs, over.Aggregates...)
 		}
 	}
 	byFunction := map[string]float64{"avg": 1e-9, "stddev": 1e-9, "percentile": 0.01 + 1e-9}

@@ -12,7 +12,7 @@ type attempt []record
 
 // state returns the step that the attempt is at, or nil if it is complete, and
 // the fields of the steps before that.
-func (a attempt) state(m *plan.Match) (*plan.Step, []value.Field) {
+func (a attempt) state(m *plan.Match) (*plan.Element, []value.Field) {
 	var fields []value.Field
 	for i, step := range m.Steps {
 		count := max(step.Times, 1)
@@ -32,8 +32,8 @@ func (a attempt) state(m *plan.Match) (*plan.Step, []value.Field) {
 	return nil, fields
 }
 
-func (r *run) match(n *plan.Node, in []record, o *output) (out []record) {
-	m, watermark := n.Match, o.watermark(n)
+func (r *run) match(n *plan.Node, m *plan.Match, in []record, o *output) (out []record) {
+	watermark := o.watermark(n)
 	for key, records := range r.inOrder(n, m.By, in) {
 		var open []attempt
 		emit := func(a attempt, as record) {

@@ -135,7 +135,7 @@ func (r *run) node(n *plan.Node) *output {
 	out := &output{clock: forever, held: forever, exact: true}
 	in := r.input(n, out)
 	switch {
-	case n.Follows() || n.TakesRows() && n.Join != nil:
+	case n.Follows() || n.TakesRows() && n.With != nil:
 		r.follow(n, in, out)
 	case n.TakesRows():
 		r.upsert(n, in, out)
@@ -180,7 +180,7 @@ func (r *run) input(n *plan.Node, out *output) (in []record) {
 			in = append(in, x)
 		}
 	}
-	if n.Join != nil && r.Open[n.Join.With.Name] {
+	if n.With != nil && r.Open[n.With.Name] {
 		r.Open[n.Name] = true
 	}
 	return r.withoutFuture(n, in)

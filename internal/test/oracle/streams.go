@@ -13,33 +13,34 @@ import (
 )
 
 func (r *run) firstStep(n *plan.Node, in []record, out *output) []record {
-	switch {
-	case n.Explode != "":
-		return r.explode(n, in)
-	case n.Dedupe != nil:
-		return r.dedupe(n, in)
-	case n.Over != nil:
-		return r.over(n, in, out)
-	case n.Match != nil:
-		return r.match(n, in, out)
-	case n.Join == nil:
-		return in
-	case n.Join.With.Table:
-		return r.joinTable(n, in)
+	switch s := n.Steps[0].(type) {
+	case *plan.Explode:
+		return r.explode(n, s, in)
+	case *plan.Dedupe:
+		return r.dedupe(n, s, in)
+	case *plan.Over:
+		return r.over(n, s, in, out)
+	case *plan.Match:
+		return r.match(n, s, in, out)
+	case *plan.Join:
+		if n.With.Table {
+			return r.joinTable(n, in)
+		}
+		return r.joinStream(n, in, out)
 	}
-	return r.joinStream(n, in, out)
+	return in
 }
 
-func (r *run) explode(n *plan.Node, in []record) (out []record) {
+func (r *run) explode(n *plan.Node, s *plan.Explode, in []record) (out []record) {
 	for _, x := range in {
-		list := x.value.Field(n.Explode)
+		list := x.value.Field(s.Field)
 		if !list.IsNull() && list.Kind() != value.KindList {
 			r.reject(n, x, "invalid")
 			continue
 		}
 		for i, item := range slices.Collect(list.Items()) {
 			y := x
-			y.value, y.seq = x.value.With(n.Explode, item), append(slices.Clone(x.seq), i)
+			y.value, y.seq = x.value.With(s.Field, item), append(slices.Clone(x.seq), i)
 			out = append(out, y)
 		}
 	}
@@ -56,10 +57,10 @@ func byTime(x, y record) int {
 	return cmp.Or(cmp.Compare(x.time, y.time), cmp.Compare(x.partition, y.partition), byOffset(x, y))
 }
 
-func (r *run) dedupe(n *plan.Node, in []record) (out []record) {
-	within, passed := n.Dedupe.Within, map[string][]int64{}
+func (r *run) dedupe(n *plan.Node, s *plan.Dedupe, in []record) (out []record) {
+	within, passed := s.Within, map[string][]int64{}
 	for _, x := range slices.SortedStableFunc(slices.Values(in), byOffset) {
-		id, ok := r.keyOrSkip(n, n.Dedupe.By, x)
+		id, ok := r.keyOrSkip(n, s.By, x)
 		switch {
 		case !ok:
 		case x.time+within < x.watermark(n):
@@ -101,17 +102,17 @@ func (r *run) inOrder(n *plan.Node, by []*expr.Expr, in []record) map[string][]r
 	return groups
 }
 
-func (r *run) over(n *plan.Node, in []record, o *output) (out []record) {
+func (r *run) over(n *plan.Node, s *plan.Over, in []record, o *output) (out []record) {
 	o.held = o.watermark(n)
-	for _, records := range r.inOrder(n, n.Over.By, in) {
+	for _, records := range r.inOrder(n, s.By, in) {
 		var earlier []member
 		for _, x := range records {
-			m, ok := r.member(n, n.Over.Aggregates, x)
+			m, ok := r.member(n, s.Aggregates, x)
 			if !ok || x.time >= o.held {
 				continue
 			}
-			earlier = slices.DeleteFunc(earlier, func(e member) bool { return e.time < x.time-n.Over.Last })
-			x.value = withAggregates(x.value, n.Over.Aggregates, earlier)
+			earlier = slices.DeleteFunc(earlier, func(e member) bool { return e.time < x.time-s.Last })
+			x.value = withAggregates(x.value, s.Aggregates, earlier)
 			earlier, out = append(earlier, m), append(out, x)
 		}
 	}
@@ -120,10 +121,11 @@ func (r *run) over(n *plan.Node, in []record, o *output) (out []record) {
 
 // joinKey returns the key that a left record looks for, and false after a rejection.
 func (r *run) joinKey(n *plan.Node, x record) (value.Value, bool) {
-	if n.Join.By == nil {
+	by := plan.StepOf[*plan.Join](n).By
+	if by == nil {
 		return x.key, true
 	}
-	key, err := r.key(n.Join.By, x)
+	key, err := r.key(by, x)
 	if err != nil {
 		r.reject(n, x, "invalid")
 	}
@@ -134,7 +136,7 @@ func sameKey(a, b value.Value) bool { return !a.IsNull() && !b.IsNull() && a.Tex
 
 // joinTable joins records, or rows, to a table's rows.
 func (r *run) joinTable(n *plan.Node, in []record) (out []record) {
-	j, rows := n.Join, r.outputs[n.Join.With].rows
+	j, rows := plan.StepOf[*plan.Join](n), r.outputs[n.With].rows
 	for _, x := range in {
 		key, ok := r.joinKey(n, x)
 		var match value.Value
@@ -155,7 +157,7 @@ func (r *run) joinTable(n *plan.Node, in []record) (out []record) {
 }
 
 func (r *run) joinStream(n *plan.Node, in []record, o *output) (out []record) {
-	j, with := n.Join, r.outputs[n.Join.With]
+	j, with := plan.StepOf[*plan.Join](n), r.outputs[n.With]
 	var lefts []record
 	for _, x := range in {
 		if key, ok := r.joinKey(n, x); ok && !r.isLate(n, x) {

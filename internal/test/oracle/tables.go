@@ -56,7 +56,7 @@ func (r *run) follow(n *plan.Node, rows []record, out *output) {
 	if n.Source != nil {
 		rows = lastByKey(rows)
 	}
-	if n.Join != nil {
+	if n.With != nil {
 		rows = r.joinTable(n, rows)
 	}
 	slices.SortFunc(rows, func(x, y record) int {
@@ -86,7 +86,7 @@ func (r *run) follow(n *plan.Node, rows []record, out *output) {
 
 // retain deletes what had closed, or last changed, by the limit.
 func (r *run) retain(n *plan.Node, out *output, limit int64) {
-	if !windowed(n) && (n.Group != nil || n.Join != nil || n.Follows()) {
+	if !windowed(n) && (n.Group != nil || n.With != nil || n.Follows()) {
 		r.Open[n.Name] = true
 	}
 	out.rows = slices.DeleteFunc(out.rows, func(row record) bool {

@@ -1,0 +1,366 @@
+// Package aggregate runs the tables that have `aggregate`, with all kinds of window.
+package aggregate
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/engine/follow"
+	"github.com/edge/edge/internal/engine/op"
+	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/window"
+	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/state"
+)
+
+// Step declares the operator.
+func Step(n *plan.Node, g *plan.Group) op.Step {
+	why := "by " + plan.FieldsText(g.By)
+	if len(g.By) == 0 {
+		why = "into the one group `all`"
+	}
+	s := op.Step{
+		Reads:    func(op.Need) op.Need { return op.Need{}.Reading(plan.Exprs(g.By)...).Aggregating(g.Aggregates) },
+		Shuffles: []op.Shuffle{{Role: "partials", Why: why}},
+		New:      newAggregate,
+	}
+	switch {
+	case n.Follows():
+		s.Shuffles[0].Role, s.New = "moves", newRegroup
+		s.Tables = []op.Private{{Role: "ranks", Owner: op.ByPrefix, Copied: n.Global}, follow.Given}
+	case g.Window.Kind == window.Sliding:
+		s.Tables = []op.Private{{Role: "instants", Owner: op.ByPrefix}, {Role: "stale", Owner: op.ByPrefix}, {Role: "unwritten", Owner: op.ByPrefix}}
+	case g.Window.Kind == window.Session:
+		s.Tables = []op.Private{{Role: "starts", Owner: op.ByKey}, {Role: "earlier", Owner: op.ByPrefix}}
+	}
+	return s
+}
+
+// aggregate is a table that aggregates a stream.
+//
+// A record touches no row. It is added to a partial, one per key and slice of
+// time, in the partition that read it. At the end of the batch the partials go
+// to their keys' owners, which merge them into rows. So the cost of a row, and
+// of the shuffle, is paid once per batch however many records there were.
+type aggregate struct {
+	n         *op.Node
+	window    window.Spec
+	watermark op.Watermark
+	group     *grouper
+	set       *agg.Set
+	shuffle   op.Exchange
+	windows   windowing
+
+	pending  *combiner
+	received *combiner // pending itself, unless the table is global
+	slice    slice     // of the last record
+
+	own        []int32 // scratch, as is the rest
+	unpacked   []*partial
+	spares     []agg.State // for each of those
+	merged     summary
+	loaded     summary
+	cause      op.Record
+	buf        []byte
+	json, note []byte
+}
+
+// A summary is what a row needs to know of some records.
+type summary struct {
+	typed       uint64 // see grouper
+	first, last int64  // event times
+	state       agg.State
+}
+
+// A partial sums up one key's records within one slice.
+type partial struct {
+	key   string
+	slice int64 // its start
+	summary
+}
+
+// A slice is a span of time whose records all go to the same rows.
+type slice struct {
+	start, end int64
+	// deadline is what the watermark must not have closed, or passed, for the
+	// slice's records to count: the end of their earliest window.
+	deadline int64
+}
+
+// windowing is what differs among the kinds of window.
+type windowing interface {
+	sliceOf(t int64) slice
+	// rows estimates how many rows a new partial adds to the batch.
+	rows(key string, s slice) int
+	// merge puts one key's partials, which are in order of time, into rows.
+	merge(key string, partials []*partial) error
+	// tidy runs after the watermark has moved.
+	tidy(watermark int64) error
+}
+
+func newAggregate(n *op.Node) op.Operator {
+	a := &aggregate{n: n, window: n.Group.Window, watermark: n.Watermark("table"), group: newGrouper(n), set: agg.NewSet(n.Group.Aggregates, n.Slot)}
+	a.shuffle = n.Exchange("partials", a.receive)
+	a.merged, a.loaded = a.newSummary(), a.newSummary()
+	a.pending = newCombiner(a.set)
+	a.received = a.pending
+	if n.Global {
+		a.received = newCombiner(a.set)
+	}
+	switch a.window.Kind {
+	case window.None, window.Tumbling:
+		a.windows = tumbling{a}
+	case window.Hopping:
+		a.windows = &hopping{tumbling: tumbling{a}}
+	case window.Sliding:
+		a.windows = newSliding(a)
+	case window.Session:
+		a.windows = newSessions(a)
+	}
+	return a
+}
+
+func (a *aggregate) Push(r *op.Record) error {
+	n := a.n
+	key, ok := n.KeyOf(a.group.Keyer, "group_by", r)
+	if !ok {
+		return nil
+	}
+	if r.Time < a.slice.start || r.Time >= a.slice.end {
+		a.slice = a.windows.sliceOf(r.Time)
+	}
+	if watermark := a.watermark.Of(r); a.late(a.slice, r.Time, watermark) {
+		n.RejectLate(r, watermark)
+		return nil
+	}
+	inputs, err := a.set.Eval(&r.Record)
+	if err != nil {
+		n.RejectInvalid(r, err)
+		return nil
+	}
+	n.Counts.Passed++
+	c, size := a.pending, a.pending.states.Size()
+	number := a.partial(c, key, a.slice)
+	c.entries[number].cover(a.group.typed(), r.Time, r.Time)
+	c.states.Add(number, inputs, r.Order())
+	n.Held += c.states.Size() - size
+	return nil
+}
+
+// partialCost is about what a partial costs in memory that is sent on.
+const partialCost = 150
+
+// partial finds or makes the partial of a key and slice.
+func (a *aggregate) partial(c *combiner, key string, s slice) int32 {
+	if number := c.find(key, s.start); number >= 0 {
+		return number
+	}
+	owner, here := a.n.Owner(key)
+	a.n.Held += len(key)
+	if here || a.n.Global {
+		a.n.Held += op.RowCost * a.windows.rows(key, s)
+	} else {
+		a.n.Held += partialCost
+	}
+	return c.open(key, s.start, owner)
+}
+
+// unpack returns a combiner's partials, which are valid until the next call.
+func (a *aggregate) unpack(c *combiner, numbers ...int32) []*partial {
+	for i, number := range numbers {
+		if i == len(a.unpacked) {
+			a.unpacked, a.spares = append(a.unpacked, new(partial)), append(a.spares, a.set.New())
+		}
+		*a.unpacked[i] = c.take(number, a.spares[i])
+	}
+	return a.unpacked[:len(numbers)]
+}
+
+func (a *aggregate) late(s slice, t, watermark int64) bool {
+	if kind := a.window.Kind; kind == window.Session || kind == window.Sliding {
+		return t < watermark
+	}
+	return s.deadline <= watermark && a.window.Kind != window.None
+}
+
+func (a *aggregate) Tick(in op.Progress) (op.Progress, error) {
+	a.own = a.own[:0]
+	for number := range int32(len(a.pending.entries)) {
+		if to := a.pending.entries[number].owner; to == a.n.Partition && !a.n.Global {
+			a.own = append(a.own, number)
+		} else if err := a.send(to, a.unpack(a.pending, number)[0]); err != nil {
+			return in, err
+		}
+	}
+	if a.n.Global {
+		a.pending.reset(a.set)
+		for number := range int32(len(a.received.entries)) {
+			a.own = append(a.own, number)
+		}
+	}
+	if err := a.merge(a.own); err != nil {
+		return in, err
+	}
+	if len(a.own) < cap(a.own)/8 {
+		a.own, a.unpacked, a.spares = nil, nil, nil // after a burst
+	}
+	a.received.reset(a.set)
+
+	in = a.shuffle.Sync(in)
+	if w, ok := a.windows.(*sliding); ok {
+		if done, err := w.catchUp(); err != nil {
+			return in, err
+		} else if !done {
+			in = a.n.Promised.Holding(a.watermark.Get())
+		}
+	}
+	out, err := a.n.TickTable(in)
+	if err != nil {
+		return in, err
+	}
+	// After a custom aggregate has failed, the batch must not be committed.
+	return out, cmp.Or(a.windows.tidy(a.watermark.Get()), op.StopForFixing(a.set.Err()))
+}
+
+// Forget is called for a row that `retain` deletes.
+func (a *aggregate) Forget(row state.Row) error {
+	if w, ok := a.windows.(*sessions); ok {
+		return w.forget(row)
+	}
+	return nil
+}
+
+// send ships a partial: its key as a text, and its summary.
+func (a *aggregate) send(owner int32, p *partial) error {
+	a.buf = a.appendSummary(wire.AppendText(a.buf[:0], p.key), &p.summary)
+	if len(a.buf) > op.MaxRowSize {
+		a.n.Fits(a.standIn(p.key, &p.summary), len(a.buf))
+		return nil
+	}
+	if a.n.Global {
+		return a.shuffle.SendTo(p.key, true, a.buf)
+	}
+	return a.shuffle.Send(owner, a.buf)
+}
+
+func (a *aggregate) receive(message string) error {
+	in := wire.NewReader(message)
+	key := in.Text()
+	if err := a.loadSummary(&a.loaded, in.Rest()); err != nil {
+		return err
+	}
+	c, s, size := a.received, &a.loaded, a.received.states.Size()
+	number := a.partial(c, key, a.windows.sliceOf(s.first))
+	c.entries[number].cover(s.typed, s.first, s.last)
+	c.states.Merge(number, s.state)
+	a.n.Held += len(message) + c.states.Size() - size
+	return nil
+}
+
+// merge puts some of the received partials into rows.
+func (a *aggregate) merge(numbers []int32) error {
+	c := a.received
+	// Only a raised grace, or a source added to the pipeline, gets a partial here.
+	if watermark := a.watermark.Get(); watermark != op.Never {
+		numbers = slices.DeleteFunc(numbers, func(number int32) bool {
+			first := c.entries[number].first
+			isLate := a.late(a.windows.sliceOf(first), first, watermark)
+			if isLate {
+				p := a.unpack(c, number)[0]
+				a.n.RejectLate(a.standIn(p.key, &p.summary), watermark)
+			}
+			return isLate
+		})
+	}
+	_, independent := a.windows.(tumbling)
+	if !independent {
+		slices.SortFunc(numbers, func(p, q int32) int {
+			return cmp.Or(strings.Compare(c.key(p), c.key(q)), cmp.Compare(c.entries[p].slice, c.entries[q].slice))
+		})
+	}
+	for len(numbers) > 0 {
+		key, n := c.key(numbers[0]), 1
+		for !independent && n < len(numbers) && c.key(numbers[n]) == key {
+			n++
+		}
+		if err := a.windows.merge(key, a.unpack(c, numbers[:n]...)); err != nil {
+			return err
+		}
+		numbers = numbers[n:]
+	}
+	return nil
+}
+
+// update merges s into a row.
+func (a *aggregate) update(id state.ID, rowTime int64, s *summary) error {
+	old, err := a.n.Rows.Get(id)
+	if err != nil {
+		return err
+	}
+	total := s
+	if !old.Deleted() {
+		total = &a.loaded
+		if err := a.load(total.state, old); err != nil {
+			return err
+		}
+		a.set.Merge(total.state, s.state)
+		total.typed, total.first, total.last = s.typed, s.first, s.last
+		rowTime = max(rowTime, old.Time)
+	}
+	_, err = a.write(old, rowTime, total)
+	return err
+}
+
+// write makes s the row's content, unless it is too large.
+func (a *aggregate) write(old state.Row, rowTime int64, s *summary) (written bool, err error) {
+	a.json = op.CloseObject(a.set.AppendFields(a.group.reopen(a.json[:0], old.Key, s.typed, old.Value), s.state))
+	a.note = a.set.AppendState(a.note[:0], s.state)
+	if size := len(old.Key) + len(a.json) + len(a.note); size > op.MaxRowSize {
+		return a.n.SpeaksFor(old.Key) && a.n.Fits(a.standIn(old.Key, s), size), nil
+	}
+	a.cause.Time = s.last
+	return true, a.n.Write(old, rowTime, a.json, a.note, &a.cause)
+}
+
+func (a *aggregate) load(into agg.State, row state.Row) error {
+	return op.DamagedIf(a.set.Load(into, row.Value, row.State))
+}
+
+// standIn returns a record to reject in place of those that s sums up.
+func (a *aggregate) standIn(key string, s *summary) *op.Record {
+	r := &op.Record{}
+	r.Key, r.Time = value.Text(key), s.first
+	r.Value = value.Trusted(string(op.CloseObject(a.set.AppendFields([]byte{'{'}, s.state))))
+	return r
+}
+
+func (a *aggregate) newSummary() summary {
+	return summary{first: op.Forever, last: op.Never, state: a.set.New()}
+}
+
+func (a *aggregate) clear(s *summary) *summary {
+	s.typed, s.first, s.last = 0, op.Forever, op.Never
+	a.set.Reset(s.state)
+	return s
+}
+
+func (a *aggregate) add(into, s *summary) {
+	into.typed, into.first, into.last = into.typed|s.typed, min(into.first, s.first), max(into.last, s.last)
+	a.set.Merge(into.state, s.state)
+}
+
+// appendSummary writes the ints typed, first and last − first, and then the aggregates.
+func (a *aggregate) appendSummary(dst []byte, s *summary) []byte {
+	dst = wire.AppendInt(wire.AppendInt(wire.AppendInt(dst, int64(s.typed)), s.first), s.last-s.first)
+	return op.AppendState(dst, a.set, s.state, &a.json)
+}
+
+func (a *aggregate) loadSummary(s *summary, data string) error {
+	in := wire.NewReader(data)
+	s.typed, s.first = uint64(in.Int()), in.Int()
+	s.last = s.first + in.Int()
+	return op.LoadState(&in, a.set, s.state)
+}

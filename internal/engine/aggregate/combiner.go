@@ -1,0 +1,70 @@
+package aggregate
+
+import (
+	"slices"
+
+	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/engine/hashindex"
+	"github.com/edge/edge/internal/engine/op"
+	"github.com/edge/edge/internal/lang/agg"
+)
+
+// A combiner holds one batch's partials, by number. Every record visits one at
+// random, so they are packed small.
+type combiner struct {
+	index   hashindex.Index
+	entries []entry
+	keys    []byte // never overwritten, so rows may point into it
+	states  agg.Pool
+}
+
+// An entry is a partial, less its aggregates.
+type entry struct {
+	slice, first, last int64
+	typed              uint64
+	keyFrom            int
+	keySize, owner     int32
+}
+
+func newCombiner(set *agg.Set) *combiner { return &combiner{states: set.NewPool()} }
+
+func (c *combiner) key(number int32) string {
+	e := &c.entries[number]
+	return wire.View(c.keys[e.keyFrom:][:e.keySize])
+}
+
+// find returns the number of a key's partial in a slice, or -1.
+func (c *combiner) find(key string, slice int64) int32 {
+	return c.index.Find(hashindex.Hash(slice, key), func(number int32) bool {
+		return c.entries[number].slice == slice && c.key(number) == key
+	})
+}
+
+// open adds an empty partial that find does not find.
+func (c *combiner) open(key string, slice int64, owner int32) int32 {
+	from := len(c.keys)
+	c.keys = append(c.keys, key...)
+	c.entries = append(c.entries, entry{slice: slice, first: op.Forever, last: op.Never, keyFrom: from, keySize: int32(len(key)), owner: owner})
+	c.states.Append()
+	return c.index.Add(hashindex.Hash(slice, key))
+}
+
+func (e *entry) cover(typed uint64, first, last int64) {
+	e.typed, e.first, e.last = e.typed|typed, min(e.first, first), max(e.last, last)
+}
+
+// take unpacks a partial, once. The result may use spare, and is valid until reset.
+func (c *combiner) take(number int32, spare agg.State) partial {
+	e := &c.entries[number]
+	return partial{c.key(number), e.slice, summary{e.typed, e.first, e.last, c.states.Take(number, spare)}}
+}
+
+func (c *combiner) reset(set *agg.Set) {
+	// After a burst, let go of what it needed.
+	if len(c.entries) < cap(c.entries)/8 {
+		*c = *newCombiner(set)
+	}
+	c.index.Reset()
+	c.states.Reset()
+	c.entries, c.keys = c.entries[:0], slices.Grow([]byte(nil), len(c.keys))
+}

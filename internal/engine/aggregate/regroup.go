@@ -1,0 +1,211 @@
+package aggregate
+
+import (
+	"math/bits"
+	"strings"
+
+	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/engine/follow"
+	"github.com/edge/edge/internal/engine/op"
+	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/state"
+)
+
+// regroup is a table that aggregates other tables. Counts and sums take a row
+// back by subtraction. For min, max and collect, each group's values are kept
+// in order in a hidden table, and the result is read off its front.
+//
+// A row's State holds, as ints, its number of members and how many of them have
+// each part of the key typed, and then the aggregates' state.
+type regroup struct {
+	*follow.Follower
+	n     *op.Node
+	group *grouper
+	set   *agg.Set
+	ranks *op.Rows // by key, aggregate, value and member
+
+	open    map[string]*openGroup
+	order   []*openGroup
+	content []byte
+	cause   op.Record
+	id      []byte
+}
+
+// openGroup is a row that this batch is changing.
+type openGroup struct {
+	row     state.Row
+	time    int64
+	members int64
+	typed   []int64 // by part
+	state   agg.State
+}
+
+func newRegroup(n *op.Node) op.Operator {
+	g := &regroup{
+		n: n, group: newGrouper(n), set: agg.NewRetractableSet(n.Group.Aggregates, n.Slot),
+		ranks: n.Private("ranks"), open: map[string]*openGroup{},
+	}
+	g.Follower = follow.New(n, g.apply)
+	return g
+}
+
+func (g *regroup) Push(r *op.Record) error {
+	if r.Deleted {
+		return g.Give(r, "", nil, 0)
+	}
+	key, ok := g.n.KeyOf(g.group.Keyer, "group_by", r)
+	if !ok {
+		return g.Give(r, "", nil, 0)
+	}
+	inputs, err := g.set.Eval(&r.Record)
+	if err != nil {
+		g.n.RejectInvalid(r, err)
+		return g.Give(r, "", nil, 0)
+	}
+	g.content = g.set.AppendArguments(wire.AppendInt(g.content[:0], int64(g.group.typed())), inputs)
+	return g.Give(r, key, g.content, len(g.content))
+}
+
+func (g *regroup) apply(m follow.Move) error {
+	group, err := g.load(m.Key)
+	if err != nil {
+		return err
+	}
+	group.time = max(group.time, m.Time)
+	if m.Out != "" {
+		err = g.count(group, m.Member, m.Out, -1)
+	}
+	if m.In != "" && err == nil {
+		err = g.count(group, m.Member, m.In, +1)
+	}
+	return err
+}
+
+// count adds a member's content to a group, or with sign −1 takes it out.
+func (g *regroup) count(group *openGroup, member, content string, sign int64) error {
+	in := wire.NewReader(content)
+	typed := uint64(in.Int())
+	inputs, err := g.set.LoadArguments(in.Rest())
+	if err != nil {
+		return op.DamagedIf(err)
+	}
+	group.members += sign
+	for ; typed != 0; typed &= typed - 1 {
+		if part := bits.TrailingZeros64(typed); part < len(group.typed) {
+			group.typed[part] += sign
+		}
+	}
+	if sign > 0 {
+		g.set.Add(group.state, inputs, agg.Order{})
+	} else {
+		g.set.Remove(group.state, inputs)
+	}
+	for i, spec := range g.n.Group.Aggregates {
+		v := inputs.Arg(i)
+		if spec.Retractable() || v.IsNull() {
+			continue
+		}
+		g.id = g.appendPrefix(g.id[:0], group.row.Key, spec)
+		if spec.Func != "collect" {
+			g.id = op.AppendRank(g.id, v, spec.Func == "max")
+		}
+		g.id = append(g.id, member...)
+		old, err := g.ranks.Get(state.ID{Key: wire.View(g.id)})
+		if err != nil {
+			return err
+		}
+		if sign > 0 {
+			g.ranks.Keep(old, v.AppendJSON(nil))
+		} else {
+			g.ranks.Delete(old)
+		}
+	}
+	return nil
+}
+
+func (g *regroup) appendPrefix(dst []byte, key string, spec *agg.Spec) []byte {
+	return wire.AppendText(wire.AppendText(dst, key), spec.Name)
+}
+
+func (g *regroup) load(key string) (*openGroup, error) {
+	if group := g.open[key]; group != nil {
+		return group, nil
+	}
+	row, err := g.n.Rows.Get(state.ID{Key: strings.Clone(key)})
+	if err != nil {
+		return nil, err
+	}
+	group := &openGroup{row: row, time: op.Never, typed: make([]int64, len(g.group.names)), state: g.set.New()}
+	g.open[row.Key], g.order = group, append(g.order, group)
+	g.n.Held += op.RowCost + len(row.Value) + len(row.State)
+	if row.Deleted() {
+		return group, nil
+	}
+	in := wire.NewReader(row.State)
+	group.time, group.members = row.Time, in.Int()
+	for part := range group.typed {
+		group.typed[part] = in.Int()
+	}
+	return group, op.DamagedIf(g.set.Load(group.state, row.Value, in.Rest()))
+}
+
+func (g *regroup) Tick(in op.Progress) (op.Progress, error) {
+	for _, group := range g.order {
+		if err := g.save(group); err != nil {
+			return in, err
+		}
+	}
+	g.open, g.order = map[string]*openGroup{}, nil
+	return g.n.TickTable(g.Moves.Sync(in))
+}
+
+func (g *regroup) save(group *openGroup) error {
+	g.cause.Time = group.time
+	if group.members == 0 {
+		return g.n.Write(group.row, 0, nil, nil, &g.cause)
+	}
+	for i, spec := range g.n.Group.Aggregates {
+		if spec.Retractable() {
+			continue
+		}
+		result, err := g.front(group.row.Key, spec)
+		if err != nil {
+			return err
+		}
+		g.set.SetResult(group.state, i, result)
+	}
+	var typed uint64
+	note := wire.AppendInt(g.id[:0], group.members)
+	for part, n := range group.typed {
+		typed |= uint64(min(n, 1)) << part
+		note = wire.AppendInt(note, n)
+	}
+	g.id = g.set.AppendState(note, group.state)
+	g.content = op.CloseObject(g.set.AppendFields(g.group.appendFields(g.content[:0], group.row.Key, typed), group.state))
+	return g.n.Write(group.row, group.time, g.content, g.id, &g.cause)
+}
+
+// front returns the result of min, max or collect.
+func (g *regroup) front(key string, spec *agg.Spec) (value.Value, error) {
+	from, to := op.PrefixRange(string(g.appendPrefix(g.id[:0], key, spec)))
+	rows, err := g.ranks.Scan(from, to, spec.Limit)
+	if err != nil || len(rows) == 0 {
+		return value.Value{}, err
+	}
+	if spec.Func != "collect" {
+		return value.Trusted(rows[0].State), nil
+	}
+	// The row must be written, or its sums would be wrong, so the list gives way.
+	room := op.MaxRowSize / (2 * len(g.n.Group.Aggregates))
+	var items []value.Value
+	for _, row := range rows {
+		room -= len(row.State)
+		if room < 0 {
+			g.n.Counts.OverLimit++
+			break
+		}
+		items = append(items, value.Trusted(row.State))
+	}
+	return value.List(items), nil
+}

@@ -1,0 +1,232 @@
+// Package explode makes one record of each element of a list. Joins and further lists
+// may multiply those, so the elements that a batch has no room for wait in a backlog.
+package explode
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/engine/op"
+	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/state"
+)
+
+// MaxExploded bounds the bytes that `explode` repeats of one record, which
+// otherwise grow as the square of its size.
+const MaxExploded = 64 << 20
+
+// Step declares the operator.
+func Step(s *plan.Explode) op.Step {
+	return op.Step{
+		Reads:  func(after op.Need) op.Need { return after.And(op.Need{Fields: []string{s.Field}}) },
+		Tables: []op.Private{{Role: backlogRole}},
+		New:    func(n *op.Node) op.Operator { return newExplode(n, s.Field) },
+	}
+}
+
+type explode struct {
+	n      *op.Node
+	field  string
+	list   int   // slot
+	others []int // the slots of the other fields that are read
+	set    op.Setter
+	out    *op.Record
+
+	backlog op.Backlog // text of a list of elements, and the record with the first one's seq
+	codec   *op.Codec
+	inline  bool // elements never wait, as their record would overtake them by another path
+}
+
+const backlogRole = "exploding"
+
+// elementsPerTask is about how many bytes of a list one task has.
+const elementsPerTask = 16 << 10
+
+func newExplode(n *op.Node, field string) *explode {
+	x := &explode{n: n, field: field, list: n.Slot(field), set: n.Setter(field, n.Needs.Steps), out: n.NewRecord()}
+	x.backlog, x.codec, x.inline = n.Backlog(backlogRole), n.NewCodec(n.Needs.Steps.Without(field)), bypassed(n.Node, n.Nodes)
+	for _, name := range n.Needs.Steps.Without(field).Fields {
+		x.others = append(x.others, n.Slot(name))
+	}
+	return x
+}
+
+// bypassed reports whether a merge gets both what stems from n, and records of
+// n's topics that have not passed through it.
+func bypassed(n *plan.Node, all []*plan.Node) bool {
+	topics := n.Topics()
+	through, around := map[*plan.Node]bool{n: true}, map[*plan.Node]bool{}
+	for _, m := range all {
+		if m == n {
+			continue
+		}
+		fedBy := func(set map[*plan.Node]bool) bool {
+			return slices.ContainsFunc(m.From, func(parent *plan.Node) bool { return set[parent] })
+		}
+		if len(m.From) > 1 && fedBy(through) && fedBy(around) {
+			return true
+		}
+		through[m] = fedBy(through) || through[m.With]
+		around[m] = fedBy(around) || around[m.With] || m.Source != nil && slices.Contains(topics, m.Source.Topic)
+	}
+	return false
+}
+
+func (x *explode) Push(r *op.Record) error {
+	list := r.Fields[x.list]
+	if kind := list.Kind(); kind != value.KindList && kind != value.KindNull {
+		x.n.RejectInvalid(r, fmt.Errorf("explode: %s is %s, not a list", x.field, list.Describe()))
+		return nil
+	}
+	// Replacing a field copies the object, so the list itself goes first.
+	base := r.Value
+	if x.set.Whole {
+		base = base.With(x.field, value.Value{})
+	}
+	if size := x.repeated(r, base, list); size > MaxExploded {
+		x.n.Counts.OverLimit++
+		x.n.RejectInvalid(r, fmt.Errorf("explode: repeating the record for each element of %s makes %d bytes, and the limit is %d: select fewer fields first",
+			x.field, size, MaxExploded))
+		return nil
+	}
+	mayWait, i := true, 0
+	for item := range list.Items() {
+		seq := r.Seq<<16 + int32(i)
+		// Behind a backlog it must wait, or it would overtake earlier records.
+		if mayWait && (x.n.Overdrawn() || !x.backlog.Empty()) {
+			if !x.inline && x.postpone(r, base, seq, list, i) {
+				return nil
+			}
+			for mayWait = false; !x.backlog.Empty(); {
+				if err := x.backlog.Work(x.resume); err != nil {
+					return err
+				}
+			}
+		}
+		if err := x.emit(r, base, seq, item); err != nil {
+			return err
+		}
+		i++
+	}
+	if i == 0 {
+		x.n.Counts.NullValue++
+	}
+	return nil
+}
+
+func (x *explode) emit(r *op.Record, base value.Value, seq int32, item value.Value) error {
+	out := x.out.CopyOf(r)
+	out.Value, out.Seq = base, seq
+	x.set.Set(out, item)
+	x.n.Held += op.StepCost
+	return x.n.Next(out)
+}
+
+// postpone puts the elements from the given one on into the backlog, unless the
+// record or one of them is too large for a row.
+func (x *explode) postpone(r *op.Record, base value.Value, seq int32, list value.Value, from int) bool {
+	var tasks [][]byte
+	var elements []byte
+	first, fits := seq, true
+	cut := func() {
+		task := x.task(r, base, first, elements)
+		tasks, fits = append(tasks, task), fits && len(task) <= op.MaxRowSize
+		elements, first = elements[:0], seq
+	}
+	for item := range list.Items() {
+		from--
+		if from >= 0 {
+			continue
+		}
+		if len(elements) > 0 && len(elements)+item.Size() > elementsPerTask {
+			cut()
+		}
+		elements, seq = append(item.AppendJSON(elements), ','), seq+1
+	}
+	cut()
+	if !fits {
+		return false
+	}
+	for _, task := range tasks {
+		x.backlog.Put(task)
+	}
+	x.n.Uses(op.OverflowVersion)
+	return true
+}
+
+// task spells a record with some of its elements, each of which a comma follows.
+func (x *explode) task(r *op.Record, base value.Value, seq int32, elements []byte) []byte {
+	out := x.out.CopyOf(r)
+	out.Value, out.Seq = base, seq
+	return x.codec.Append(wire.AppendText(nil, "["+string(elements[:len(elements)-1])+"]"), out)
+}
+
+func (x *explode) resume(task string) ([]byte, error) {
+	in := wire.NewReader(task)
+	list := value.Trusted(in.Text())
+	r, err := x.codec.Decode(in.Rest())
+	if err != nil {
+		return nil, err
+	}
+	var rest []byte
+	for item := range list.Items() {
+		if rest != nil || x.n.Spent() {
+			rest = append(item.AppendJSON(rest), ',')
+			continue
+		}
+		if err := x.emit(r, r.Value, r.Seq, item); err != nil {
+			return nil, err
+		}
+		r.Seq++
+	}
+	if rest == nil {
+		return nil, nil
+	}
+	return x.task(r, r.Value, r.Seq, rest), nil
+}
+
+// repeated returns how many bytes the records made of r share, taken together.
+// It returns 0 if they are too few to be worth counting.
+func (x *explode) repeated(r *op.Record, base, list value.Value) (total int) {
+	needed, each := x.n.Needs.Steps, 0
+	if needed.Whole {
+		each = base.Size()
+	} else {
+		for _, slot := range x.others {
+			each += r.Fields[slot].Size()
+		}
+	}
+	if needed.Key {
+		each += r.Key.Size()
+	}
+	if needed.Headers {
+		each += r.Headers.Size()
+	}
+	if each*list.Size() <= MaxExploded { // an element takes at least a byte
+		return 0
+	}
+	for range list.Items() {
+		total += each
+	}
+	return total
+}
+
+func (x *explode) Tick(in op.Progress) (op.Progress, error) {
+	err := x.backlog.Work(x.resume)
+	return x.n.Stall(in, !x.backlog.Empty()), err
+}
+
+// CheckBacklogs refuses a pipeline that has lost an `explode` with elements yet to go.
+func CheckBacklogs(p *plan.Plan, c state.Checkpoint) error {
+	for table, rows := range c.Rows {
+		id, waits := strings.CutSuffix(table, "."+backlogRole)
+		if waits && rows > 0 && !slices.ContainsFunc(p.Nodes, func(n *plan.Node) bool { return n.ID == id && plan.StepOf[*plan.Explode](n) != nil }) {
+			return &op.StopError{Err: fmt.Errorf("%s has records yet to explode, and this pipeline lacks that step: run the previous pipeline "+
+				"with --until-caught-up so that they are applied, then this one", id)}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package op
+
+import (
+	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/expr"
+	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/state"
+)
+
+// Record is a stream's record or a table's change on its way through the nodes.
+// Only the parts that later steps need are kept right; see need. Its values
+// alias buffers that are reused once the push that carries it returns.
+type Record struct {
+	expr.Record
+	Origin
+	Seen   Horizon // by which its lateness is judged
+	Future bool
+
+	// For a change: which row it replaces, whatever `key` makes of it.
+	Row     state.ID
+	End     int64 // of the row's window
+	Deleted bool
+	// ByKafkaKey says that the record's own key and its row's are the same.
+	ByKafkaKey bool
+
+	Raw *Input // while the record is still in the partition that read it
+}
+
+// Input is a record of a source topic. The engine keeps none of its bytes.
+type Input struct {
+	Topic      string
+	Partition  int32
+	Offset     int64
+	Timestamp  int64 // or NoTime
+	Key, Value []byte
+	Headers    []Header
+}
+
+// Header is a Kafka record header.
+type Header struct {
+	Name  string
+	Value []byte
+}
+
+// Origin is the source record from which a record stems. Rows that aggregate
+// or join many have none.
+type Origin struct {
+	Source    *plan.Node
+	Partition int32
+	Seq       int32 // among the records that `explode` made of it
+	Offset    int64
+}
+
+func (r *Record) Order() agg.Order {
+	return agg.Order{Time: r.Time, Partition: r.Partition, Offset: r.Offset, Seq: r.Seq}
+}
+
+// mayBeLarge spares ordinary records an encoding that only measures them.
+func (r *Record) mayBeLarge() bool {
+	return r.Raw != nil && len(r.Raw.Key)+len(r.Raw.Value) > MaxRowSize/8
+}
+
+// NewRecord returns a record for an operator to fill again and again.
+func (n *Node) NewRecord() *Record {
+	return &Record{Record: expr.Record{Fields: make([]value.Value, len(n.Slots))}}
+}
+
+// CopyOf makes r a copy of from that may be modified, and returns it.
+func (r *Record) CopyOf(from *Record) *Record {
+	fields := r.Fields
+	copy(fields, from.Fields)
+	*r = *from
+	r.Fields = fields
+	return r
+}
+
+// Reset makes r a record with no fields and no origin, and returns it.
+func (r *Record) Reset(key value.Value, time int64, seen Horizon) *Record {
+	clear(r.Fields)
+	*r = Record{Record: expr.Record{Key: key, Time: time, Value: value.Object(nil), Fields: r.Fields}, Seen: seen}
+	return r
+}
+
+// A Setter gives records one top-level field.
+type Setter struct {
+	Name  string
+	Slot  int  // or -1, if no expression reads it
+	Whole bool // the record's Value must show it
+}
+
+func (n *Node) Setter(name string, after Need) Setter {
+	slot, ok := n.Slots[name]
+	if !ok {
+		slot = -1
+	}
+	return Setter{name, slot, after.Whole}
+}
+
+func (s Setter) Set(r *Record, v value.Value) {
+	if s.Slot >= 0 {
+		r.Fields[s.Slot] = v
+	}
+	if s.Whole {
+		r.Value = r.Value.With(s.Name, v)
+	}
+}

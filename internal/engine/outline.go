@@ -1,0 +1,130 @@
+package engine
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/edge/edge/internal/engine/op"
+	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/lang/window"
+	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/state"
+)
+
+// An outline is what a node's steps say of themselves. Only transform is never zero.
+type outline struct {
+	*plan.Node
+	first, transform, last op.Step
+}
+
+func outlineOf(n *plan.Node) outline {
+	o := outline{Node: n}
+	place := &o.first
+	for _, step := range n.Steps {
+		if _, ok := step.(*plan.Transform); ok {
+			o.transform, place = declare(n, step), &o.last
+		} else {
+			*place = declare(n, step)
+		}
+	}
+	return o
+}
+
+func (o outline) private() []op.Private {
+	return slices.Concat(o.first.Tables, timersOf(o.Node), o.last.Tables)
+}
+
+func (o outline) shuffles() []op.Shuffle { return slices.Concat(o.first.Shuffles, o.last.Shuffles) }
+
+// partName names a node's private table or exchange, in all that is stored.
+func partName(n *plan.Node, role string) string { return n.ID + "." + role }
+
+// Tables lists the tables that a plan's partitions hold.
+func Tables(p *plan.Plan) (tables []state.Table) {
+	for _, n := range p.Nodes {
+		if kind := n.Window().Kind; n.Table {
+			t := state.Table{Name: n.ID, Fields: n.Fields(), Windowed: kind != window.None, Unaligned: kind == window.Session || kind == window.Sliding}
+			if n.Name != n.ID {
+				t.View = n.Name
+			}
+			tables = append(tables, t)
+		}
+		for _, t := range outlineOf(n).private() {
+			tables = append(tables, state.Table{Name: partName(n, t.Role), Hidden: true})
+		}
+	}
+	return tables
+}
+
+// depths returns, by node, the most shuffles between the sources and its output.
+func depths(p *plan.Plan) []int {
+	depths := make([]int, len(p.Nodes))
+	for i, n := range p.Nodes {
+		for _, in := range n.Inputs() {
+			depths[i] = max(depths[i], depths[in.Index])
+		}
+		depths[i] += len(outlineOf(n).shuffles())
+	}
+	return depths
+}
+
+// Stages is the most shuffles that lie between a source record and its last
+// effect: how many times to wait for the inboxes until all is reflected.
+func Stages(p *plan.Plan) int {
+	most := slices.Max(depths(p))
+	// A partition that reads nothing of a topic first has to hear its clock.
+	for _, n := range p.Nodes {
+		if o := outlineOf(n); n.Final || n.HasRetain || o.first.Waits || o.last.Waits {
+			return most + 1
+		}
+	}
+	return most
+}
+
+// Describe writes what `edge check` says of a plan.
+func Describe(w io.Writer, p *plan.Plan) { p.Describe(w, Account) }
+
+// Account tells people what a node does, repartitions and keeps.
+func Account(n *plan.Node) []plan.Line {
+	o, lines := outlineOf(n), n.Lines()
+	add := func(label, text string) {
+		if text != "" {
+			lines = append(lines, plan.Line{Label: label, Text: text})
+		}
+	}
+	for _, s := range o.shuffles() {
+		add("regroups", s.Why)
+	}
+	if n.Table {
+		add("keeps", o.first.Keeps)
+		add("keeps", rowsKept(n))
+	} else {
+		add("keeps", cmp.Or(o.first.Keeps, "nothing"))
+	}
+	return lines
+}
+
+func rowsKept(n *plan.Node) string {
+	rows, since := "a row per key", "its last change"
+	if n.Window().Kind != window.None {
+		rows, since = "a row per key and window", "the window closes"
+	} else if n.Group != nil && len(n.Group.By) == 0 {
+		rows = "one row"
+	}
+	switch {
+	case n.HasRetain:
+		return rows + ", until " + eventtime.FormatDuration(n.Retain) + " after " + since
+	case n.Follows():
+		var names []string
+		for _, in := range n.From {
+			names = append(names, in.Name)
+		}
+		slices.Sort(names)
+		return rows + ", as long as its rows are in " + strings.Join(names, " or ")
+	case n.TakesRows():
+		return rows + ", until the topic deletes it"
+	}
+	return rows + ", for ever"
+}
