@@ -76,13 +76,13 @@ func (o *owner) hasProcessed(ends Offsets) bool {
 			}
 			i := int(partition / o.cfg.Partitions)
 			if i >= len(s.cursors) {
-				o.reader.suspect = true // a new partition
+				o.reader.LookUp() // a new partition
 				return false
 			}
-			if s.cursors[i].next < end {
+			if s.cursors[i].Next < end {
 				return false
 			}
 		}
 	}
-	return o.inbox.next >= ends[o.inbox.topic][o.inbox.partition]
+	return o.inbox.Next >= ends[o.inbox.Topic][o.inbox.Partition]
 }

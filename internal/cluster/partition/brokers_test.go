@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/edge/edge/internal/codec/changelog"
+	"github.com/edge/edge/internal/kafka/topics"
 	"github.com/edge/edge/internal/test/realkafka"
 	"github.com/edge/edge/sqlitestore"
 	"github.com/edge/edge/state"
@@ -99,7 +100,7 @@ func TestThreeBrokers(t *testing.T) {
 	t.Run("an unclean election replaces records of a source", func(t *testing.T) {
 		r := rigOn(t, env, 1)
 		r.in += "-unclean"
-		_, err := r.Admin().CreateTopic(r.ctx, 1, 2, map[string]*string{uncleanElection: new("true")}, r.in)
+		_, err := r.Admin().CreateTopic(r.ctx, 1, 2, map[string]*string{topics.UncleanElection: new("true")}, r.in)
 		r.check(err)
 		r.ends(r.in)
 		r.check(r.deploy(counting))

@@ -8,7 +8,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/edge/edge/internal/cluster/commit"
+	"github.com/edge/edge/internal/cluster/restore"
 	"github.com/edge/edge/internal/codec/format"
+	"github.com/edge/edge/internal/kafka/broker"
+	"github.com/edge/edge/internal/kafka/fetch"
+	"github.com/edge/edge/internal/kafka/txn"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/snapshot"
 )
@@ -51,15 +56,15 @@ type Step string
 
 // The steps of a restore, a commit and a snapshot, in order.
 const (
-	StepDownloaded Step = "downloaded" // a snapshot has become the local file
-	StepLoaded     Step = "loaded"     // the file holds rows past its checkpoint
-	StepFenced     Step = "fenced"     // the old owner is out; the tail is unread
-	StepRestored   Step = "restored"   // the file is at the last checkpoint
+	StepDownloaded Step = restore.Downloaded
+	StepLoaded     Step = restore.Loaded
+	StepFenced     Step = "fenced"   // the old owner is out; the tail is unread
+	StepRestored   Step = "restored" // the file is at the last checkpoint
 
-	StepFrozen    Step = "frozen"    // nothing of the batch is sent
-	StepProduced  Step = "produced"  // all is sent; the transaction is open
-	StepCommitted Step = "committed" // Kafka has committed; the file lacks the batch
-	StepApplied   Step = "applied"   // the file has the batch
+	StepFrozen    Step = commit.Frozen
+	StepProduced  Step = commit.Produced
+	StepCommitted Step = commit.Committed
+	StepApplied   Step = commit.Applied
 
 	StepImaged Step = "imaged" // the file is frozen; nothing is uploaded
 	StepSaved  Step = "saved"  // the manifest is written; nothing is pruned
@@ -71,8 +76,8 @@ func (c Config) withDefaults() Config {
 	c.CommitInterval = max(cmp.Or(c.CommitInterval, 200*time.Millisecond), floor)
 	c.SnapshotInterval = cmp.Or(c.SnapshotInterval, 5*time.Minute)
 	c.trimInterval = cmp.Or(c.trimInterval, time.Minute)
-	c.stallTimeout = cmp.Or(c.stallTimeout, stallTimeout)
-	c.slowCommit = cmp.Or(c.slowCommit, transactionTimeout)
+	c.stallTimeout = cmp.Or(c.stallTimeout, 15*time.Second)
+	c.slowCommit = cmp.Or(c.slowCommit, txn.Timeout)
 	if c.StillOurs == nil {
 		c.StillOurs = func(context.Context) bool { return true }
 	}
@@ -103,3 +108,7 @@ func (p *Partition) fetchBytes() int   { return int(min(max(p.memory.Load()/64, 
 
 // reads reports whether this state partition reads partition i of the source topics.
 func (c *Config) reads(i int32) bool { return i%c.Partitions == c.Partition }
+
+func (p *Partition) newReader(ctx context.Context, c broker.Client, cursors []*fetch.Cursor, topics ...string) *fetch.Reader {
+	return fetch.NewReader(ctx, c, p.log, p.fetchBytes(), cursors, topics...)
+}

@@ -6,75 +6,79 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/edge/edge/internal/cluster/restore"
+	"github.com/edge/edge/internal/kafka/broker"
+	"github.com/edge/edge/internal/kafka/fetch"
+	"github.com/edge/edge/internal/kafka/txn"
 )
 
 const (
 	// warmLag is how many changelog offsets a warm copy may be behind: a fraction of a second's replay.
 	warmLag = 20_000
-	// progressInterval spaces the log lines of a long restore.
-	progressInterval = 5 * time.Second
 )
 
 // follower keeps the file up with the changelog, and takes over when asked to.
 type follower struct {
 	*Partition
-	cluster  cluster
-	cursor   *cursor
-	decoder  decoder
-	producer *producer // set once fenced
-	target   int64     // the high watermark after fencing
-	proven   bool      // the file has been whole at the end of the log
+	cluster  broker.Client
+	cursor   *fetch.Cursor
+	decoder  fetch.Decoder
+	producer *txn.Producer // set once fenced
+	target   int64         // the high watermark after fencing
+	proven   bool          // the file has been whole at the end of the log
 	logged   time.Time
 }
 
 // follow returns once it has fenced the old owner and the file holds every
-// commit, with the producer that may make the next.
-func (p *Partition) follow(ctx context.Context) (*producer, error) {
-	c, err := dial(p.cfg.Kafka)
+// commit, with the producer that may make the next, and
+// the offset at which the changelog ends.
+func (p *Partition) follow(ctx context.Context) (_ *txn.Producer, logEnd int64, err error) {
+	c, err := broker.Dial(p.cfg.Kafka)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	defer c.Close()
 	topic := p.cfg.Plan.Changelog()
-	infos, err := c.describe(ctx, topic)
+	infos, err := c.Describe(ctx, topic)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	if n := len(infos[topic].leaders); n != int(p.cfg.Partitions) {
-		return nil, stopf("topic %q has %d partitions, but the pipeline runs with %d: its count cannot change. Start over with `edge reset`", topic, n, p.cfg.Partitions)
+	if n := len(infos[topic].Leaders); n != int(p.cfg.Partitions) {
+		return nil, 0, broker.Stopf("topic %q has %d partitions, but the pipeline runs with %d: its count cannot change. Start over with `edge reset`", topic, n, p.cfg.Partitions)
 	}
-	f := &follower{Partition: p, cluster: c, cursor: newCursor(topic, infos[topic], p.cfg.Partition), logged: time.Now()}
-	if err := c.measure(ctx, f.cursor); err != nil {
-		return nil, err
+	f := &follower{Partition: p, cluster: c, cursor: fetch.NewCursor(topic, infos[topic], p.cfg.Partition), logged: time.Now()}
+	if err := fetch.Measure(ctx, c, f.cursor); err != nil {
+		return nil, 0, err
 	}
 	if err = f.restore(ctx); err == nil {
 		err = p.cfg.AtStep(StepRestored)
 	}
 	if err != nil {
 		f.release()
-		return nil, err
+		return nil, 0, err
 	}
-	return f.producer, nil
+	return f.producer, f.cursor.Next, nil
 }
 
 // restore follows from one base after another, until one proves whole.
 func (f *follower) restore(ctx context.Context) error {
-	bases := &bases{Partition: f.Partition, cluster: f.cluster, changelog: f.cursor}
+	bases := f.disk.Bases(f.cluster, f.cursor)
 	for {
-		if err := bases.next(ctx); err != nil {
+		if err := bases.Next(ctx); err != nil {
 			return err
 		}
 		err := f.replay(ctx)
-		if !errors.Is(err, errNotWhole) {
+		if !errors.Is(err, restore.ErrNotWhole) {
 			return err
 		}
-		if err := f.discardFile(); err != nil {
+		if err := f.disk.Discard(); err != nil {
 			return err
 		}
 		if f.proven {
 			return err // whole once, it has fallen behind since: every base is worth a new look
 		}
-		if err := bases.reject(err); err != nil {
+		if err := bases.Reject(err); err != nil {
 			return err
 		}
 	}
@@ -82,34 +86,33 @@ func (f *follower) restore(ctx context.Context) error {
 
 func (f *follower) replay(ctx context.Context) error {
 	c := f.cursor
-	r := f.newReplay(c.id.String())
-	c.seek(r.last.Changelog.Next)
-	c.fetching, c.answered = false, false
-	reader := f.newReader(ctx, f.cluster, []*cursor{c}, c.topic)
-	defer reader.close()
+	r := f.disk.Replay(c.ID.String(), f.replayMemory())
+	c.Seek(f.file.Store.Checkpoint().Changelog.Next)
+	reader := f.newReader(ctx, f.cluster, []*fetch.Cursor{c}, c.Topic)
+	defer reader.Close()
 
-	origin, before := c.next, f.Status().Restore.Replayed
+	origin, before := c.Next, f.Status().Restore.Replayed
 	near := false              // to the end of the log, by the last fetch
 	var retry <-chan time.Time // after a no from StillOurs
 	for {
-		if c.next < c.start {
-			r.skip(c.next, c.start)
-			c.seek(c.start)
+		if c.Next < c.Start {
+			r.Skip(c.Next, c.Start)
+			c.Seek(c.Start)
 		}
-		reader.request(time.Now())
+		reader.Request(time.Now())
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-f.wake:
 		case <-retry:
 			retry = nil
-		case resp := <-reader.responses:
-			chunks, err := reader.accept(resp, time.Now())
-			if lost, ok := errors.AsType[truncatedError](err); ok {
-				return cmp.Or(f.lose(lost.Error(), "go on from what the changelog holds"), fmt.Errorf("%w: %w", errNotWhole, err))
+		case resp := <-reader.Responses:
+			chunks, err := reader.Accept(resp, time.Now())
+			if lost, ok := errors.AsType[fetch.TruncatedError](err); ok {
+				return cmp.Or(f.lose(lost.Error(), "go on from what the changelog holds"), fmt.Errorf("%w: %w", restore.ErrNotWhole, err))
 			}
-			if is[outOfRangeError](err) {
-				if failure := f.cluster.measure(ctx, c); failure != nil || c.next >= c.start {
+			if is[fetch.OutOfRangeError](err) {
+				if failure := fetch.Measure(ctx, f.cluster, c); failure != nil || c.Next >= c.Start {
 					return errors.Join(err, failure)
 				}
 				continue
@@ -118,25 +121,24 @@ func (f *follower) replay(ctx context.Context) error {
 				return err
 			}
 			for _, ch := range chunks {
-				if err := f.decoder.each(ch, r.add); err != nil {
+				if err := f.decoder.Each(ch, r.Add); err != nil {
 					return err
 				}
 				// The log has one writer, so its committed part ends between transactions.
-				if c.next == ch.LastStableOffset {
-					if err := r.finish(); err != nil {
+				if c.Next == ch.LastStableOffset {
+					if err := r.Finish(); err != nil {
 						return err
 					}
-					f.file.setWhole(true)
 					f.proven = true
 				}
-				near = !r.broken && !r.awaiting && ch.LastStableOffset-c.next <= warmLag
+				near = r.Unbroken() && ch.LastStableOffset-c.Next <= warmLag
 				f.report(r, near, origin, before)
 			}
 		}
-		if err := f.tendFile(); err != nil {
+		if err := f.disk.Tend(); err != nil {
 			return err
 		}
-		r.limit, reader.bytes = f.replayMemory(), f.fetchBytes()
+		r.Limit, reader.Bytes = f.replayMemory(), f.fetchBytes()
 
 		if f.wanted() != roleOwner {
 			f.release()
@@ -150,8 +152,7 @@ func (f *follower) replay(ctx context.Context) error {
 				retry = time.After(200 * time.Millisecond)
 			}
 		}
-		if f.producer != nil && c.next >= f.target && r.settled() && f.file.whole {
-			f.producer.logEnd = c.next
+		if f.producer != nil && c.Next >= f.target && r.Settled() {
 			return nil
 		}
 	}
@@ -171,7 +172,7 @@ func (f *follower) takeOver(ctx context.Context) (err error) {
 			return ctx.Err()
 		}
 	}
-	asking, cancel := context.WithTimeout(ctx, transactionTimeout)
+	asking, cancel := context.WithTimeout(ctx, txn.Timeout)
 	defer cancel()
 	if !f.cfg.StillOurs(asking) || f.wanted() != roleOwner {
 		return nil
@@ -182,7 +183,7 @@ func (f *follower) takeOver(ctx context.Context) (err error) {
 	if err := f.cfg.AtStep(StepFenced); err != nil {
 		return err
 	}
-	ends, err := f.cluster.offsets(ctx, highWatermark, f.cursor)
+	ends, err := fetch.ListOffsets(ctx, f.cluster, fetch.HighWatermark, f.cursor)
 	if err != nil {
 		return err
 	}
@@ -192,27 +193,44 @@ func (f *follower) takeOver(ctx context.Context) (err error) {
 
 func (f *follower) release() {
 	if f.producer != nil {
-		f.producer.close()
+		f.producer.Close()
 		f.producer = nil
 	}
 }
 
-func (f *follower) report(r *replay, warm bool, origin, replayedBefore int64) {
+func (f *follower) report(r *restore.Replay, warm bool, origin, replayedBefore int64) {
 	c := f.cursor
-	done, total := c.next-origin, max(c.end, c.next)-origin
-	checkpoint := f.file.store.Checkpoint()
+	done, total := c.Next-origin, max(c.End, c.Next)-origin
+	checkpoint := f.file.Store.Checkpoint()
 	f.update(func(s *Status) {
 		f.warm, s.Lag, s.Checkpoint = warm, total-done, checkpoint
-		s.Restore.Replayed, s.Restore.Done, s.Restore.Total = replayedBefore+r.replayed, done, total
-		if s.Restore.From == FromEmpty && r.replayed > 0 {
+		s.Restore.Replayed, s.Restore.Done, s.Restore.Total = replayedBefore+r.Replayed, done, total
+		if s.Restore.From == FromEmpty && r.Replayed > 0 {
 			s.Restore.From = FromChangelog
 		}
 		if warm && f.role != roleOwner {
 			s.Err = nil
 		}
 	})
-	if now := time.Now(); !warm && total > 0 && now.Sub(f.logged) >= progressInterval {
+	if now := time.Now(); !warm && total > 0 && now.Sub(f.logged) >= restore.ProgressInterval {
 		f.logged = now
-		f.log.Info("replaying the changelog", "done", fmt.Sprintf("%d%%", 100*done/total), "records", r.replayed)
+		f.log.Info("replaying the changelog", "done", fmt.Sprintf("%d%%", 100*done/total), "records", r.Replayed)
 	}
+}
+
+// fenceEarly is only a courtesy to other partitions: the takeover fences again.
+func (p *Partition) fenceEarly() {
+	ctx, cancel := context.WithTimeout(p.unclosed, txn.Timeout)
+	defer cancel()
+	if p.wanted() != roleOwner || !p.cfg.StillOurs(ctx) {
+		return
+	}
+	if w, err := p.fence(ctx); err == nil {
+		w.Close()
+	}
+}
+
+// fence takes the partition's transactional id.
+func (p *Partition) fence(ctx context.Context) (*txn.Producer, error) {
+	return txn.Fence(ctx, p.cfg.Kafka, fmt.Sprintf("%s-%d", p.cfg.Plan.Name, p.cfg.Partition))
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/edge/edge/internal/cli/embedded"
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/snapshot"
 	"github.com/edge/edge/sqlitestore"
@@ -63,13 +64,13 @@ func bare(t testing.TB, sourcePartitions int32) *rig {
 	if env.Real {
 		return rigOn(t, env, sourcePartitions)
 	}
-	broker, err := embedded.StartBroker(embedded.BrokerOptions{})
+	fake, err := embedded.StartBroker(embedded.BrokerOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(broker.Close)
-	r := rigOn(t, env.On(broker.Addr()), sourcePartitions)
-	r.broker = broker
+	t.Cleanup(fake.Close)
+	r := rigOn(t, env.On(fake.Addr()), sourcePartitions)
+	r.broker = fake
 	return r
 }
 
@@ -174,7 +175,7 @@ func (r *rig) ends(topics ...string) Offsets {
 		return err == nil && listed.Error() == nil
 	})
 	ends := Offsets{}
-	listed.Each(func(o kadm.ListedOffset) { ends.set(o.Topic, o.Partition, o.Offset) })
+	listed.Each(func(o kadm.ListedOffset) { ends.Set(o.Topic, o.Partition, o.Offset) })
 	return ends
 }
 
@@ -243,7 +244,7 @@ func (r *rig) exact(owners ...*Partition) {
 func (r *rig) eventually(what string, ok func() bool) {
 	r.Helper()
 	for !ok() {
-		sleep(r.ctx, 5*time.Millisecond)
+		broker.Sleep(r.ctx, 5*time.Millisecond)
 		if r.ctx.Err() != nil {
 			r.Fatalf("gave up waiting for %s", what)
 		}

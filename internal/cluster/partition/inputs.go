@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edge/edge/internal/kafka/broker"
+	"github.com/edge/edge/internal/kafka/fetch"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
 )
@@ -15,8 +17,8 @@ import (
 // source is this partition's share of one source topic.
 type source struct {
 	topic   string
-	id      topicID
-	cursors []*cursor // of partitions p, p+N, p+2N, …
+	id      broker.TopicID
+	cursors []*fetch.Cursor // of partitions p, p+N, p+2N, …
 
 	retryAt time.Time // while its format's registry is unavailable
 	// The engine's request to load the topic, and the end offsets fetched for it.
@@ -31,19 +33,19 @@ type source struct {
 func (o *owner) position(ctx context.Context, c state.Checkpoint) error {
 	for _, topic := range o.cfg.Plan.Topics() {
 		info := o.topics[topic]
-		s := &source{topic: topic, id: info.id}
-		for i := o.cfg.Partition; int(i) < len(info.leaders); i += o.cfg.Partitions {
-			s.cursors = append(s.cursors, newCursor(topic, info, i))
+		s := &source{topic: topic, id: info.ID}
+		for i := o.cfg.Partition; int(i) < len(info.Leaders); i += o.cfg.Partitions {
+			s.cursors = append(s.cursors, fetch.NewCursor(topic, info, i))
 		}
 		o.sources, o.cursors = append(o.sources, s), append(o.cursors, s.cursors...)
 	}
 	shuffle := o.cfg.Plan.Shuffle()
-	if n := len(o.topics[shuffle].leaders); n != int(o.cfg.Partitions) {
-		return stopError{wrongShuffle(shuffle, n, o.cfg.Partitions)}
+	if n := len(o.topics[shuffle].Leaders); n != int(o.cfg.Partitions) {
+		return broker.Stopf("%w", wrongShuffle(shuffle, n, o.cfg.Partitions))
 	}
-	o.inbox = newCursor(shuffle, o.topics[shuffle], o.cfg.Partition)
+	o.inbox = fetch.NewCursor(shuffle, o.topics[shuffle], o.cfg.Partition)
 	o.cursors = append(o.cursors, o.inbox)
-	if err := o.cluster.measure(ctx, o.cursors...); err != nil {
+	if err := fetch.Measure(ctx, o.cluster, o.cursors...); err != nil {
 		return err
 	}
 
@@ -59,11 +61,11 @@ func (o *owner) position(ctx context.Context, c state.Checkpoint) error {
 		}
 	}
 	at, ok := c.Topics[shuffle]
-	o.newInbox = at.TopicID != o.inbox.id.String()
+	o.newInbox = at.TopicID != o.inbox.ID.String()
 	if !ok {
 		return o.beginInbox(ctx)
 	}
-	return o.resume(shuffle, o.inbox.id, []*cursor{o.inbox}, at)
+	return o.resume(shuffle, o.inbox.ID, []*fetch.Cursor{o.inbox}, at)
 }
 
 // begin places the cursors of a topic that no checkpoint knows yet.
@@ -77,47 +79,47 @@ func (o *owner) begin(ctx context.Context, s *source) error {
 	var byTime []int64
 	if start.Time != nil {
 		var err error
-		if byTime, err = o.cluster.offsets(ctx, max(*start.Time, 0), s.cursors...); err != nil {
+		if byTime, err = fetch.ListOffsets(ctx, o.cluster, max(*start.Time, 0), s.cursors...); err != nil {
 			return err
 		}
 	}
 	for i, c := range s.cursors {
 		switch {
 		case byTime != nil && byTime[i] >= 0:
-			c.seek(byTime[i])
+			c.Seek(byTime[i])
 		case byTime != nil || start.Latest:
-			c.seek(c.end)
+			c.Seek(c.End)
 		default:
-			c.seek(c.start)
+			c.Seek(c.Start)
 		}
 	}
 	return nil
 }
 
-func (o *owner) resume(topic string, id topicID, cursors []*cursor, at state.Position) error {
+func (o *owner) resume(topic string, id broker.TopicID, cursors []*fetch.Cursor, at state.Position) error {
 	if at.TopicID != id.String() {
 		for _, c := range cursors {
-			c.seek(c.start)
+			c.Seek(c.Start)
 		}
 		return o.lose(fmt.Sprintf("topic %q was deleted and recreated (its id was %s and is %s), so whatever was unread in it is lost", topic, at.TopicID, id),
 			"keep the state and read the new topic from its start")
 	}
 	for _, c := range cursors {
 		var err error
-		epoch, ok := at.Epochs[c.partition]
+		epoch, ok := at.Epochs[c.Partition]
 		if !ok {
-			epoch = noEpoch
+			epoch = fetch.NoEpoch
 		}
-		c.seekAfter(at.Next[c.partition], epoch) // 0 for a partition that was added since
+		c.SeekAfter(at.Next[c.Partition], epoch) // 0 for a partition that was added since
 		switch {
-		case c.next < c.start:
-			err = o.lose(fmt.Sprintf("offsets %d to %d of %s were deleted before they were read", c.next, c.start-1, c),
+		case c.Next < c.Start:
+			err = o.lose(fmt.Sprintf("offsets %d to %d of %s were deleted before they were read", c.Next, c.Start-1, c),
 				"go on without them")
-			c.seek(c.start)
-		case c.next > c.end:
-			err = o.lose(fmt.Sprintf("%s ends at offset %d, but was read up to %d: Kafka has lost records", c, c.end, c.next),
+			c.Seek(c.Start)
+		case c.Next > c.End:
+			err = o.lose(fmt.Sprintf("%s ends at offset %d, but was read up to %d: Kafka has lost records", c, c.End, c.Next),
 				"go on from its end")
-			c.seek(c.end)
+			c.Seek(c.End)
 		}
 		if err != nil {
 			return err
@@ -127,13 +129,13 @@ func (o *owner) resume(topic string, id topicID, cursors []*cursor, at state.Pos
 }
 
 // rewind judges the one loss that only a fetch can show.
-func (o *owner) rewind(lost truncatedError) error {
+func (o *owner) rewind(lost fetch.TruncatedError) error {
 	if err := o.lose(lost.Error(), "keep what they added, and read the records that took their place"); err != nil {
 		return err
 	}
-	lost.cursor.seek(lost.from)
+	lost.Cursor.Seek(lost.From)
 	for _, c := range o.cursors {
-		c.seekAfter(c.next, c.epoch) // whatever else the response held is dropped
+		c.SeekAfter(c.Next, c.Epoch) // whatever else the response held is dropped
 	}
 	o.dirty = true
 	return nil
@@ -146,25 +148,25 @@ var errFound = errors.New("found")
 // starts with another changelog's record, has outlived its changelog.
 func (o *owner) beginInbox(ctx context.Context) error {
 	c := o.inbox
-	defer func() { c.seek(c.start) }()
-	if c.start > 0 {
+	defer func() { c.Seek(c.Start) }()
+	if c.Start > 0 {
 		return o.lostChangelog()
 	}
 	probe := *c
-	r := o.newReader(ctx, o.cluster, []*cursor{&probe}, c.topic)
-	defer r.close()
-	for probe.next < c.end {
-		r.request(time.Now())
+	r := o.newReader(ctx, o.cluster, []*fetch.Cursor{&probe}, c.Topic)
+	defer r.Close()
+	for probe.Next < c.End {
+		r.Request(time.Now())
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case resp := <-r.responses:
-			chunks, err := r.accept(resp, time.Now())
+		case resp := <-r.Responses:
+			chunks, err := r.Accept(resp, time.Now())
 			if err != nil {
 				return err
 			}
 			for _, ch := range chunks {
-				err := o.decoder.each(ch, func(record *fetched) error {
+				err := o.decoder.Each(ch, func(record *fetch.Record) error {
 					_, err := o.admit(record)
 					return cmp.Or(err, errFound)
 				})
@@ -181,8 +183,8 @@ func (o *owner) beginInbox(ctx context.Context) error {
 
 // admit reports whether an inbox record was sent under the present changelog.
 // Any other would count a second time what the sources are about to repeat.
-func (o *owner) admit(r *fetched) (bool, error) {
-	if string(r.Key) == string(o.committer.lineage) {
+func (o *owner) admit(r *fetch.Record) (bool, error) {
+	if string(r.Key) == string(o.committer.Lineage) {
 		return true, nil
 	}
 	return false, o.lostChangelog()
@@ -192,7 +194,7 @@ func (o *owner) lostChangelog() error {
 	if o.lossAccepted {
 		return nil
 	}
-	err := o.lose(fmt.Sprintf("topic %q was in use before the present %q: the changelog was deleted or recreated, and the state with it", o.inbox.topic, o.cfg.Plan.Changelog()),
+	err := o.lose(fmt.Sprintf("topic %q was in use before the present %q: the changelog was deleted or recreated, and the state with it", o.inbox.Topic, o.cfg.Plan.Changelog()),
 		"rebuild from what the sources still hold, which repeats outputs")
 	o.lossAccepted = err == nil
 	return err
@@ -201,12 +203,12 @@ func (o *owner) lostChangelog() error {
 // positions returns the cursors' part of a checkpoint.
 func (o *owner) positions() map[string]state.Position {
 	topics := make(map[string]state.Position, len(o.sources)+1)
-	add := func(topic string, id topicID, cursors ...*cursor) {
+	add := func(topic string, id broker.TopicID, cursors ...*fetch.Cursor) {
 		at := state.Position{TopicID: id.String(), Next: make(map[int32]int64, len(cursors)), Epochs: map[int32]int32{}}
 		for _, c := range cursors {
-			at.Next[c.partition] = c.next
-			if c.epoch >= 0 {
-				at.Epochs[c.partition] = c.epoch
+			at.Next[c.Partition] = c.Next
+			if c.Epoch >= 0 {
+				at.Epochs[c.Partition] = c.Epoch
 			}
 		}
 		topics[topic] = at
@@ -214,7 +216,7 @@ func (o *owner) positions() map[string]state.Position {
 	for _, s := range o.sources {
 		add(s.topic, s.id, s.cursors...)
 	}
-	add(o.inbox.topic, o.inbox.id, o.inbox)
+	add(o.inbox.Topic, o.inbox.ID, o.inbox)
 	return topics
 }
 
@@ -226,7 +228,7 @@ func (o *owner) steer(ctx context.Context, now time.Time) error {
 			continue
 		}
 		if !s.loading || s.round != round {
-			ends, err := o.cluster.offsets(ctx, highWatermark, s.cursors...)
+			ends, err := fetch.ListOffsets(ctx, o.cluster, fetch.HighWatermark, s.cursors...)
 			if err != nil {
 				return err
 			}
@@ -234,7 +236,7 @@ func (o *owner) steer(ctx context.Context, now time.Time) error {
 		}
 		loaded := true
 		for i, c := range s.cursors {
-			loaded = loaded && c.next >= s.loadTo[i]
+			loaded = loaded && c.Next >= s.loadTo[i]
 		}
 		if loaded {
 			o.engine.Loaded(s.topic, round)
@@ -244,21 +246,21 @@ func (o *owner) steer(ctx context.Context, now time.Time) error {
 	for _, s := range o.sources {
 		held := now.Before(s.retryAt) || o.engine.Waiting(s.topic)
 		for _, c := range s.cursors {
-			c.held = held
+			c.Held = held
 		}
 	}
 	return nil
 }
 
 // changed names a topic that was recreated, or has new partitions that concern this owner.
-func (o *owner) changed(topics map[string]topicInfo) (string, bool) {
+func (o *owner) changed(topics map[string]broker.Topic) (string, bool) {
 	for topic, now := range topics {
 		was := o.topics[topic]
-		if now.id != was.id {
+		if now.ID != was.ID {
 			return topic, true
 		}
 		isSource := slices.Contains(o.cfg.Plan.Topics(), topic) && !slices.Contains(o.cfg.Plan.OutputTopics(), topic)
-		for i := len(was.leaders); i < len(now.leaders); i++ {
+		for i := len(was.Leaders); i < len(now.Leaders); i++ {
 			if !isSource || o.cfg.reads(int32(i)) {
 				return topic, true
 			}

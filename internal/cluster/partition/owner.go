@@ -7,45 +7,51 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edge/edge/internal/cluster/commit"
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/kafka/broker"
+	"github.com/edge/edge/internal/kafka/fetch"
+	"github.com/edge/edge/internal/kafka/topics"
+	"github.com/edge/edge/internal/kafka/txn"
 )
 
 // owner feeds the engine and commits its batches, for one term. All of it
 // belongs to one goroutine.
 type owner struct {
 	*Partition
-	cluster   cluster
-	topics    map[string]topicInfo // as at open
+	cluster   broker.Client
+	topics    map[string]broker.Topic // as at open
 	engine    *engine.Engine
-	reader    *reader
-	decoder   decoder
-	committer committer
+	reader    *fetch.Reader
+	decoder   fetch.Decoder
+	input     engine.Input
+	committer commit.Committer
 
 	sources      []*source
-	inbox        *cursor
-	cursors      []*cursor // the sources', then the inbox
-	newInbox     bool      // no checkpoint knows it
-	lossAccepted bool      // of the changelog
+	inbox        *fetch.Cursor
+	cursors      []*fetch.Cursor // the sources', then the inbox
+	newInbox     bool            // no checkpoint knows it
+	lossAccepted bool            // of the changelog
 	warned       time.Time
 
 	schedule
 }
 
 // own runs a term, from a restored file until the role changes or something fails.
-func (p *Partition) own(w *producer, t *term) error {
+func (p *Partition) own(w *txn.Producer, logEnd int64, t *term) error {
 	ctx, cancel := context.WithCancel(p.ctx)
 	defer cancel()
-	c, err := dial(p.cfg.Kafka)
+	c, err := broker.Dial(p.cfg.Kafka)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
 	o := &owner{Partition: p, cluster: c}
-	if err := o.prepare(ctx, w); err != nil {
+	if err := o.prepare(ctx, w, logEnd); err != nil {
 		return err
 	}
-	defer o.reader.close()
+	defer o.reader.Close()
 	defer func() {
 		// The next term must not meet a batch on its way into the file.
 		cancel()
@@ -67,8 +73,8 @@ func (p *Partition) own(w *producer, t *term) error {
 	}
 	p.background.Go(func() { p.trimInbox(ctx, c) })
 	p.update(func(s *Status) { p.serving, s.Err = true, nil })
-	restore := p.Status().Restore
-	p.log.Info("partition running", "from", restore.From, "replayed", restore.Replayed)
+	base := p.Status().Restore
+	p.log.Info("partition running", "from", base.From, "replayed", base.Replayed)
 
 	if err := o.loop(ctx); err != nil {
 		return err
@@ -79,30 +85,33 @@ func (p *Partition) own(w *producer, t *term) error {
 	return nil
 }
 
-func (o *owner) prepare(ctx context.Context, w *producer) (err error) {
+func (o *owner) prepare(ctx context.Context, w *txn.Producer, logEnd int64) (err error) {
 	plan := o.cfg.Plan
-	o.checkpoint = o.file.store.Checkpoint()
+	o.checkpoint = o.file.Store.Checkpoint()
 	if n := o.checkpoint.Partitions; n != 0 && n != o.cfg.Partitions {
-		return stopf("the state was built with %d partitions, and topic %q now has %d: keys cannot move. Start over with `edge reset`", n, plan.Changelog(), o.cfg.Partitions)
+		return broker.Stopf("the state was built with %d partitions, and topic %q now has %d: keys cannot move. Start over with `edge reset`", n, plan.Changelog(), o.cfg.Partitions)
 	}
 	written := append([]string{plan.Changelog(), plan.Shuffle(), plan.Rejected()}, plan.OutputTopics()...)
 	watched := slices.Concat(written, plan.Topics())
-	if o.topics, err = o.cluster.describe(ctx, watched...); err != nil {
+	if o.topics, err = o.cluster.Describe(ctx, watched...); err != nil {
 		return err
 	}
-	lineage := o.topics[plan.Changelog()].id.String()
+	lineage := o.topics[plan.Changelog()].ID.String()
 	if o.checkpoint.Number > 0 && o.checkpoint.Changelog.TopicID != lineage {
-		return fmt.Errorf("%w: %q was recreated", errTopicsChanged, plan.Changelog())
+		return fmt.Errorf("%w: %q was recreated", broker.ErrTopicsChanged, plan.Changelog())
 	}
-	if w.limits, err = messageLimits(ctx, o.cluster, plan, written); err != nil {
+	if w.Limits, err = topics.MessageLimits(ctx, o.cluster, written, plan.OutputTopics()); err != nil {
 		return err
 	}
-	o.committer = committer{cfg: &o.cfg, producer: w, file: o.file, topics: o.topics, lineage: []byte(lineage)}
+	o.committer = commit.Committer{
+		Partition: o.cfg.Partition, Changelog: plan.Changelog(), Shuffle: plan.Shuffle(), Topics: o.topics,
+		Producer: w, Store: o.file, Lineage: []byte(lineage), LogEnd: logEnd, AcceptLoss: o.cfg.AcceptLoss, AtStep: o.atStep,
+	}
 
 	o.engine, err = engine.New(engine.Config{
 		Plan: plan, Partition: o.cfg.Partition, Partitions: o.cfg.Partitions,
-		Store: o.file.store, Checkpoint: o.checkpoint, Formats: o.cfg.Formats,
-		Now: time.Now().UnixMilli(), Memory: o.commitMemory(), OutputLimits: w.recordLimits(plan.OutputTopics()),
+		Store: o.file.Store, Checkpoint: o.checkpoint, Formats: o.cfg.Formats,
+		Now: time.Now().UnixMilli(), Memory: o.commitMemory(), OutputLimits: w.RecordLimits(plan.OutputTopics()),
 		MakeRoom: func() error { return o.makeRoom(ctx) },
 	})
 	if err != nil {
@@ -113,7 +122,7 @@ func (o *owner) prepare(ctx context.Context, w *producer) (err error) {
 	}
 	for _, s := range o.sources {
 		for _, c := range s.cursors {
-			o.engine.AddPartition(c.topic, c.partition)
+			o.engine.AddPartition(c.Topic, c.Partition)
 		}
 	}
 	o.reader = o.newReader(ctx, o.cluster, o.cursors, watched...)
@@ -125,11 +134,11 @@ func (o *owner) loop(ctx context.Context) error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for !o.term.resigned.Load() {
-		if err := o.tendFile(); err != nil {
+		if err := o.disk.Tend(); err != nil {
 			return err
 		}
 		o.engine.SetMemory(o.commitMemory())
-		o.reader.bytes = o.fetchBytes()
+		o.reader.Bytes = o.fetchBytes()
 		now := time.Now()
 		o.engine.SetNow(now.UnixMilli())
 		if err := o.steer(ctx, now); err != nil {
@@ -139,7 +148,7 @@ func (o *owner) loop(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		o.reader.request(now)
+		o.reader.Request(now)
 		o.publish()
 		timer.Reset(wait)
 
@@ -154,7 +163,7 @@ func (o *owner) loop(ctx context.Context) error {
 		case <-timer.C:
 		case <-landed:
 			err = o.land()
-		case resp := <-o.reader.responses:
+		case resp := <-o.reader.Responses:
 			err = o.accept(ctx, resp)
 		}
 		if err != nil {
@@ -165,27 +174,27 @@ func (o *owner) loop(ctx context.Context) error {
 	return o.flush(ctx)
 }
 
-func (o *owner) accept(ctx context.Context, resp *response) error {
+func (o *owner) accept(ctx context.Context, resp *fetch.Response) error {
 	now := time.Now()
-	chunks, err := o.reader.accept(resp, now)
-	if lost, ok := errors.AsType[truncatedError](err); ok {
+	chunks, err := o.reader.Accept(resp, now)
+	if lost, ok := errors.AsType[fetch.TruncatedError](err); ok {
 		return o.rewind(lost)
 	} else if err != nil {
 		return err
 	}
-	if topic, ok := o.changed(resp.topics); ok {
-		return fmt.Errorf("%w: %q has new partitions, or was recreated", errTopicsChanged, topic)
+	if topic, ok := o.changed(resp.Topics); ok {
+		return fmt.Errorf("%w: %q has new partitions, or was recreated", broker.ErrTopicsChanged, topic)
 	}
 	o.engine.SetNow(now.UnixMilli())
 	for _, ch := range chunks {
-		c := ch.cursor
+		c := ch.Cursor
 		if c == o.inbox {
-			err = o.decoder.each(ch, func(r *fetched) error { return o.receive(ctx, r) })
+			err = o.decoder.Each(ch, func(r *fetch.Record) error { return o.receive(ctx, r) })
 		} else {
-			err = o.decoder.each(ch, func(r *fetched) error { return o.process(ctx, r) })
+			err = o.decoder.Each(ch, func(r *fetch.Record) error { return o.process(ctx, r) })
 			// Behind an open transaction the cursor stays short of the high watermark.
-			if err == nil && c.next >= ch.HighWatermark {
-				o.engine.CaughtUp(c.topic, c.partition, resp.asked.UnixMilli())
+			if err == nil && c.Next >= ch.HighWatermark {
+				o.engine.CaughtUp(c.Topic, c.Partition, resp.Asked.UnixMilli())
 			}
 		}
 		if errors.Is(err, format.ErrUnavailable) && c != o.inbox {
@@ -198,20 +207,26 @@ func (o *owner) accept(ctx context.Context, resp *response) error {
 }
 
 // process is the hot path.
-func (o *owner) process(ctx context.Context, r *fetched) error {
+func (o *owner) process(ctx context.Context, r *fetch.Record) error {
 	if o.engine.Full() {
 		if err := o.makeRoom(ctx); err != nil {
 			return err
 		}
 	}
-	if err := o.engine.Process(r); err != nil {
+	in := &o.input
+	in.Topic, in.Partition, in.Offset, in.Timestamp = r.Topic, r.Partition, r.Offset, r.Timestamp
+	in.Key, in.Value, in.Headers = r.Key, r.Value, in.Headers[:0]
+	for _, h := range r.Headers {
+		in.Headers = append(in.Headers, h)
+	}
+	if err := o.engine.Process(in); err != nil {
 		return err
 	}
 	o.dirty = true
 	return nil
 }
 
-func (o *owner) receive(ctx context.Context, r *fetched) error {
+func (o *owner) receive(ctx context.Context, r *fetch.Record) error {
 	ours, err := o.admit(r)
 	if err != nil || ours && len(r.Value) == 0 { // a greeting says nothing more
 		return err
@@ -229,16 +244,16 @@ func (o *owner) receive(ctx context.Context, r *fetched) error {
 }
 
 // postpone has the rest of c's topic fetched again a little later. Other inputs go on.
-func (o *owner) postpone(c *cursor, why error) {
+func (o *owner) postpone(c *fetch.Cursor, why error) {
 	now := time.Now()
-	c.seekAfter(c.next, c.epoch)
+	c.SeekAfter(c.Next, c.Epoch)
 	for _, s := range o.sources {
-		if s.topic == c.topic {
+		if s.topic == c.Topic {
 			s.retryAt = now.Add(time.Second)
 		}
 	}
 	if now.Sub(o.warned) > 30*time.Second {
 		o.warned = now
-		o.log.Warn("waiting to decode a record", "topic", c.topic, "offset", c.next, "error", why)
+		o.log.Warn("waiting to decode a record", "topic", c.Topic, "offset", c.Next, "error", why)
 	}
 }

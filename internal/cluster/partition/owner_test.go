@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/edge/edge/internal/kafka/fetch"
+	"github.com/edge/edge/internal/kafka/txn"
 	"github.com/edge/edge/routing"
 	"github.com/edge/edge/testenv"
 )
@@ -274,7 +276,7 @@ func TestRejectsARecordTooLargeForItsTopic(t *testing.T) {
 	r := bare(t, 1)
 	r.CreateTopic(r.out, 1, "max.message.bytes=2000")
 	r.check(r.deploy(counting))
-	const largest = 2000 - recordFraming - len(`big{"k":""}`)
+	const largest = 2000 - txn.RecordFraming - len(`big{"k":""}`)
 	for _, size := range []int{largest + 1, largest, 1} {
 		k := strings.Repeat("x", size)
 		r.Produce(r.in, testenv.Record("big", `{"k":"`+k+`"}`))
@@ -324,7 +326,7 @@ tables:
 	p := r.own(0)
 	r.reaches(p, Running)
 	// Long enough for empty fetches, and for the engine to act on them.
-	brief, cancel := context.WithTimeout(r.ctx, 2*quietInterval+fetchWait)
+	brief, cancel := context.WithTimeout(r.ctx, 2*quietInterval+fetch.Wait)
 	defer cancel()
 	if err := p.Await(brief, r.ends(r.in)); !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("Await returned %v with a record unread", err)

@@ -12,8 +12,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/cluster/restore"
+	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/snapshot"
 	"github.com/edge/edge/sqlitestore"
+	"github.com/edge/edge/state"
 )
 
 // Partition is this instance's copy of one state partition. Its methods are
@@ -34,7 +38,7 @@ import (
 type Partition struct {
 	cfg    Config
 	log    *slog.Logger
-	path   string
+	disk   *restore.Disk // run's own
 	memory atomic.Int64
 	series *snapshot.Series // nil without snapshots
 
@@ -47,7 +51,6 @@ type Partition struct {
 	background sync.WaitGroup
 	saving     chan struct{} // held while a snapshot is saved
 	ceiling    int           // on a batch's memory, or 0; see pace; run's own
-	metDamage  bool          // a file was corrupt, so its snapshots may be; run's own
 
 	mu         sync.Mutex
 	role       role
@@ -56,7 +59,7 @@ type Partition struct {
 	serving    bool
 	warm       bool
 	ended      error
-	file       *file // written only by run
+	file       *restore.File // written only by run
 	waiters    map[*waiter]struct{}
 	status     Status
 }
@@ -87,7 +90,6 @@ func Start(cfg Config) *Partition {
 	p := &Partition{
 		cfg:     cfg,
 		log:     cfg.Log.With("partition", cfg.Partition),
-		path:    filepath.Join(cfg.Dir, fmt.Sprintf("%d.sqlite", cfg.Partition)),
 		wake:    make(chan struct{}, 1),
 		done:    make(chan struct{}),
 		saving:  make(chan struct{}, 1),
@@ -100,6 +102,13 @@ func Start(cfg Config) *Partition {
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.unclosed, p.interrupt = context.WithCancel(p.ctx)
 	p.SetMemory(cfg.Memory)
+	p.disk = restore.NewDisk(p.ctx, restore.Config{
+		Path:   filepath.Join(cfg.Dir, fmt.Sprintf("%d.sqlite", cfg.Partition)),
+		Tables: func() []state.Table { return engine.Tables(cfg.Plan) }, Memory: p.storeMemory,
+		Series: p.series, Snapshots: p.listSnapshots, StallTimeout: cfg.stallTimeout, Lose: p.lose,
+		OnFile: p.setFile, OnProgress: func(r Restore) { p.update(func(s *Status) { s.Restore = r }) },
+		AtStep: p.atStep, Log: p.log,
+	})
 	go p.run()
 	return p
 }
@@ -191,13 +200,25 @@ func (p *Partition) Read(stale bool, f func(*sqlitestore.Store) error) error {
 	case file == nil || !running && !stale:
 		return ErrNotReady
 	}
-	err := file.read(f)
+	err := file.Read(f)
 	if errors.Is(err, sqlitestore.ErrCorrupt) {
-		file.corrupt.Store(true)
 		p.poke()
 	}
 	return err
 }
+
+func (p *Partition) setFile(f *restore.File) {
+	p.update(func(s *Status) {
+		p.file = f
+		if f == nil {
+			p.warm = false
+		} else {
+			s.Checkpoint = f.Store.Checkpoint()
+		}
+	})
+}
+
+func (p *Partition) atStep(step string) error { return p.cfg.AtStep(Step(step)) }
 
 func (p *Partition) poke() {
 	select {
@@ -235,7 +256,7 @@ func (p *Partition) run() {
 			failures, denials = 0, 0
 		}
 		denials++
-		if !denied(err) {
+		if !broker.Denied(err) {
 			denials = 0
 		}
 		if mustStop(err) || denials >= maxDenials {
@@ -243,8 +264,8 @@ func (p *Partition) run() {
 			p.log.Error("partition stopped", "error", err)
 			break
 		}
-		p.mend(err)
-		sleep(p.unclosed, backoff(failures))
+		p.note(err)
+		broker.Sleep(p.unclosed, broker.Backoff(failures))
 		failures++
 	}
 	p.update(func(s *Status) {
@@ -257,17 +278,17 @@ func (p *Partition) run() {
 	// The handover's snapshot needs the file. Other background work is brief.
 	p.background.Wait()
 	p.cancel()
-	p.closeFile()
+	p.disk.Close()
 }
 
 // open follows the changelog until this copy has taken over, and then owns the
 // partition until the role changes.
 func (p *Partition) open() error {
-	producer, err := p.follow(p.unclosed)
+	producer, logEnd, err := p.follow(p.unclosed)
 	if err != nil {
 		return err
 	}
-	defer producer.close()
+	defer producer.Close()
 
 	t := &term{over: make(chan struct{})}
 	p.update(func(*Status) {
@@ -278,7 +299,7 @@ func (p *Partition) open() error {
 	if p.term == nil {
 		return nil
 	}
-	t.err = p.own(producer, t)
+	t.err = p.own(producer, logEnd, t)
 	p.update(func(s *Status) {
 		p.term, p.serving = nil, false
 		if p.role != roleClosed {
@@ -289,34 +310,13 @@ func (p *Partition) open() error {
 	return t.err
 }
 
-// mend notes err, and lets go of a file that it casts doubt on.
-func (p *Partition) mend(err error) {
-	if errors.Is(err, errTopicsChanged) {
+// note logs err, and lets go of a file that it casts doubt on.
+func (p *Partition) note(err error) {
+	if errors.Is(err, broker.ErrTopicsChanged) {
 		p.log.Info("reopening the partition", "reason", err)
 		return
 	}
 	p.log.Warn("reopening the partition", "error", err)
 	p.update(func(s *Status) { p.warm, s.Err, s.Reopens = false, err, s.Reopens+1 })
-	switch {
-	case errors.Is(err, sqlitestore.ErrCorrupt):
-		p.metDamage = true
-		if err := p.discardFile(); err != nil {
-			p.log.Warn("cannot remove the corrupt file", "error", err)
-		}
-	case p.file != nil && (p.file.failed.Load() || !p.file.whole):
-		p.closeFile()
-	}
-}
-
-// backoff doubles from 25 ms to about 3 s.
-func backoff(failures int) time.Duration { return 25 * time.Millisecond << min(failures, 7) }
-
-func sleep(ctx context.Context, d time.Duration) {
-	if d <= 0 {
-		return
-	}
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
+	p.disk.Doubt(err)
 }

@@ -220,7 +220,7 @@ func TestChangelogThatEndsInAnUnfinishedTransaction(t *testing.T) {
 			if aborted {
 				w, err := p.fence(r.ctx)
 				r.check(err)
-				w.close()
+				w.Close()
 			}
 
 			heir := r.follow(0)

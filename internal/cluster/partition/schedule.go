@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edge/edge/internal/kafka/fetch"
 	"github.com/edge/edge/state"
 )
 
@@ -72,8 +73,8 @@ func (o *owner) commitIfDue(ctx context.Context, now time.Time) (time.Duration, 
 
 func (o *owner) unread() (offsets int64) {
 	for _, c := range o.cursors {
-		if !c.held {
-			offsets += c.end - c.next
+		if !c.Held {
+			offsets += c.End - c.Next
 		}
 	}
 	return offsets
@@ -81,8 +82,8 @@ func (o *owner) unread() (offsets int64) {
 
 // passedMarkers reports whether a source's cursor is beyond the last checkpoint.
 func (o *owner) passedMarkers() bool {
-	return slices.ContainsFunc(o.cursors, func(c *cursor) bool {
-		return c != o.inbox && c.next != o.checkpoint.Topics[c.topic].Next[c.partition]
+	return slices.ContainsFunc(o.cursors, func(c *fetch.Cursor) bool {
+		return c != o.inbox && c.Next != o.checkpoint.Topics[c.Topic].Next[c.Partition]
 	})
 }
 
@@ -94,9 +95,9 @@ func (o *owner) freeze(ctx context.Context, eager bool, waiters []*waiter) error
 	if o.dirty {
 		o.engine.Touch()
 	}
-	o.decoder.turn.keep()
+	o.decoder.Turn.Keep()
 	frozen, err := o.engine.Freeze(eager)
-	o.decoder.turn.end()
+	o.decoder.Turn.End()
 	if err != nil {
 		return err
 	}
@@ -122,13 +123,13 @@ func (o *owner) freeze(ctx context.Context, eager bool, waiters []*waiter) error
 	}
 	if o.newInbox {
 		o.newInbox = false
-		b.Sends = append(slices.Clip(b.Sends), state.Send{Topic: o.inbox.topic, Partition: o.inbox.partition, Value: []byte{}})
+		b.Sends = append(slices.Clip(b.Sends), state.Send{Topic: o.inbox.Topic, Partition: o.inbox.Partition, Value: []byte{}})
 	}
 	f := &flight{done: make(chan struct{}), next: o.appendNext(nil), waiters: waiters}
 	o.flight, o.committedAt = f, now
 	go func() {
 		defer close(f.done)
-		f.checkpoint, f.err = o.committer.commit(ctx, b)
+		f.checkpoint, f.err = o.committer.Commit(ctx, b)
 		f.took = time.Since(now)
 	}()
 	return nil
@@ -140,7 +141,7 @@ func (o *owner) land() error {
 	if f == nil {
 		return nil
 	}
-	o.decoder.turn.end()
+	o.decoder.Turn.End()
 	<-f.done
 	o.flight = nil
 	o.pace(f)
@@ -205,7 +206,7 @@ func (o *owner) flush(ctx context.Context) error {
 
 func (o *owner) appendNext(dst []int64) []int64 {
 	for _, c := range o.cursors {
-		dst = append(dst, c.next)
+		dst = append(dst, c.Next)
 	}
 	return dst
 }
@@ -217,14 +218,14 @@ func (o *owner) publish() {
 	}
 	var lag int64
 	for i, c := range o.cursors {
-		lag += max(c.end-o.settled[i], 0)
+		lag += max(c.End-o.settled[i], 0)
 	}
 	var offsets Offsets
 	if !slices.Equal(o.settled, o.published) {
 		o.published, offsets = append(o.published[:0], o.settled...), Offsets{}
 		for i, c := range o.cursors {
 			if c != o.inbox {
-				offsets.set(c.topic, c.partition, o.settled[i])
+				offsets.Set(c.Topic, c.Partition, o.settled[i])
 			}
 		}
 	}

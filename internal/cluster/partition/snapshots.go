@@ -7,9 +7,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edge/edge/internal/cluster/restore"
 	"github.com/edge/edge/snapshot"
-	"github.com/edge/edge/sqlitestore"
 )
+
+// listTimeout is how long a silent bucket can delay a restore.
+const listTimeout = 5 * time.Second
 
 // snapshotSpacing is the least time between the starts of two scheduled
 // snapshots, unless the interval is shorter. It also spaces retries.
@@ -38,9 +41,9 @@ func (p *Partition) Snapshot(ctx context.Context) error {
 
 // scheduleSnapshots saves one whenever it is due, until stop is closed. A
 // snapshot that is under way then runs to its end.
-func (p *Partition) scheduleSnapshots(stop <-chan struct{}, f *file, w *snapshot.Writer) {
+func (p *Partition) scheduleSnapshots(stop <-chan struct{}, f *restore.File, w *snapshot.Writer) {
 	// An earlier owner's snapshot counts. If the list fails, the next comes early, at worst.
-	_, _ = p.listSnapshots(f.ctx, f.store.Checkpoint().Changelog.TopicID)
+	_, _ = p.listSnapshots(f.Context(), f.Store.Checkpoint().Changelog.TopicID)
 	began := time.Now()
 	spacing := min(snapshotSpacing, p.cfg.SnapshotInterval)
 	ticker := time.NewTicker(min(spacing, time.Second))
@@ -58,7 +61,7 @@ func (p *Partition) scheduleSnapshots(stop <-chan struct{}, f *file, w *snapshot
 				last.Time = began
 			}
 			tail := c.Changelog.Next - last.Offset
-			due := tail > costlyTail(c) || tail > 0 && now.Sub(last.Time) >= p.cfg.SnapshotInterval
+			due := tail > restore.CostlyTail(c) || tail > 0 && now.Sub(last.Time) >= p.cfg.SnapshotInterval
 			if due && now.Sub(tried) >= spacing {
 				tried = now
 				_ = p.save(p.ctx, f, w, false) // counted and logged
@@ -88,17 +91,17 @@ func (s *SnapshotStatus) note(m snapshot.Manifest) {
 
 // save snapshots f, and prunes. Unless forced it trusts that the last snapshot
 // is still in the bucket, and does nothing if that is current.
-func (p *Partition) save(ctx context.Context, f *file, w *snapshot.Writer, force bool) error {
+func (p *Partition) save(ctx context.Context, f *restore.File, w *snapshot.Writer, force bool) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(f.ctx, cancel)()
+	defer context.AfterFunc(f.Context(), cancel)()
 	select {
 	case p.saving <- struct{}{}:
 		defer func() { <-p.saving }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if !force && p.Status().Snapshot.Offset == f.store.Checkpoint().Changelog.Next {
+	if !force && p.Status().Snapshot.Offset == f.Store.Checkpoint().Changelog.Next {
 		return nil
 	}
 
@@ -128,19 +131,12 @@ func (p *Partition) save(ctx context.Context, f *file, w *snapshot.Writer, force
 	return nil
 }
 
-func (p *Partition) upload(ctx context.Context, f *file, w *snapshot.Writer) (snapshot.Manifest, error) {
-	var image *sqlitestore.Image
-	err := f.read(func(s *sqlitestore.Store) (err error) {
-		if image, err = s.Freeze(); err == nil {
-			f.images.Add(1)
-		}
-		return err
-	})
+func (p *Partition) upload(ctx context.Context, f *restore.File, w *snapshot.Writer) (snapshot.Manifest, error) {
+	image, release, err := f.Freeze()
 	if err != nil {
 		return snapshot.Manifest{}, err
 	}
-	defer f.images.Done()
-	defer image.Close()
+	defer release()
 	if err := p.cfg.AtStep(StepImaged); err != nil {
 		return snapshot.Manifest{}, err
 	}

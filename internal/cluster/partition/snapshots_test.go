@@ -13,6 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/edge/edge/internal/cluster/restore"
 	"github.com/edge/edge/state"
 	"github.com/edge/edge/testenv"
 )
@@ -40,7 +41,7 @@ tables:
 	}
 	r.useSnapshots(t.TempDir(), "")
 	p := r.own(0, func(c *Config) { c.SnapshotInterval = 24 * time.Hour })
-	minutes := costlyTail(state.Checkpoint{})/keys + 1
+	minutes := restore.CostlyTail(state.Checkpoint{})/keys + 1
 	for i := range minutes {
 		r.Produce(r.in, minute(i))
 	}

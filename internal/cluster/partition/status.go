@@ -3,18 +3,10 @@ package partition
 import (
 	"time"
 
+	"github.com/edge/edge/internal/cluster/restore"
+	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/state"
 )
-
-// Offsets holds an offset by topic and partition.
-type Offsets map[string]map[int32]int64
-
-func (o Offsets) set(topic string, partition int32, offset int64) {
-	if o[topic] == nil {
-		o[topic] = map[int32]int64{}
-	}
-	o[topic][partition] = offset
-}
 
 // State is what a copy of a partition is doing.
 type State string
@@ -50,22 +42,16 @@ type Status struct {
 	FileSize int64
 }
 
+// Restore says how this copy came by its rows.
+type Restore = restore.Progress
+
 // The values of Restore.From.
 const (
-	FromDisk      = "disk"
-	FromSnapshot  = "snapshot"
-	FromChangelog = "changelog"
-	FromEmpty     = "empty"
+	FromDisk      = restore.FromDisk
+	FromSnapshot  = restore.FromSnapshot
+	FromChangelog = restore.FromChangelog
+	FromEmpty     = restore.FromEmpty
 )
-
-// Restore says how this copy came by its rows.
-type Restore struct {
-	From string
-	// Replayed counts the changelog records read on top of that base.
-	Replayed int64
-	// Done and Total are bytes while a snapshot downloads, then changelog offsets.
-	Done, Total int64
-}
 
 // SnapshotStatus describes the newest snapshot known to this copy.
 type SnapshotStatus struct {
@@ -84,7 +70,7 @@ func (p *Partition) Status() Status {
 	s, f := p.status, p.file
 	p.mu.Unlock()
 	if f != nil {
-		s.FileSize = f.store.Size()
+		s.FileSize = f.Store.Size()
 	}
 	return s
 }
@@ -117,3 +103,6 @@ func (p *Partition) update(change func(*Status)) {
 		p.cfg.OnChange()
 	}
 }
+
+// Offsets holds an offset by topic and partition.
+type Offsets = broker.Offsets

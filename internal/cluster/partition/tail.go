@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/edge/edge/internal/codec/changelog"
+	"github.com/edge/edge/internal/kafka/broker"
+	"github.com/edge/edge/internal/kafka/fetch"
 	"github.com/edge/edge/state"
 )
 
@@ -23,6 +25,12 @@ const (
 
 // ErrGap means that the changelog no longer holds every commit after an offset.
 var ErrGap = errors.New("the changelog has been compacted, trimmed or replaced")
+
+// Log is the changelog, as [Tail] reads it.
+type Log interface {
+	Ends(context.Context) (LogEnds, error)
+	Read(context.Context, Span, func(Stretch) bool) error
+}
 
 // Tail reads a changelog's commits for those who keep no file of it.
 type Tail struct {
@@ -69,16 +77,16 @@ type Stretch struct {
 func (t Tail) Ends(ctx context.Context) (LogEnds, error) {
 	ctx, cancel := context.WithTimeout(ctx, tailSilence)
 	defer cancel()
-	infos, err := cluster{t.Client}.describe(ctx, t.Topic)
+	infos, err := broker.Client{t.Client}.Describe(ctx, t.Topic)
 	if err != nil {
 		return LogEnds{}, err
 	}
-	ends := LogEnds{TopicID: infos[t.Topic].id.String()}
+	ends := LogEnds{TopicID: infos[t.Topic].ID.String()}
 	admin := kadm.NewClient(t.Client)
 	if ends.Committed, err = t.list(ctx, admin.ListCommittedOffsets); err == nil {
 		ends.Written, err = t.list(ctx, admin.ListEndOffsets)
 	}
-	if n := len(infos[t.Topic].leaders); err == nil && (len(ends.Committed) != n || len(ends.Written) != n) {
+	if n := len(infos[t.Topic].Leaders); err == nil && (len(ends.Committed) != n || len(ends.Written) != n) {
 		err = fmt.Errorf("no offset from Kafka for some partitions of topic %q", t.Topic)
 	}
 	return ends, err
@@ -101,36 +109,36 @@ func (t Tail) list(ctx context.Context, ask func(context.Context, ...string) (ka
 // Every commit is whole, or the error is ErrGap. Compaction can also remove
 // commits without a trace, so the caller checks that their numbers follow on.
 func (t Tail) Read(ctx context.Context, span Span, more func(Stretch) bool) error {
-	c, err := dial(t.Kafka)
+	c, err := broker.Dial(t.Kafka)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	infos, err := c.describe(ctx, t.Topic)
+	infos, err := c.Describe(ctx, t.Topic)
 	if err != nil {
 		return err
 	}
 	info := infos[t.Topic]
-	if info.id.String() != span.TopicID {
+	if info.ID.String() != span.TopicID {
 		return ErrGap
 	}
-	var cursors []*cursor
-	builders := map[*cursor]*commitBuilder{}
+	var cursors []*fetch.Cursor
+	builders := map[*fetch.Cursor]*commitBuilder{}
 	for p, offset := range span.From {
-		cur := newCursor(t.Topic, info, p)
-		cur.seek(offset)
+		cur := fetch.NewCursor(t.Topic, info, p)
+		cur.Seek(offset)
 		cursors = append(cursors, cur)
 		builders[cur] = &commitBuilder{keep: span.Keep, told: offset, heard: time.Now(), done: Stretch{Partition: p, Next: offset}}
 	}
-	r := newReader(ctx, c, t.Log, tailFetch, cursors, t.Topic)
-	defer r.close()
+	r := fetch.NewReader(ctx, c, t.Log, tailFetch, cursors, t.Topic)
+	defer r.Close()
 	check := time.NewTicker(time.Second)
 	defer check.Stop()
 
-	var d decoder
+	var d fetch.Decoder
 	for {
-		var chunks []chunk
-		r.request(time.Now())
+		var chunks []fetch.Chunk
+		r.Request(time.Now())
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -140,23 +148,23 @@ func (t Tail) Read(ctx context.Context, span Span, more func(Stretch) bool) erro
 					return fmt.Errorf("no answer from Kafka for %s in %v", cur, tailSilence)
 				}
 			}
-		case resp := <-r.responses:
-			chunks, err = r.accept(resp, time.Now())
+		case resp := <-r.Responses:
+			chunks, err = r.Accept(resp, time.Now())
 		}
-		if is[outOfRangeError](err) || is[truncatedError](err) || errors.Is(err, errTopicsChanged) {
+		if is[fetch.OutOfRangeError](err) || is[fetch.TruncatedError](err) || errors.Is(err, broker.ErrTopicsChanged) {
 			return ErrGap
 		} else if err != nil {
 			return err
 		}
 		for _, ch := range chunks {
-			b := builders[ch.cursor]
+			b := builders[ch.Cursor]
 			b.heard = time.Now()
-			if err := d.each(ch, b.add); err != nil {
+			if err := d.Each(ch, b.add); err != nil {
 				return err
 			}
 			if b.rows == 0 {
-				b.done.Next = ch.cursor.next
-			} else if ch.cursor.next == ch.LastStableOffset {
+				b.done.Next = ch.Cursor.Next
+			} else if ch.Cursor.Next == ch.LastStableOffset {
 				return ErrGap // The committed part of a whole log ends in a checkpoint.
 			}
 			if b.done.Next > b.told {
@@ -181,7 +189,7 @@ type commitBuilder struct {
 	last int64 // the offset of the last of them
 }
 
-func (b *commitBuilder) add(record *fetched) error {
+func (b *commitBuilder) add(record *fetch.Record) error {
 	// The log has one writer, so a commit's offsets are consecutive. Stopping at
 	// the first hole keeps a compacted log from piling up as one endless commit.
 	if b.rows > 0 && record.Offset != b.last+1 {

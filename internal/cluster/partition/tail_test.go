@@ -6,21 +6,22 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/codec/changelog"
+	"github.com/edge/edge/internal/kafka/fetch"
 	"github.com/edge/edge/state"
 )
 
 func TestATailNoticesEachRecordThatACommitLacks(t *testing.T) {
-	var records []*fetched
+	var records []*fetch.Record
 	for number := range int64(2) {
 		rows := []state.Row{{ID: state.ID{Key: "a"}, Value: "1", State: "s"}, {ID: state.ID{Key: "b"}, Value: "2"}, {ID: state.ID{Key: "c"}}}
 		batch := state.Batch{Changes: []state.Change{{Table: "t", Rows: rows}}, Checkpoint: state.Checkpoint{Number: number + 1, Records: 3}}
 		if err := changelog.Encode(&batch, func(key, value []byte) {
-			records = append(records, &fetched{Key: key, Value: value, Offset: int64(len(records)) + number}) // A marker lies between them.
+			records = append(records, &fetch.Record{Key: key, Value: value, Offset: int64(len(records)) + number}) // A marker lies between them.
 		}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	read := func(records []*fetched) (Stretch, error) {
+	read := func(records []*fetch.Record) (Stretch, error) {
 		b := commitBuilder{keep: func(_ int32, _, key string) bool { return key != "b" }}
 		for _, r := range records {
 			if err := b.add(r); err != nil {

@@ -1,4 +1,4 @@
-package partition
+package fetch
 
 import (
 	"sync"
@@ -7,19 +7,19 @@ import (
 )
 
 func TestPartitionsThatBlockInTheirTurnHoldUpNobody(t *testing.T) {
-	turns := make([]turn, 3*cap(cores))
+	turns := make([]Turn, 3*cap(cores))
 	var all sync.WaitGroup
 	began := time.Now()
 	for i := range turns {
-		all.Go(turns[i].keep)
+		all.Go(turns[i].Keep)
 	}
 	all.Wait() // though none has ended its turn
 	if took := time.Since(began); took < 2*turnLength {
 		t.Errorf("three rounds of turns began within %v, so more were held than there are cores", took)
 	}
 	for i := range turns {
-		turns[i].end()
-		turns[i].end()
+		turns[i].End()
+		turns[i].End()
 		if turns[i].held.Load() {
 			t.Errorf("turn %d is still held", i)
 		}

@@ -1,4 +1,4 @@
-package partition
+package restore
 
 import (
 	"errors"
@@ -9,12 +9,13 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/codec/changelog"
+	"github.com/edge/edge/internal/kafka/fetch"
 	"github.com/edge/edge/sqlitestore"
 	"github.com/edge/edge/state"
 )
 
 // randomLog returns the records of some commits, where each commit ends, and the rows at the last.
-func randomLog(t *testing.T, rng *rand.Rand) (log []*fetched, ends []int, live map[state.ID]state.Row) {
+func randomLog(t *testing.T, rng *rand.Rand) (log []*fetch.Record, ends []int, live map[state.ID]state.Row) {
 	live = map[state.ID]state.Row{}
 	var sum uint64
 	for number := range int64(8) {
@@ -34,7 +35,7 @@ func randomLog(t *testing.T, rng *rand.Rand) (log []*fetched, ends []int, live m
 			Changes:    []state.Change{{Table: "t", Rows: rows}},
 			Checkpoint: state.Checkpoint{Number: number + 1, Records: len(rows), Sum: sum},
 		}, func(key, value []byte) {
-			log = append(log, &fetched{Key: key, Value: value, Offset: int64(len(log))})
+			log = append(log, &fetch.Record{Key: key, Value: value, Offset: int64(len(log))})
 		})
 		if err != nil {
 			t.Fatal(err)
@@ -46,7 +47,7 @@ func randomLog(t *testing.T, rng *rand.Rand) (log []*fetched, ends []int, live m
 
 // compact drops some superseded records, and some deletions, as a cleaner that
 // races with the reader may. If harmless, it spares what a base still needs.
-func compact(log []*fetched, rng *rand.Rand, harmless bool) (kept []*fetched) {
+func compact(log []*fetch.Record, rng *rand.Rand, harmless bool) (kept []*fetch.Record) {
 	last := map[string]int64{}
 	for _, r := range log {
 		last[string(r.Key)] = r.Offset
@@ -60,7 +61,7 @@ func compact(log []*fetched, rng *rand.Rand, harmless bool) (kept []*fetched) {
 	return kept
 }
 
-// Whatever is missing from the tail, a replay ends with the right rows or with errNotWhole.
+// Whatever is missing from the tail, a replay ends with the right rows or with ErrNotWhole.
 func TestReplayIsWholeOrSaysSo(t *testing.T) {
 	t.Parallel()
 	refused := 0
@@ -73,21 +74,20 @@ func TestReplayIsWholeOrSaysSo(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		cfg := Config{}.withDefaults()
-		r := &replay{cfg: &cfg, file: &file{store: store}, limit: rng.IntN(2000)}
+		r := &Replay{atStep: func(string) error { return nil }, file: &File{Store: store}, Limit: rng.IntN(2000)}
 		for _, record := range append(log[:base:base], compact(log[base:], rng, harmless)...) {
-			if err := r.add(record); err != nil {
+			if err := r.Add(record); err != nil {
 				t.Fatalf("seed %d: %v", seed, err)
 			}
 		}
-		err = r.finish()
+		err = r.Finish()
 		rows, scanErr := store.Scan("t", state.First, state.End, 100)
 		got := map[state.ID]state.Row{}
 		for _, row := range rows {
 			got[row.ID] = row
 		}
 		switch {
-		case errors.Is(err, errNotWhole) && !harmless && !r.file.whole:
+		case errors.Is(err, ErrNotWhole) && !harmless && !r.file.whole:
 			refused++
 		case err != nil || !r.file.whole || !maps.Equal(got, want):
 			t.Errorf("seed %d: got %v, %v, want %v", seed, got, err, want)

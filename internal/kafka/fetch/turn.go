@@ -1,4 +1,4 @@
-package partition
+package fetch
 
 import (
 	"runtime"
@@ -16,14 +16,14 @@ var cores = make(chan struct{}, runtime.GOMAXPROCS(0))
 // for a disk, a registry or a user's code keeps no other waiting.
 const turnLength = 40 * time.Millisecond
 
-// A turn is one goroutine's claim to a core. The zero turn is not held.
-type turn struct {
+// A Turn is one goroutine's claim to a core. The zero turn is not held.
+type Turn struct {
 	held  atomic.Bool
 	timer *time.Timer
 }
 
-// keep returns once the turn is held, which it mostly is already.
-func (t *turn) keep() {
+// Keep returns once the turn is held, which it mostly is already.
+func (t *Turn) Keep() {
 	if t.held.Load() {
 		return
 	}
@@ -36,14 +36,15 @@ func (t *turn) keep() {
 	}
 }
 
-func (t *turn) end() {
+// End gives the turn up, if it is held.
+func (t *Turn) End() {
 	if t.timer != nil {
 		t.timer.Stop()
 	}
 	t.release()
 }
 
-func (t *turn) release() {
+func (t *Turn) release() {
 	if t.held.Swap(false) {
 		<-cores
 	}

@@ -1,4 +1,4 @@
-package partition
+package fetch
 
 import (
 	"encoding/binary"
@@ -13,8 +13,6 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/edge/edge/internal/engine"
 )
 
 // seal gives a batch its length and checksum.
@@ -72,15 +70,15 @@ func randomFetch(r *rand.Rand) (part kmsg.FetchResponseTopicPartition, end int64
 }
 
 func decodeAll(part *kmsg.FetchResponseTopicPartition, from int64) (records []string, next int64, err error) {
-	c := &cursor{next: from}
-	err = new(decoder).each(chunk{FetchResponseTopicPartition: part, cursor: c}, func(r *fetched) error {
+	c := &Cursor{Next: from}
+	err = new(Decoder).Each(Chunk{FetchResponseTopicPartition: part, Cursor: c}, func(r *Record) error {
 		records = append(records, describeRecord(r))
 		return nil
 	})
-	return records, c.next, err
+	return records, c.Next, err
 }
 
-func describeRecord(r *fetched) string {
+func describeRecord(r *Record) string {
 	s := fmt.Sprintf("%d at %d: %#v %#v", r.Offset, r.Timestamp, r.Key, r.Value)
 	for _, h := range r.Headers {
 		s += fmt.Sprintf(" %#v", h)
@@ -91,9 +89,9 @@ func describeRecord(r *fetched) string {
 func decodeByKgo(part *kmsg.FetchResponseTopicPartition, from int64) (records []string) {
 	decoded, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{IsolationLevel: kgo.ReadCommitted(), Offset: from}, part, kgo.DefaultDecompressor(), nil)
 	for _, r := range decoded.Records {
-		in := fetched{Offset: r.Offset, Timestamp: max(r.Timestamp.UnixMilli(), engine.NoTime), Key: r.Key, Value: r.Value}
+		in := Record{Offset: r.Offset, Timestamp: max(r.Timestamp.UnixMilli(), noTime), Key: r.Key, Value: r.Value}
 		for _, h := range r.Headers {
-			in.Headers = append(in.Headers, engine.Header{Name: h.Key, Value: h.Value})
+			in.Headers = append(in.Headers, Header{Name: h.Key, Value: h.Value})
 		}
 		records = append(records, describeRecord(&in))
 	}
@@ -125,7 +123,7 @@ func TestAbortMarkerEndsAllThatItsProducerBeganBefore(t *testing.T) {
 		}
 		part.RecordBatches = append(part.RecordBatches, encodeBatch(b, r)...)
 	}
-	kept := func(offset int64) string { return describeRecord(&fetched{Offset: offset, Value: []byte("kept")}) }
+	kept := func(offset int64) string { return describeRecord(&Record{Offset: offset, Value: []byte("kept")}) }
 	for name, firsts := range map[string][]int64{
 		"in order":                    {0, 5},
 		"latest first":                {5, 0},
@@ -168,7 +166,7 @@ func TestDecoderReadsOldMessageSets(t *testing.T) {
 		"stamped by the broker": {wrapped(appendTime), 2000},
 	} {
 		got, next, err := decodeAll(&kmsg.FetchResponseTopicPartition{RecordBatches: c.set}, 0)
-		want := describeRecord(&fetched{Offset: 7, Timestamp: c.time, Key: m.Key, Value: m.Value})
+		want := describeRecord(&Record{Offset: 7, Timestamp: c.time, Key: m.Key, Value: m.Value})
 		if err != nil || next != 8 || !slices.Equal(got, []string{want}) {
 			t.Errorf("%s: got %q up to %d (%v), want %q", name, got, next, err, want)
 		}

@@ -1,12 +1,10 @@
-package partition
+package fetch
 
 import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-
-	"github.com/edge/edge/internal/codec/wire"
-	"github.com/edge/edge/internal/engine"
+	"unsafe"
 )
 
 // This file reads Kafka's record batches in place. kgo first makes a Record of
@@ -67,7 +65,7 @@ func hasHeader(batch []byte) bool { return batch[magicAt] == currentMagic && len
 // endOfBatches returns the offset after the last whole batch, or 0, and its leader epoch.
 func endOfBatches(data []byte) (end int64, epoch int32) {
 	for batch, rest := cutBatch(data); batch != nil; batch, rest = cutBatch(rest) {
-		end, epoch = int64(binary.BigEndian.Uint64(batch))+1, noEpoch
+		end, epoch = int64(binary.BigEndian.Uint64(batch))+1, NoEpoch
 		if hasHeader(batch) {
 			end += int64(binary.BigEndian.Uint32(batch[lastDeltaAt:]))
 			epoch = int32(binary.BigEndian.Uint32(batch[epochAt:]))
@@ -100,12 +98,27 @@ func readHeader(batch []byte) (header, error) {
 	return h, nil
 }
 
-// fetched is one record, in the form that the engine takes.
-type fetched = engine.Input
+// Record is one record. Its bytes belong to the batch that holds it.
+type Record struct {
+	Topic      string
+	Partition  int32
+	Offset     int64
+	Timestamp  int64 // or noTime
+	Key, Value []byte
+	Headers    []Header
+}
+
+// Header is a record's header.
+type Header = struct {
+	Name  string
+	Value []byte
+}
+
+const noTime = -1
 
 // readRecord fills r, but for its topic and partition, from the record at data[at:].
 // It returns where the next begins, or -1 if this one is broken.
-func (h *header) readRecord(r *fetched, data []byte, at int) int {
+func (h *header) readRecord(r *Record, data []byte, at int) int {
 	size, at := varint(data, at)
 	if at < 0 || size < 0 || size > int64(len(data)-at) {
 		return -1
@@ -120,7 +133,7 @@ func (h *header) readRecord(r *fetched, data []byte, at int) int {
 		var name, value []byte
 		name, at = nullableBytes(data, at)
 		value, at = nullableBytes(data, at)
-		r.Headers = append(r.Headers, engine.Header{Name: wire.View(name), Value: value})
+		r.Headers = append(r.Headers, Header{Name: unsafe.String(unsafe.SliceData(name), len(name)), Value: value})
 	}
 	if at < 0 {
 		return -1
@@ -129,7 +142,7 @@ func (h *header) readRecord(r *fetched, data []byte, at int) int {
 	if h.attributes&appendTime != 0 {
 		r.Timestamp = h.lastTime
 	}
-	r.Timestamp = max(r.Timestamp, engine.NoTime)
+	r.Timestamp = max(r.Timestamp, noTime)
 	return len(data)
 }
 

@@ -1,4 +1,4 @@
-package partition
+package fetch
 
 import (
 	"cmp"
@@ -8,29 +8,27 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/edge/edge/internal/engine"
 )
 
-// decoder turns chunks into records one batch at a time, in the same buffer,
+// Decoder turns chunks into records one batch at a time, in the same buffer,
 // which stays small enough to stay in the processor's cache.
-type decoder struct {
-	turn     turn
-	record   fetched
+type Decoder struct {
+	Turn     Turn
+	record   Record
 	inflated []byte
 	inflater kgo.Decompressor
 }
 
-// each calls consume with each committed data record of ch, which is valid only
+// Each calls consume with each committed data record of ch, which is valid only
 // during the call. The cursor moves past a record once consume has returned
 // nil, and at the end past the markers and gaps.
-func (d *decoder) each(ch chunk, consume func(*fetched) error) error {
-	defer d.turn.end()
-	c := ch.cursor
-	d.record = fetched{Topic: c.topic, Partition: c.partition, Headers: d.record.Headers}
+func (d *Decoder) Each(ch Chunk, consume func(*Record) error) error {
+	defer d.Turn.End()
+	c := ch.Cursor
+	d.record = Record{Topic: c.Topic, Partition: c.Partition, Headers: d.record.Headers}
 	aborted := abortedByProducer(ch.AbortedTransactions)
 	for batch, rest := cutBatch(ch.RecordBatches); batch != nil; batch, rest = cutBatch(rest) {
-		d.turn.keep()
+		d.Turn.Keep()
 		end, epoch := endOfBatches(batch)
 		var err error
 		if hasHeader(batch) {
@@ -41,14 +39,14 @@ func (d *decoder) each(ch chunk, consume func(*fetched) error) error {
 		if err != nil {
 			return err
 		}
-		if end > c.next {
-			c.next, c.epoch = end, epoch
+		if end > c.Next {
+			c.Next, c.Epoch = end, epoch
 		}
 	}
 	return nil
 }
 
-func (d *decoder) batch(c *cursor, batch []byte, epoch int32, aborted map[int64][]abortedTransaction, consume func(*fetched) error) error {
+func (d *Decoder) batch(c *Cursor, batch []byte, epoch int32, aborted map[int64][]abortedTransaction, consume func(*Record) error) error {
 	h, err := readHeader(batch)
 	if err != nil {
 		return c.unreadable(err)
@@ -77,11 +75,11 @@ func (d *decoder) batch(c *cursor, batch []byte, epoch int32, aborted map[int64]
 				open = open[1:]
 			}
 			aborted[h.producer] = open
-		case !isMarker && r.Offset >= c.next:
+		case !isMarker && r.Offset >= c.Next:
 			if err := consume(r); err != nil {
 				return err
 			}
-			c.next, c.epoch = r.Offset+1, epoch
+			c.Next, c.Epoch = r.Offset+1, epoch
 		}
 	}
 	if at < len(data) {
@@ -91,8 +89,8 @@ func (d *decoder) batch(c *cursor, batch []byte, epoch int32, aborted map[int64]
 }
 
 // messageSet reads the format from before Kafka 0.11, which an old topic may still hold.
-func (d *decoder) messageSet(c *cursor, set []byte, end int64, consume func(*fetched) error) error {
-	part, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: c.next},
+func (d *Decoder) messageSet(c *Cursor, set []byte, end int64, consume func(*Record) error) error {
+	part, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: c.Next},
 		&kmsg.FetchResponseTopicPartition{RecordBatches: set}, kgo.DefaultDecompressor(), nil)
 	if part.Err == nil && next < end {
 		part.Err = errShortBatch
@@ -101,27 +99,27 @@ func (d *decoder) messageSet(c *cursor, set []byte, end int64, consume func(*fet
 		return c.unreadable(part.Err)
 	}
 	for _, m := range part.Records {
-		d.record = fetched{
-			Topic: c.topic, Partition: c.partition, Offset: m.Offset,
-			Timestamp: max(m.Timestamp.UnixMilli(), engine.NoTime), Key: m.Key, Value: m.Value,
+		d.record = Record{
+			Topic: c.Topic, Partition: c.Partition, Offset: m.Offset,
+			Timestamp: max(m.Timestamp.UnixMilli(), noTime), Key: m.Key, Value: m.Value,
 		}
 		// The broker stamps only the wrapper of compressed messages, and kgo looks only inside.
 		if set[magicAt] == 1 && set[oldAttributesAt]&appendTime != 0 {
-			d.record.Timestamp = max(int64(binary.BigEndian.Uint64(set[oldTimeAt:])), engine.NoTime)
+			d.record.Timestamp = max(int64(binary.BigEndian.Uint64(set[oldTimeAt:])), noTime)
 		}
 		if err := consume(&d.record); err != nil {
 			return err
 		}
-		c.next, c.epoch = m.Offset+1, noEpoch
+		c.Next, c.Epoch = m.Offset+1, NoEpoch
 	}
 	return nil
 }
 
-func (c *cursor) unreadable(err error) error {
-	return fmt.Errorf("read %s at offset %d: %w", c, c.next, err)
+func (c *Cursor) unreadable(err error) error {
+	return fmt.Errorf("read %s at offset %d: %w", c, c.Next, err)
 }
 
-func isAbort(marker *fetched) bool {
+func isAbort(marker *Record) bool {
 	return len(marker.Key) >= 4 && binary.BigEndian.Uint16(marker.Key[2:]) == 0
 }
 
@@ -141,7 +139,7 @@ func abortedByProducer(all []abortedTransaction) map[int64][]abortedTransaction 
 }
 
 // inflate returns bytes that are valid until the next call.
-func (d *decoder) inflate(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+func (d *Decoder) inflate(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
 	if codec == kgo.CodecNone {
 		return src, nil
 	}
@@ -163,7 +161,7 @@ func (d *decoder) inflate(src []byte, codec kgo.CompressionCodecType) ([]byte, e
 
 // bytePool lends kgo the decoder's buffer. It need not come back, as a batch is
 // done with before the next is inflated.
-type bytePool struct{ *decoder }
+type bytePool struct{ *Decoder }
 
 func (p bytePool) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte { return p.inflated[:0] }
 

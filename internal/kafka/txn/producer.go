@@ -1,4 +1,6 @@
-package partition
+// Package txn writes Kafka transactions under one transactional id, and never
+// commits one that it is not sure is whole.
+package txn
 
 import (
 	"context"
@@ -11,22 +13,26 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/edge/edge/internal/kafka/broker"
+	"github.com/edge/edge/internal/kafka/topics"
 )
 
-// transactionTimeout is the longest that a dead owner's open transaction can
-// block its readers, if nobody takes over sooner.
-const transactionTimeout = 10 * time.Second
+// defaultMessageBytes is a little under Kafka's own default.
+const defaultMessageBytes = 1_000_012
 
-// producer is the right to commit, for one term. After any error it must be closed.
-type producer struct {
-	client cluster
+// Timeout is the longest that a dead owner's open transaction can
+// block its readers, if nobody takes over sooner.
+const Timeout = 10 * time.Second
+
+// Producer is the right to commit, for one term. After any error it must be closed.
+type Producer struct {
+	client broker.Client
 	name   string // the transactional id
 	// identity is the one got by fencing, or from the last commit.
 	identity identity
-	// logEnd is where the restore found the changelog to end, or where the last commit left it.
-	logEnd int64
-	// limits holds each topic's largest batch. It is set before the first commit.
-	limits map[string]int32
+	// Limits holds each topic's largest batch. It is set before the first commit.
+	Limits map[string]int32
 	ends   atomic.Int32 // EndTxn requests written for this transaction
 }
 
@@ -35,14 +41,14 @@ type identity struct {
 	epoch int16
 }
 
-// fence takes the partition's transactional id, which aborts the old owner's
+// Fence takes a transactional id, which aborts the old owner's
 // open transaction and bars it from committing again.
-func (p *Partition) fence(ctx context.Context) (*producer, error) {
-	w := &producer{name: fmt.Sprintf("%s-%d", p.cfg.Plan.Name, p.cfg.Partition)}
+func Fence(ctx context.Context, kafka []kgo.Opt, name string) (*Producer, error) {
+	w := &Producer{name: name}
 	var err error
-	w.client, err = dial(p.cfg.Kafka,
+	w.client, err = broker.Dial(kafka,
 		kgo.TransactionalID(w.name),
-		kgo.TransactionTimeout(transactionTimeout),
+		kgo.TransactionTimeout(Timeout),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchCompression(kgo.SnappyCompression()),
 		kgo.ProducerBatchMaxBytesFn(w.limit),
@@ -55,59 +61,48 @@ func (p *Partition) fence(ctx context.Context) (*producer, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, broker.RequestTimeout)
 	defer cancel()
 	if w.identity, err = w.identify(ctx); err != nil {
-		w.close()
+		w.Close()
 		return nil, err
 	}
 	return w, nil
 }
 
-// fenceEarly is only a courtesy to other partitions: the takeover fences again.
-func (p *Partition) fenceEarly() {
-	ctx, cancel := context.WithTimeout(p.unclosed, transactionTimeout)
-	defer cancel()
-	if p.wanted() != roleOwner || !p.cfg.StillOurs(ctx) {
-		return
-	}
-	if w, err := p.fence(ctx); err == nil {
-		w.close()
-	}
-}
+// Close drops the connections. An open transaction is left to the next fencing.
+func (w *Producer) Close() { w.client.Close() }
 
-func (w *producer) close() { w.client.Close() }
-
-func (w *producer) limit(topic string) int32 {
-	if limit, ok := w.limits[topic]; ok {
-		return min(max(limit, 512), maxMessageBytes)
+func (w *Producer) limit(topic string) int32 {
+	if limit, ok := w.Limits[topic]; ok {
+		return min(max(limit, 512), topics.MaxMessageBytes)
 	}
 	return defaultMessageBytes
 }
 
-// recordFraming bounds what Kafka adds to the key and value of a record that is alone in its batch.
-const recordFraming = 128
+// RecordFraming bounds what Kafka adds to the key and value of a record that is alone in its batch.
+const RecordFraming = 128
 
-// recordLimits returns how many bytes of key and value each topic takes in one record.
-func (w *producer) recordLimits(topics []string) map[string]int {
+// RecordLimits returns how many bytes of key and value each topic takes in one record.
+func (w *Producer) RecordLimits(names []string) map[string]int {
 	limits := map[string]int{}
-	for _, topic := range topics {
-		limits[topic] = int(w.limit(topic)) - recordFraming
+	for _, topic := range names {
+		limits[topic] = int(w.limit(topic)) - RecordFraming
 	}
 	return limits
 }
 
 // OnBrokerWrite implements [kgo.HookBrokerWrite].
-func (w *producer) OnBrokerWrite(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, _ error) {
+func (w *Producer) OnBrokerWrite(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, _ error) {
 	if key == kmsg.EndTxn.Int16() {
 		w.ends.Add(1)
 	}
 }
 
-func (w *producer) identify(ctx context.Context) (identity, error) {
+func (w *Producer) identify(ctx context.Context) (identity, error) {
 	id, epoch, err := w.client.ProducerID(ctx)
 	switch {
-	case denied(err):
+	case broker.Denied(err):
 		return identity{}, fmt.Errorf("this Kafka user needs the right Write on transactional id %q (%w); `edge check` lists all that the pipeline needs", w.name, err)
 	case err != nil:
 		return identity{}, fmt.Errorf("transactional id %q: %w", w.name, err)
@@ -115,8 +110,8 @@ func (w *producer) identify(ctx context.Context) (identity, error) {
 	return identity{id, epoch}, nil
 }
 
-// send opens a transaction, and returns nil only if the brokers took every record.
-func (w *producer) send(ctx context.Context, records []kgo.Record) error {
+// Send opens a transaction, and returns nil only if the brokers took every record.
+func (w *Producer) Send(ctx context.Context, records []kgo.Record) error {
 	if err := w.client.BeginTransaction(); err != nil {
 		return fmt.Errorf("begin a transaction: %w", err)
 	}
@@ -159,20 +154,20 @@ func (w *producer) send(ctx context.Context, records []kgo.Record) error {
 
 // hopeless reports whether a broker would refuse the same record again.
 func hopeless(err error) bool {
-	return isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp)
+	return broker.IsAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp)
 }
 
-func (w *producer) refusal(r *kgo.Record, err error) error {
+func (w *Producer) refusal(r *kgo.Record, err error) error {
 	switch {
-	case isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge):
-		return stopf("a record of %d bytes with key %.80q is too large for topic %q, which takes %d: raise the topic's max.message.bytes (edge sends up to %d), or make the record smaller, and restart: %w",
-			len(r.Key)+len(r.Value), r.Key, r.Topic, w.limit(r.Topic), maxMessageBytes, err)
+	case broker.IsAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge):
+		return broker.Stopf("a record of %d bytes with key %.80q is too large for topic %q, which takes %d: raise the topic's max.message.bytes (edge sends up to %d), or make the record smaller, and restart: %w",
+			len(r.Key)+len(r.Value), r.Key, r.Topic, w.limit(r.Topic), topics.MaxMessageBytes, err)
 	case errors.Is(err, kerr.InvalidTimestamp):
-		return stopf("topic %q refuses a record's event time: widen its message.timestamp.before.max.ms, and restart: %w", r.Topic, err)
+		return broker.Stopf("topic %q refuses a record's event time: widen its message.timestamp.before.max.ms, and restart: %w", r.Topic, err)
 	case hopeless(err):
-		return stopf("topic %q refuses a record (a compacted topic needs keys): change the topic or the pipeline, and restart: %w", r.Topic, err)
+		return broker.Stopf("topic %q refuses a record (a compacted topic needs keys): change the topic or the pipeline, and restart: %w", r.Topic, err)
 	}
-	return topicError(err, "Write", r.Topic)
+	return broker.TopicError(err, "Write", r.Topic)
 }
 
 var (
@@ -180,8 +175,8 @@ var (
 	errEndRetried    = errors.New("the commit was sent twice, and a late copy could end the next transaction")
 )
 
-// end commits or aborts. An error leaves the outcome unknown.
-func (w *producer) end(ctx context.Context, outcome kgo.TransactionEndTry) error {
+// End commits or aborts. An error leaves the outcome unknown.
+func (w *Producer) End(ctx context.Context, outcome kgo.TransactionEndTry) error {
 	// kgo can re-initialise a producer without a word. What was sent before is
 	// then aborted, and another owner may have committed in between.
 	now, err := w.identify(ctx)

@@ -1,4 +1,4 @@
-package partition
+package fetch
 
 import (
 	"encoding/binary"

@@ -1,0 +1,88 @@
+package restore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/edge/edge/sqlitestore"
+	"github.com/edge/edge/state"
+)
+
+// File is the open store, with the gate that keeps readers out while it is
+// between checkpoints. Owner, standby and restore all write through it.
+type File struct {
+	Store  *sqlitestore.Store
+	memory int // the store's budget; the Disk's own
+
+	gate  sync.RWMutex
+	whole bool // at a proven checkpoint; changed only by the Disk's goroutine, under gate
+
+	failed  atomic.Bool // a write failed, so memory and disk may differ
+	corrupt atomic.Bool // a reader met damage
+
+	ctx    context.Context // ends the uploads of images
+	cancel context.CancelFunc
+	images sync.WaitGroup
+}
+
+// setWhole waits for the reads that are under way.
+func (f *File) setWhole(whole bool) {
+	if f.whole != whole {
+		f.gate.Lock()
+		f.whole = whole
+		f.gate.Unlock()
+	}
+}
+
+// Read calls read with the store, or returns [ErrNotReady] between checkpoints.
+func (f *File) Read(read func(*sqlitestore.Store) error) error {
+	f.gate.RLock()
+	defer f.gate.RUnlock()
+	if !f.whole {
+		return ErrNotReady
+	}
+	err := read(f.Store)
+	if errors.Is(err, sqlitestore.ErrCorrupt) {
+		f.corrupt.Store(true)
+	}
+	return err
+}
+
+// Context ends when the file is closed.
+func (f *File) Context() context.Context { return f.ctx }
+
+// Freeze returns an image of the file at its checkpoint. The file stays open
+// until release is called.
+func (f *File) Freeze() (image *sqlitestore.Image, release func(), err error) {
+	err = f.Read(func(s *sqlitestore.Store) (err error) {
+		if image, err = s.Freeze(); err == nil {
+			f.images.Add(1)
+		}
+		return err
+	})
+	return image, func() { image.Close(); f.images.Done() }, err
+}
+
+// Apply takes in a committed batch, which brings the file to its checkpoint.
+func (f *File) Apply(b *state.Batch) error { return f.wrote(f.Store.Apply(b)) }
+
+// load takes in rows that are not yet at a checkpoint.
+func (f *File) load(changes []state.Change) error {
+	f.setWhole(false)
+	return f.wrote(f.Store.Load(changes))
+}
+
+func (f *File) wrote(err error) error {
+	if err == nil {
+		return nil
+	}
+	f.failed.Store(true)
+	return fmt.Errorf("write to the state directory: %w", err)
+}
+
+// ErrNotReady says that this copy of the partition cannot answer now: it is
+// restoring, or is not the owner.
+var ErrNotReady = errors.New("the partition is not ready on this instance")
