@@ -31,11 +31,8 @@ var (
 	ErrTooSlow = errors.New("the changes come faster than this client reads them: read faster, or watch fewer keys")
 )
 
-// Log is the changelog, as [partition.Tail] reads it.
-type Log interface {
-	Ends(context.Context) (partition.LogEnds, error)
-	Read(context.Context, partition.Span, func(partition.Stretch) bool) error
-}
+// Log is the changelog.
+type Log = partition.Log
 
 // Limits tune a Hub. The zero value is valid.
 type Limits struct {
