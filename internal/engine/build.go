@@ -13,7 +13,7 @@ func build(cfg Config, saved *saved) *Engine {
 	e := &Engine{cfg: cfg, saved: saved, sources: map[string][]*source{}}
 	e.batch = op.Batch{
 		Partition: cfg.Partition, Partitions: cfg.Partitions, Now: cfg.Now, Memory: cmp.Or(cfg.Memory, 16<<20),
-		Version: saved.Version, LastSerial: saved.Serial,
+		Version: saved.Version, LastSerial: saved.Serial, Former: saved.Former,
 	}
 	e.batch.View.Open(cfg.Store, cfg.Checkpoint)
 	graph := &op.Graph{Nodes: cfg.Plan.Nodes, Slots: map[string]int{}}

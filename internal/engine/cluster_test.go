@@ -27,6 +27,7 @@ type cluster struct {
 	topics  oracle.Topics
 	sent    map[string][]oracle.Record // committed, by output topic
 	members []*member
+	resizes int // that simulate makes
 }
 
 // A member is one state partition.
@@ -64,14 +65,20 @@ const wallClock = oracle.Start + 7*86_400_000
 
 func newCluster(t testing.TB, p *plan.Plan, partitions, memory int, topics oracle.Topics) *cluster {
 	c := &cluster{t: t, plan: p, memory: memory, now: wallClock, topics: topics, sent: map[string][]oracle.Record{}}
-	for id := range int32(partitions) {
-		c.members = append(c.members, &member{
-			c: c, id: id, store: &memoryStore{tables: map[string]*btree.BTreeG[state.Row]{}},
-			committed: position{next: map[engine.SourcePartition]int{}},
-		})
+	for range partitions {
+		c.addMember()
 	}
 	c.restart()
 	return c
+}
+
+func (c *cluster) addMember() *member {
+	m := &member{
+		c: c, id: int32(len(c.members)), store: &memoryStore{tables: map[string]*btree.BTreeG[state.Row]{}},
+		committed: position{next: map[engine.SourcePartition]int{}},
+	}
+	c.members = append(c.members, m)
+	return m
 }
 
 func (c *cluster) must(err error) {

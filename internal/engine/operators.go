@@ -23,11 +23,11 @@ func declare(n *plan.Node, step plan.Step) op.Step {
 	case *plan.Join:
 		return join.Step(n, s)
 	case *plan.Dedupe:
-		return dedupe.Step(s)
+		return dedupe.Step(n, s)
 	case *plan.Over:
-		return over.Step(s)
+		return over.Step(n, s)
 	case *plan.Match:
-		return match.Step(s)
+		return match.Step(n, s)
 	case *plan.Group:
 		return aggregate.Step(n, s)
 	case *plan.Processor:

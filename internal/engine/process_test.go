@@ -104,6 +104,7 @@ func TestProcessorInEventTime(t *testing.T) {
 	eachSeed(t, func(t *testing.T, rng *rand.Rand) {
 		topics, ordered := taps(rng)
 		c := newCluster(t, p, 1+rng.IntN(7), oneOf(rng, 1, 2000, 0), topics)
+		c.resizes = rng.IntN(3)
 		c.simulate(rng, true)
 
 		bursts, last, ends, unlucky := map[string][]string{}, map[string]string{}, map[int64]int{}, 0
@@ -178,6 +179,7 @@ func TestWallTimersFireOnce(t *testing.T) {
 		eachSeed(t, func(t *testing.T, rng *rand.Rand) {
 			topics, ordered := taps(rng)
 			c := newCluster(t, p, 1+rng.IntN(7), oneOf(rng, 1, 2000, 0), topics)
+			c.resizes = rng.IntN(3)
 			c.simulate(rng, false)
 			for _, m := range c.members {
 				m.AdvanceTo("taps", oracle.Start+3_600_000)
@@ -241,6 +243,7 @@ func TestCustomAggregateAgreesWithBuiltIn(t *testing.T) {
 	eachSeed(t, func(t *testing.T, rng *rand.Rand) {
 		topics, _ := taps(rng)
 		c := newCluster(t, p, 1+rng.IntN(7), oneOf(rng, 1, 2000, 0), topics)
+		c.resizes = rng.IntN(3)
 		c.simulate(rng, true)
 		for _, name := range []string{"plain", "everywhere", "tumbling", "hopping", "sliding", "session", "over"} {
 			total := 0

@@ -20,6 +20,8 @@ type saved struct {
 	Heard   map[string][]op.Progress `json:"heard,omitempty"` // by exchange
 	// Serial is the last number given out to tell held records and row versions apart.
 	Serial int64 `json:"serial,omitempty"`
+	// Former is how many partitions there have been before the present ones, through all resizes.
+	Former int32 `json:"former,omitempty"`
 	// Frame is set if the batch ended within the frame that is next in the inbox.
 	Frame savedFrame `json:"frame,omitzero"`
 }

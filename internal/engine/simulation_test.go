@@ -29,7 +29,7 @@ func eachSeed(t *testing.T, test func(t *testing.T, rng *rand.Rand)) {
 }
 
 // TestAgainstOracle runs each pipeline of testdata on generated input. Neither
-// partitions, timing, memory nor crashes may change a result.
+// partitions, timing, memory, crashes nor resizes may change a result.
 func TestAgainstOracle(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.yaml")
 	if err != nil || len(files) == 0 {
@@ -43,7 +43,9 @@ func TestAgainstOracle(t *testing.T) {
 			}
 			p, reached := parse(t, string(text)), map[string]bool{}
 			eachSeed(t, func(t *testing.T, rng *rand.Rand) {
-				want := generated(t, p, rng).checkAgainstOracle(rng)
+				c := generated(t, p, rng)
+				c.resizes = oneOf(rng, 0, 1, 3)
+				want := c.checkAgainstOracle(rng)
 				for _, n := range p.Nodes {
 					reached[n.Name] = reached[n.Name] || len(want.Tables[n.Name])+len(want.Emitted[n.Name]) > 0
 				}
@@ -87,6 +89,11 @@ func generated(t *testing.T, p *plan.Plan, rng *rand.Rand) *cluster {
 // simulate reads all input in random steps, and then gives the pipeline just
 // the rounds that Stages asks for.
 func (c *cluster) simulate(rng *rand.Rand, ended bool) {
+	for range c.resizes {
+		steps := rng.IntN(150)
+		c.wander(rng, false, func(step int) bool { return step < steps })
+		c.resize(1 + rng.IntN(7))
+	}
 	c.wander(rng, false, func(int) bool { return !c.allRead() })
 	if ended {
 		c.end()

@@ -36,17 +36,18 @@ type touch struct {
 
 // timersOf declares the queues that `emit: final` and `retain` need.
 func timersOf(n *plan.Node) (tables []op.Private) {
-	add := func(role string) {
-		tables = append(tables, op.Private{Role: role, Copied: n.Global, Owner: func(timer state.Row) string { return textID(timer.Key).Key }})
-	}
 	sessions := n.Window().Kind == window.Session
 	if n.Final && sessions {
-		add("closing")
+		tables = append(tables, timers(n, "closing"))
 	}
 	if n.HasRetain && (sessions || !walked(n)) {
-		add("expiring")
+		tables = append(tables, timers(n, "expiring"))
 	}
 	return tables
+}
+
+func timers(n *plan.Node, role string) op.Private {
+	return op.Private{Role: role, Copied: n.Global, Owner: func(timer state.Row) string { return textID(timer.Key).Key }}
 }
 
 func newTable(n *node) *table {

@@ -125,6 +125,30 @@ func (n *Node) OwnTopics() []string {
 	return topics
 }
 
+// KeyedBy reports whether a record surely goes to the row of the key that by, or
+// $key, gives for it before the Transform.
+func (n *Node) KeyedBy(by []*expr.Expr) bool {
+	key := n.Key
+	if g := n.Group; g != nil && (len(g.By) != 1 || !isKey(g.By[0].Expr)) {
+		key = Exprs(g.By)
+		if key == nil {
+			return false
+		}
+	}
+	for _, e := range key {
+		uses := e.Uses()
+		if uses.Value || uses.Key && n.Key != nil && n.Group != nil || len(uses.Fields) > 0 && n.Map != nil {
+			return false
+		}
+		for _, f := range slices.Concat(n.Set, n.Select) {
+			if slices.Contains(uses.Fields, f.Name) && !slices.Equal(f.Expr.Path(), []string{f.Name}) {
+				return false
+			}
+		}
+	}
+	return canonical.key(key) == canonical.key(by)
+}
+
 // Fields returns the fields of n's values in order, without the bounds of a row's window.
 // It is nil if only the data tells them. No two differ by case alone.
 func (n *Node) Fields() []string {

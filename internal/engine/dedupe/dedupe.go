@@ -12,11 +12,12 @@ import (
 )
 
 // Step declares the operator.
-func Step(s *plan.Dedupe) op.Step {
+func Step(n *plan.Node, s *plan.Dedupe) op.Step {
 	return op.Step{
 		Reads:    func(after op.Need) op.Need { return after.Reading(s.By...) },
 		Shuffles: []op.Shuffle{{Role: "records", Why: "by " + plan.KeyText(s.By) + ", to find repeats"}},
 		Tables:   []op.Private{{Role: "passed", Owner: op.ByKey}, {Role: "due", Owner: op.ByKey}, {Role: "earlier", Owner: op.ByKey}},
+		Keyed:    n.KeyedBy(s.By),
 		Keeps:    "each id that passed, until no repeat within " + eventtime.FormatDuration(s.Within) + " can be on time",
 		New:      func(n *op.Node) op.Operator { return newDedupe(n, s) },
 	}

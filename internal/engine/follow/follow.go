@@ -86,6 +86,19 @@ func (f *Follower) Give(r *op.Record, key string, content []byte, tokenSize int)
 	return f.send(key, r.Time, token, content)
 }
 
+// Erase takes back all that this partition's rows have given to a key. Those
+// moves have the time Never.
+func (f *Follower) Erase(key string) error {
+	return f.given.DeleteIf(func(row state.Row) (bool, error) {
+		was := wire.NewReader(row.State)
+		if was.Text() != key {
+			return false, nil
+		}
+		f.member = append(f.member[:0], row.Key...)
+		return true, f.send(key, op.Never, was.Rest(), nil)
+	})
+}
+
 func (f *Follower) send(key string, time int64, out string, in []byte) error {
 	f.buf = wire.AppendInt(wire.AppendText(wire.AppendText(f.buf[:0], key), f.member), time)
 	f.buf = append(wire.AppendText(f.buf, out), in...)

@@ -39,6 +39,7 @@ func streamsStep(n *plan.Node, j *plan.Join) op.Step {
 			{Role: "pairing"}, {Role: "left", Owner: op.ByPrefix}, {Role: "left_due", Owner: op.ByPrefix},
 			{Role: "right", Owner: op.ByPrefix}, {Role: "right_due", Owner: op.ByPrefix},
 		},
+		Keyed: n.KeyedBy(nil) || n.KeyedBy(j.By),
 		Keeps: "both sides' records, for up to " + eventtime.FormatDuration(max(j.Before, j.After)) + " and the grace",
 		Waits: true,
 		New:   func(n *op.Node) op.Operator { return newStreamJoin(n, j) },

@@ -12,7 +12,7 @@ import (
 )
 
 func tablesStep(n *plan.Node, j *plan.Join) op.Step {
-	s := op.Step{Keeps: "which row of " + n.With.Name + " each row is joined to"}
+	s := op.Step{Keyed: n.KeyedBy(nil), Keeps: "which row of " + n.With.Name + " each row is joined to"}
 	if n.Source != nil {
 		s.Shuffles = []op.Shuffle{{Role: "left", Why: op.ToOwner(nil)}}
 	}
@@ -224,6 +224,18 @@ func (j *foreignJoin) leftChanged(r *op.Record) error {
 	}
 	j.rows.Delete(old)
 	return j.remove(r)
+}
+
+// Erase forgets the left rows of a key, and ends their subscriptions.
+func (j *foreignJoin) Erase(key string) error {
+	from, to := op.PrefixRange(string(op.AppendTerminated(nil, key)))
+	return j.rows.Each(from, to, func(row state.Row) (bool, error) {
+		j.rows.Delete(row)
+		j.member = append(j.member[:0], row.Key...)
+		was := wire.NewReader(row.State)
+		was.Int()
+		return true, j.request(was.Text(), 0)
+	})
 }
 
 func (j *foreignJoin) request(key string, version int64) error {

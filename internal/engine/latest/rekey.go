@@ -68,6 +68,9 @@ func (k *rekey) apply(m follow.Move) error {
 		return err
 	}
 	k.cause.Seen, k.cause.Time = k.n.Promised.Horizon, m.Time
+	if m.Time == op.Never {
+		k.cause.Time = old.Time
+	}
 	if len(latest) == 0 {
 		return k.n.Write(old, 0, nil, nil, &k.cause)
 	}

@@ -22,7 +22,7 @@ import (
 const MaxAttempts = 1000
 
 // Step declares the operator.
-func Step(s *plan.Match) op.Step {
+func Step(n *plan.Node, s *plan.Match) op.Step {
 	var names []string
 	for _, step := range s.Steps {
 		names = append(names, step.Name)
@@ -38,6 +38,7 @@ func Step(s *plan.Match) op.Step {
 		Gives:    names,
 		Shuffles: []op.Shuffle{{Role: "records", Why: "by " + plan.KeyText(s.By) + ", to put records in order"}},
 		Tables:   []op.Private{sorter.Table("held"), {Role: "attempts", Owner: op.ByKey}},
+		Keyed:    n.KeyedBy(nil),
 		Keeps:    "each record for the grace, and open attempts for " + eventtime.FormatDuration(s.Within),
 		Waits:    true,
 		New:      func(n *op.Node) op.Operator { return newMatch(n, s) },

@@ -14,6 +14,7 @@ type Batch struct {
 	Busy, Behind bool
 	Version      int // see Uses
 	LastSerial   int64
+	Former       int32 // see Origin
 
 	allowance int // the size at which the sweep under way stops
 }
@@ -45,6 +46,10 @@ func (b *Batch) Serial() int64 {
 	b.LastSerial++
 	return b.LastSerial
 }
+
+// Origin returns a position for a record that stems from no single one. It is after
+// all that its key has had, also in the partitions from before a resize.
+func (b *Batch) Origin() Origin { return Origin{Partition: b.Former + b.Partition, Offset: b.Serial()} }
 
 // Owner returns the partition where a key lives, and whether that is this one.
 func (b *Batch) Owner(key string) (partition int32, here bool) {

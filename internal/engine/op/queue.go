@@ -19,7 +19,9 @@ type Queue struct {
 }
 
 func (n *Node) Queue(role string) *Queue {
-	return &Queue{Rows: n.Private(role), batch: n.Batch, next: state.First, limit: FirstPage}
+	q := &Queue{Rows: n.Private(role), batch: n.Batch, next: state.First, limit: FirstPage}
+	q.Rows.queue = q
+	return q
 }
 
 // Timer is the content of a row that only says "look at this key".

@@ -65,6 +65,7 @@ type Rows struct {
 	Name  string
 	all   *View
 	Count int64
+	queue *Queue // that reads ahead in it, if any
 }
 
 // Get returns a row, or its deletion if there is none.
@@ -132,6 +133,40 @@ func (t *Rows) Put(old state.Row, time int64, value, private []byte) state.Row {
 func (t *Rows) Keep(old state.Row, private []byte) state.Row { return t.Put(old, 0, nil, private) }
 
 func (t *Rows) Delete(old state.Row) state.Row { return t.Put(old, 0, nil, nil) }
+
+// DeleteIf goes through the whole table.
+func (t *Rows) DeleteIf(goes func(state.Row) (bool, error)) error {
+	if q := t.queue; q != nil {
+		q.page, q.next = nil, state.First
+	}
+	return t.Each(state.First, state.End, func(row state.Row) (bool, error) {
+		gone, err := goes(row)
+		if gone && err == nil {
+			t.Delete(row)
+		}
+		return true, err
+	})
+}
+
+// Windows returns all rows of a key. It reads about a page for each window of the table.
+func (t *Rows) Windows(key string) (rows []state.Row, _ error) {
+	for from := state.First; ; {
+		page, err := t.Scan(from, state.End, FirstPage)
+		for _, row := range page {
+			if row.Key == key {
+				rows = append(rows, row)
+			}
+		}
+		if err != nil || len(page) < FirstPage {
+			return rows, err
+		}
+		last := page[len(page)-1]
+		from = state.ID{Window: last.Window, Key: key}
+		if last.Key >= key {
+			from.Window++
+		}
+	}
+}
 
 // PrefixRange returns the bounds of the keys that begin with prefix, which
 // must not be all 0xff.

@@ -19,6 +19,8 @@ type Step struct {
 	Gives    []string
 	Shuffles []Shuffle
 	Tables   []Private
+	// Keyed says of a first step that its rows' owners are keys of the node's table, and are erased with them.
+	Keyed bool
 	// Keeps tells people what its tables hold, and for how long.
 	Keeps string
 	// Waits says that it gives some results only when the watermark moves.
@@ -66,6 +68,12 @@ type Operator interface {
 // A Forgetter is a table's last operator that wants to hear of the rows that `retain` deletes.
 type Forgetter interface {
 	Forget(state.Row) error
+}
+
+// An Eraser is an operator that erases a key by itself, since other partitions
+// must hear of it. A table's last operator then also deletes the key's rows.
+type Eraser interface {
+	Erase(key string) error
 }
 
 // ToOwner is the Why of a shuffle that takes records to their key's partition.

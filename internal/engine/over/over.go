@@ -15,7 +15,7 @@ import (
 )
 
 // Step declares the operator.
-func Step(s *plan.Over) op.Step {
+func Step(n *plan.Node, s *plan.Over) op.Step {
 	why := "by " + plan.KeyText(s.By) + ", to put records in order"
 	if len(s.By) == 0 {
 		why = "every record to one partition, as `over` has no `by`"
@@ -29,6 +29,7 @@ func Step(s *plan.Over) op.Step {
 		},
 		Shuffles: []op.Shuffle{{Role: "records", Why: why}},
 		Tables:   []op.Private{sorter.Table("held"), {Role: "spans", Owner: op.ByKey}, {Role: "entries", Owner: op.ByPrefix}},
+		Keyed:    s.By != nil && n.KeyedBy(s.By),
 		Keeps:    "each record, for " + eventtime.FormatDuration(s.Last) + " and the grace",
 		Waits:    true,
 		New:      func(n *op.Node) op.Operator { return newOver(n, s) },

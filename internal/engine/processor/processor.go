@@ -243,7 +243,7 @@ func (p *processor) finish(t *turn, seen op.Horizon, future bool) error {
 	// The serial keeps results of one time in the order in which they were made.
 	result := func(r *op.Record, key value.Value) *op.Record {
 		r.Reset(key, t.Time, seen)
-		r.Origin, r.Future = op.Origin{Partition: n.Partition, Offset: n.Serial()}, future
+		r.Origin, r.Future = n.Origin(), future
 		return r
 	}
 	if t.State != t.row.Value {
