@@ -29,10 +29,7 @@ func (d directory) path(key string) string { return filepath.Join(string(d), fil
 func (d directory) put(_ context.Context, key string, data []byte) error {
 	target := d.path(key)
 	folder := filepath.Dir(target)
-	if err := os.MkdirAll(folder, 0o750); err != nil {
-		return err
-	}
-	f, err := os.CreateTemp(folder, ".unfinished-*")
+	f, err := createIn(folder)
 	if err != nil {
 		return err
 	}
@@ -49,6 +46,20 @@ func (d directory) put(_ context.Context, key string, data []byte) error {
 		_, _ = f.Sync(), f.Close()
 	}
 	return nil
+}
+
+// createIn makes a temporary file, and its folder. It tries again if another
+// writer removes the folder, as empty, in between.
+func createIn(folder string) (f *os.File, err error) {
+	for range 5 {
+		if err = os.MkdirAll(folder, 0o750); err == nil {
+			f, err = os.CreateTemp(folder, ".unfinished-*")
+		}
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {
+			break
+		}
+	}
+	return f, err
 }
 
 func (d directory) get(_ context.Context, key string, buf []byte, limit int) ([]byte, error) {

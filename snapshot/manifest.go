@@ -99,6 +99,24 @@ func (m Manifest) encode() (name string, data []byte, err error) {
 	return name, data, err
 }
 
+// name is that of the manifest's object.
+func (m Manifest) name() string {
+	name, _, _ := m.encode() // It has been stored, so it encodes.
+	return name
+}
+
+// load returns the manifest of the given name.
+func (s *Series) load(ctx context.Context, name string) (m Manifest, err error) {
+	key := s.prefix + manifestsFolder + name
+	data, err := s.repo.bucket.get(ctx, key, nil, maxManifest)
+	if errors.Is(err, fs.ErrNotExist) {
+		return m, fmt.Errorf("%w: %s is missing", ErrDamaged, key)
+	} else if err != nil {
+		return m, err
+	}
+	return decode(data)
+}
+
 func decode(data []byte) (m Manifest, err error) {
 	var e envelope
 	switch {

@@ -35,7 +35,7 @@ var (
 	ErrNewerFormat = errors.New("the snapshot has a newer format")
 )
 
-// Options configure a repository. The zero value is valid, and only Keep matters to a directory.
+// Options configure a repository. The zero value is valid, and only what to keep matters to a directory.
 //
 // Credentials come from the first of these that is set up: AccessKey,
 // AWS_ACCESS_KEY_ID, AWS_WEB_IDENTITY_TOKEN_FILE, the AWS profile files, and
@@ -60,8 +60,12 @@ type Options struct {
 	// Timeout limits each request, of about 1 MiB at most. The default is 30 s.
 	// A request is tried four times, and a download for as long as it gains bytes.
 	Timeout time.Duration
-	// Keep is how many snapshots of a partition pruning leaves. The default is 3.
+	// Keep is how many of the newest cuts pruning leaves, and of each partition's
+	// newest snapshots. The default is 3.
 	Keep int
+	// KeepHourly and KeepDaily also leave the newest cut of each of the last so
+	// many hours and days that have one, in UTC.
+	KeepHourly, KeepDaily int
 }
 
 // bucket is where objects are kept. Keys have slashes, and a prefix ends in one.
@@ -90,9 +94,11 @@ const (
 
 // Repository holds the snapshots of any number of pipelines. It is safe for concurrent use.
 type Repository struct {
-	bucket   bucket
-	keep     int
-	up, down limiter
+	bucket    bucket
+	keep      int
+	retention retention
+	cuts      cutCache
+	up, down  limiter
 	// damaged holds the keys of chunks that failed their check, so that no writer builds on them.
 	damaged sync.Map
 }
@@ -101,9 +107,10 @@ type Repository struct {
 // With [ErrUnreachable] it also returns the repository, which works once the server does.
 func Open(ctx context.Context, location string, o Options) (*Repository, error) {
 	r := &Repository{keep: cmp.Or(o.Keep, 3), up: make(limiter, uploads), down: make(limiter, downloads)}
+	r.retention = retention{r.keep, o.KeepHourly, o.KeepDaily}
 	var err error
 	switch scheme, rest, isURL := strings.Cut(location, "://"); {
-	case o.Keep < 0 || o.Timeout < 0:
+	case min(o.Keep, o.KeepHourly, o.KeepDaily) < 0 || o.Timeout < 0:
 		err = errors.New("the number to keep and the timeout can't be negative")
 	case isURL && strings.EqualFold(scheme, "s3"):
 		var s *s3
@@ -126,13 +133,15 @@ func Open(ctx context.Context, location string, o Options) (*Repository, error) 
 
 // Series is the snapshots of one partition.
 type Series struct {
-	repo   *Repository
-	prefix string
+	repo      *Repository
+	pipeline  string
+	partition int32
+	prefix    string
 }
 
 // Partition returns the snapshots of a pipeline's partition.
 func (r *Repository) Partition(pipeline string, p int32) *Series {
-	return &Series{repo: r, prefix: fmt.Sprintf("%s%d/", pipelinePrefix(pipeline), p)}
+	return &Series{repo: r, pipeline: pipeline, partition: p, prefix: fmt.Sprintf("%s%d/", pipelinePrefix(pipeline), p)}
 }
 
 // pipelinePrefix is one level of a key, whatever the name.
@@ -169,26 +178,33 @@ func (r *Repository) Pipelines(ctx context.Context) ([]string, error) {
 
 // Partitions returns, in order, the partitions of a pipeline that have snapshots.
 func (r *Repository) Partitions(ctx context.Context, pipeline string) ([]int32, error) {
-	folders, err := r.bucket.folders(ctx, pipelinePrefix(pipeline))
+	folders, err := r.partitionFolders(ctx, pipeline)
 	if err != nil {
 		return nil, err
 	}
 	var partitions []int32
-	for _, folder := range folders {
-		p, err := strconv.ParseInt(folder, 10, 32)
-		if err != nil || folder != strconv.FormatInt(p, 10) {
-			continue
-		}
-		names, err := r.Partition(pipeline, int32(p)).manifestNames(ctx)
+	for _, p := range folders {
+		names, err := r.Partition(pipeline, p).manifestNames(ctx)
 		if err != nil {
 			return nil, err
 		}
 		if len(names) > 0 {
+			partitions = append(partitions, p)
+		}
+	}
+	return partitions, nil
+}
+
+// partitionFolders returns, in order, the partitions of a pipeline that have any object.
+func (r *Repository) partitionFolders(ctx context.Context, pipeline string) (partitions []int32, err error) {
+	folders, err := r.bucket.folders(ctx, pipelinePrefix(pipeline))
+	for _, folder := range folders {
+		if p, err := strconv.ParseInt(folder, 10, 32); err == nil && folder == strconv.FormatInt(p, 10) {
 			partitions = append(partitions, int32(p))
 		}
 	}
 	slices.Sort(partitions)
-	return partitions, nil
+	return partitions, err
 }
 
 // Delete removes every snapshot of a pipeline that isn't running.
@@ -198,7 +214,11 @@ func (r *Repository) Delete(ctx context.Context, pipeline string) error {
 	if err != nil {
 		return err
 	}
-	// Manifests go first, so that an interruption leaves none without its chunks.
+	// Cuts go first and manifests next, so that an interruption leaves none without what it names.
+	cuts := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !strings.HasPrefix(key, cutsFolder) })
+	if err := r.remove(ctx, prefix, cuts); err != nil {
+		return err
+	}
 	for _, kind := range []string{manifestsFolder, chunksFolder} {
 		doomed := slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
 			partition, rest, _ := strings.Cut(key, "/")

@@ -28,6 +28,8 @@ type Writer struct {
 	round int
 	// last is what the latest Save stored, even if it didn't finish.
 	last *Manifest
+	// joined says that it has completed a cut, and not yet applied the retention.
+	joined bool
 }
 
 // Writer returns a writer for a new owner, whose term must not be below any
