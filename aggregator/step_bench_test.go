@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/edge/edge/aggregator"
+	"github.com/edge/edge/internal/cluster/local"
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/engine/local"
 	"github.com/edge/edge/internal/plan"
 )
 

@@ -14,10 +14,10 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/edge/edge/internal/cluster/local"
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/engine/local"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/serve/httpserver"

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/edge/edge/internal/cluster/local"
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/engine/local"
 	"github.com/edge/edge/internal/engine/rowjson"
 	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/plan"

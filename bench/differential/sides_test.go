@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edge/edge/internal/cluster/local"
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/engine/local"
 	"github.com/edge/edge/internal/plan"
 )
 

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/cli/progress"
+	"github.com/edge/edge/internal/cluster/local"
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/engine/local"
 	"github.com/edge/edge/internal/lang/suggest"
 	"github.com/edge/edge/internal/plan"
 )

@@ -8,9 +8,9 @@ import (
 	"os"
 	"slices"
 
+	"github.com/edge/edge/internal/cluster/local"
 	"github.com/edge/edge/internal/codec/tabular"
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/engine/local"
 	"github.com/edge/edge/internal/engine/rowjson"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/lang/window"

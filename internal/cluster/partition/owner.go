@@ -108,12 +108,15 @@ func (o *owner) prepare(ctx context.Context, w *txn.Producer, logEnd int64) (err
 		Producer: w, Store: o.file, Lineage: []byte(lineage), LogEnd: logEnd, AcceptLoss: o.cfg.AcceptLoss, AtStep: o.atStep,
 	}
 
-	o.engine, err = engine.New(engine.Config{
+	config := engine.Config{
 		Plan: plan, Partition: o.cfg.Partition, Partitions: o.cfg.Partitions,
 		Store: o.file.Store, Checkpoint: o.checkpoint, Formats: o.cfg.Formats,
 		Now: time.Now().UnixMilli(), Memory: o.commitMemory(), OutputLimits: w.RecordLimits(plan.OutputTopics()),
-		MakeRoom: func() error { return o.makeRoom(ctx) },
-	})
+	}
+	o.engine, err = engine.New(config)
+	for format.Supply(err) {
+		o.engine, err = engine.New(config)
+	}
 	if err != nil {
 		return err
 	}
@@ -219,7 +222,11 @@ func (o *owner) process(ctx context.Context, r *fetch.Record) error {
 	for _, h := range r.Headers {
 		in.Headers = append(in.Headers, h)
 	}
-	if err := o.engine.Process(in); err != nil {
+	err := o.engine.Process(in)
+	for err != nil && format.Supply(err) {
+		err = o.engine.Process(in)
+	}
+	if err != nil {
 		return err
 	}
 	o.dirty = true
@@ -237,6 +244,12 @@ func (o *owner) receive(ctx context.Context, r *fetch.Record) error {
 		}
 	}
 	if ours {
+		err = o.engine.Receive(r.Value)
+	}
+	for errors.Is(err, engine.ErrFull) {
+		if err := o.makeRoom(ctx); err != nil {
+			return err
+		}
 		err = o.engine.Receive(r.Value)
 	}
 	o.dirty = true // afterwards, as a commit may have come in between

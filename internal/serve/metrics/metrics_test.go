@@ -10,9 +10,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
+	"github.com/edge/edge/internal/cluster/local"
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/engine"
-	"github.com/edge/edge/internal/engine/local"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/routing"
 )

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/sqlitestore"
@@ -38,7 +39,11 @@ func Open(cfg engine.Config, reject func(json []byte)) (_ *Pipeline, err error) 
 		return nil, errors.Join(err, os.RemoveAll(p.dir))
 	}
 	cfg.Partitions, cfg.Store = 1, p.store
-	if p.Engine, err = engine.New(cfg); err != nil {
+	p.Engine, err = engine.New(cfg)
+	for format.Supply(err) {
+		p.Engine, err = engine.New(cfg)
+	}
+	if err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
 	return p, nil
@@ -50,6 +55,9 @@ func (p *Pipeline) Close() error { return errors.Join(p.store.Close(), os.Remove
 // Send processes a record, and commits if the batch is full.
 func (p *Pipeline) Send(in *engine.Input) error {
 	err := p.Process(in)
+	for err != nil && format.Supply(err) {
+		err = p.Process(in)
+	}
 	for err == nil && p.Full() {
 		err = p.step()
 	}
