@@ -45,7 +45,7 @@ func StartBroker(o BrokerOptions) (*Broker, error) {
 	}
 	cluster, err := kfake.NewCluster(append([]kfake.Opt{
 		kfake.NumBrokers(1),
-		kfake.ListenFn(func(string, string) (net.Listener, error) { return l, nil }),
+		kfake.ListenFn(func(string, string) (net.Listener, error) { return lateClose{l}, nil }),
 		kfake.AllowAutoTopicCreation(),
 		kfake.DefaultNumPartitions(cmp.Or(o.Partitions, DefaultPartitions)),
 		kfake.GroupMinSessionTimeout(100 * time.Millisecond),
