@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"context"
+	_ "embed"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
 	"github.com/edge/edge/internal/test/clustertest"
@@ -37,7 +39,7 @@ func findChromium(t *testing.T) string {
 	return ""
 }
 
-func openBrowser(t *testing.T, path, base string) *browser {
+func openBrowser(t *testing.T, path, base string, more ...chromedp.ExecAllocatorOption) *browser {
 	options := []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(path), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun,
 		chromedp.WindowSize(1280, 900), chromedp.StartTimeout(time.Minute),
@@ -47,7 +49,7 @@ func openBrowser(t *testing.T, path, base string) *browser {
 	for _, flag := range []string{"disable-quic", "disable-background-networking", "disable-component-update", "disable-sync", "disable-dev-shm-usage", "no-proxy-server"} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
-	ctx, quit := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, quit := chromedp.NewExecAllocator(context.Background(), append(options, more...)...)
 	t.Cleanup(quit)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(closeTab)
@@ -70,6 +72,42 @@ func openBrowser(t *testing.T, path, base string) *browser {
 		}
 	}()
 	return b
+}
+
+//go:embed testdata/clock.js
+var clock string
+
+// signedIn opens a view of the console, in which time passes only through [browser.pass].
+func signedIn(t *testing.T, base, hash string, more ...chromedp.ExecAllocatorOption) *browser {
+	b := openBrowser(t, findChromium(t), base, more...)
+	_, err := chromedp.Call(b.ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: clock})
+	check(t, err)
+	b.do(t, chromedp.Navigate(base+"/"+hash))
+	b.sees(t, "h1", "needs a token")
+	b.do(t, chromedp.KeyEvent(token+"\r"))
+	b.sees(t, "main h1")
+	t.Cleanup(func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		for _, complaint := range b.complaints {
+			if !strings.Contains(complaint, "responded with a status of") {
+				t.Errorf("the browser complains: %s", complaint)
+			}
+		}
+	})
+	return b
+}
+
+// pass lets the page's time go by, and every request be answered at once.
+func (b *browser) pass(t *testing.T, d time.Duration) {
+	t.Helper()
+	b.eval(t, fmt.Sprintf(`clock.pass(%d)`, d.Milliseconds()))
+}
+
+// refresh waits until the page has read everything again.
+func (b *browser) refresh(t *testing.T) {
+	t.Helper()
+	b.pass(t, 1500*time.Millisecond)
 }
 
 func (b *browser) note(list *[]string, text string) {
@@ -102,6 +140,8 @@ func (b *browser) eval(t *testing.T, format string, texts ...string) string {
 
 func (b *browser) visit(t *testing.T, hash string) { b.eval(t, `location.hash = %s`, hash) }
 
+const textOf = `[...document.querySelectorAll(%s)].map((e) => e.textContent).join('|')`
+
 // sees waits until the elements of a selector hold all the texts, and returns their whole text.
 func (b *browser) sees(t *testing.T, selector string, texts ...string) (found string) {
 	t.Helper()
@@ -111,7 +151,7 @@ func (b *browser) sees(t *testing.T, selector string, texts ...string) (found st
 		}
 	}()
 	clustertest.Eventually(t, fmt.Sprintf("%s holds %q", selector, texts), func() bool {
-		found = b.eval(t, `[...document.querySelectorAll(%s)].map((e) => e.textContent).join('|')`, selector)
+		found = b.eval(t, textOf, selector)
 		for _, text := range texts {
 			if !strings.Contains(found, text) {
 				return false
@@ -120,6 +160,40 @@ func (b *browser) sees(t *testing.T, selector string, texts ...string) (found st
 		return found != ""
 	})
 	return found
+}
+
+// soon is sees, while the page goes on refreshing.
+func (b *browser) soon(t *testing.T, selector, text string) {
+	t.Helper()
+	clustertest.Eventually(t, fmt.Sprintf("%s holds %q", selector, text), func() bool {
+		b.refresh(t)
+		return strings.Contains(b.eval(t, textOf, selector), text)
+	})
+}
+
+// lacks checks that the elements of a selector hold none of the texts.
+func (b *browser) lacks(t *testing.T, selector string, texts ...string) {
+	t.Helper()
+	found := b.eval(t, textOf, selector)
+	for _, text := range texts {
+		if strings.Contains(found, text) {
+			t.Errorf("%s holds %q: %s", selector, text, found)
+		}
+	}
+}
+
+// expect checks the value of a script.
+func (b *browser) expect(t *testing.T, script, want string) {
+	t.Helper()
+	if got := b.eval(t, script); got != want {
+		t.Errorf("%s is %q, want %q", script, got, want)
+	}
+}
+
+// asked counts the requests so far whose address holds text.
+func (b *browser) asked(t *testing.T, text string) string {
+	t.Helper()
+	return b.eval(t, `clock.requests.filter((url) => url.includes(%s)).length`, text)
 }
 
 func (b *browser) click(t *testing.T, selector string) {

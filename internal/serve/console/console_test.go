@@ -1,24 +1,15 @@
 package console_test
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
-	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
-
-	"github.com/edge/edge/aggregator"
-	"github.com/edge/edge/internal/cli/embedded"
-	"github.com/edge/edge/internal/test/testcert"
 )
 
 const pipeline = `
@@ -61,51 +52,6 @@ tokens:
   - {token: writer, write: [sales]}
 `
 
-// shop is an instance under a path prefix, whose records are years old.
-type shop struct {
-	*aggregator.Aggregator
-	base, tokens string
-	away         atomic.Bool // makes a proxy's error page of every answer
-}
-
-func startShop(t *testing.T) *shop {
-	broker, err := embedded.StartBroker(embedded.BrokerOptions{})
-	check(t, err)
-	t.Cleanup(broker.Close)
-	check(t, broker.Cluster().CreateTopic("sales", 1, nil))
-	p, err := aggregator.Parse("shop.yaml", []byte(pipeline))
-	check(t, err)
-	s := &shop{tokens: testcert.File(t, tokensFile)}
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if s.away.Load() {
-			http.Error(w, "<h1>Bad Gateway</h1>", http.StatusBadGateway)
-			return
-		}
-		s.Handler().ServeHTTP(w, r)
-	}))
-	s.base = "http://" + server.Listener.Addr().String() + "/under/edge"
-	s.Aggregator, err = aggregator.Start(t.Context(), p, aggregator.Config{
-		Brokers: []string{broker.Addr()}, Advertise: s.base, Ingest: true, Access: aggregator.Access{Token: token, TokensFile: s.tokens},
-		Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
-	})
-	check(t, err)
-	t.Cleanup(func() { check(t, s.Close(context.Background())) })
-	server.Start()
-	t.Cleanup(server.Close)
-	return s
-}
-
-func (s *shop) send(t *testing.T, lines string) {
-	t.Helper()
-	request, answer := httptest.NewRequest(http.MethodPost, s.base+"/topics/sales", strings.NewReader(lines)), httptest.NewRecorder()
-	request.Header.Set("X-Api-Key", token)
-	s.Handler().ServeHTTP(answer, request)
-	if answer.Code != http.StatusOK {
-		t.Fatal(answer.Body)
-	}
-	check(t, s.CatchUp(t.Context()))
-}
-
 func sale(hour int, item, amount string) string {
 	return fmt.Sprintf(`{"at":"2015-09-12T%02d:30:00Z","item":%q,"amount":%s}`+"\n", hour, item, amount)
 }
@@ -128,8 +74,9 @@ func paste(t *testing.T, b *browser, want string) {
 }
 
 func TestInABrowser(t *testing.T) {
+	t.Parallel()
 	chromium := findChromium(t)
-	s := startShop(t)
+	s := startShop(t, pipeline)
 	records := sale(1, "tea", "0.1") + sale(1, "tea", "0.2") + sale(2, "tea", "12345678901234567.891") +
 		sale(3, "a neighbour", "9007199254740992") + sale(3, htmlKey, "9007199254740993") + sale(0, htmlKey, "5")
 	for serial := range 2500 {
@@ -220,7 +167,7 @@ func TestInABrowser(t *testing.T) {
 		}
 	})
 	step("outlasts an outage, and rests while hidden", func(t *testing.T) {
-		s.away.Store(true)
+		s.tamper(badGateway)
 		b.visit(t, "#/cluster")
 		b.sees(t, "[role=alert]", "502", "from before")
 
@@ -230,13 +177,14 @@ func TestInABrowser(t *testing.T) {
 			let calls = 0;
 			window.fetch = (...args) => { calls++; return real(...args); };
 			Object.defineProperty(document, 'hidden', { value: true, configurable: true });
+			document.dispatchEvent(new Event('visibilitychange'));
 			addEventListener('hashchange', () => resolve(calls));
 			location.hash = '#/store?name=hourly';
 		})`)
 		if asked != "0" {
 			t.Errorf("a hidden tab made %s requests", asked)
 		}
-		s.away.Store(false)
+		s.tamper(nil)
 		b.eval(t, `delete document.hidden && document.dispatchEvent(new Event('visibilitychange'))`)
 		b.sees(t, ".health", "All partitions running")
 		b.sees(t, ".chart", "tea")

@@ -2,7 +2,6 @@
 import { parse } from './json.js';
 
 const base = new URL('..', import.meta.url).href;
-const patience = 30_000;
 
 // remembered is a setting in one of the browser's storages, or only in memory where they are forbidden.
 export function remembered(storage, name) {
@@ -22,9 +21,11 @@ export const token = remembered('sessionStorage', 'token');
 
 // Problem is a failed request. Its status is 0 if there was no answer.
 export class Problem extends Error {
-  constructor(status, detail) {
+  constructor(status, detail, backfill) {
     super(detail);
-    this.status = status;
+    Object.assign(this, { status, backfill });
+    // passing says that the same request may succeed later.
+    this.passing = [0, 502, 503, 504].includes(status);
   }
 }
 
@@ -45,7 +46,7 @@ export const keyParam = (row) =>
   (row.key_base64 ? Uint8Array.from(atob(row.key_base64), (c) => c.charCodeAt(0)) : row.key);
 
 // ask gets url, or posts body to it.
-export async function ask(url, signal, body) {
+export async function ask(url, { signal, body, onHeaders, patience = 30_000 }) {
   let response, text;
   try {
     response = await fetch(url, {
@@ -55,15 +56,16 @@ export async function ask(url, signal, body) {
     });
     text = await response.text();
   } catch {
-    throw new Problem(0, `${base} does not answer. Check that edge is running, and that the network reaches it.`);
+    throw new Problem(0, `${base} is not responding. Check that edge is running, and that the network reaches it.`);
   }
   let answer;
   try {
     answer = parse(text);
   } catch {
-    throw new Problem(response.status, `The answer (status ${response.status}) is not edge's. Check the proxy in front of it.`);
+    throw new Problem(response.status, `The response (status ${response.status}) is not from edge. Check the proxy in front of it.`);
   }
-  if (!response.ok) throw new Problem(response.status, answer?.detail ?? `The answer has the status ${response.status}.`);
+  if (!response.ok) throw new Problem(response.status, answer?.detail ?? `The response has the status ${response.status}.`, answer?.backfill);
+  onHeaders?.(response.headers);
   return answer;
 }
 

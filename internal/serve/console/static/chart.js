@@ -1,9 +1,10 @@
 // Charts in SVG. Positions are floats; values are written from their own digits.
 import { h, redraw, svg } from './dom.js';
-import { briefly, iso, moment, shown } from './format.js';
+import { briefly, clipped, iso, moment } from './format.js';
 
 export const colours = 8;
 const readoutWidth = 230;
+const characterWidth = 7.5; // at most, on an axis
 const timeSteps = [1, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400].map((s) => s * 1000);
 
 let pointed = null; // the time under the pointer, or chosen with the arrow keys
@@ -27,7 +28,8 @@ function valueAxis(points) {
   const step = roundStep(Math.max(1e-300, (most - least || 1) / 5));
   const [low, high] = [Math.floor(least / step) * step, Math.ceil(most / step) * step || (least < 0 ? 0 : 1)];
   const notation = high - low >= 1e15 || step < 1e-4 ? 'scientific' : 'compact';
-  return { low, high, ticks: multiples(step, low, high), label: new Intl.NumberFormat('en', { notation, maximumSignificantDigits: 3 }).format };
+  const { format } = new Intl.NumberFormat('en', { notation, maximumSignificantDigits: 3 });
+  return { low, high, ticks: multiples(step, low, high), label: (v) => (v ? format(v) : '0') };
 }
 
 function timeTicks(from, to, count) {
@@ -36,20 +38,24 @@ function timeTicks(from, to, count) {
   return multiples(step, from, to).map((t) => [t, t % 864e5 === 0 ? iso(t).slice(0, 10) : iso(t).slice(11, step < 6e4 ? 19 : 16)]);
 }
 
-// timeChart draws series of {name, href, colour, points: [{time, value, open}]}. Points one
-// step apart are joined: a window that doesn't exist is a gap, and not a zero.
-export function timeChart({ label, series, step, width: available }) {
+// timeChart draws series of {name, href, colour, points: [{time, until, value, open}]}, where only a
+// session lasts until later than its time. Points one step apart are joined: a window that doesn't
+// exist is a gap, and not a zero. The axis runs on to `until`, so a line that has stopped ends short of it.
+export function timeChart({ label, series, step, until, width: available }) {
   const beside = available > 720;
   const [width, height] = [available - (beside ? readoutWidth : 0), beside ? 300 : 220];
-  const [left, right, top, bottom] = [46, width - 12, 20, height - 26];
   const points = series.flatMap((s) => s.points);
-  const times = [...new Set(points.map((p) => p.time))].sort((a, b) => a - b);
-  const margin = times.length > 1 ? 0 : step || 6e4;
-  const [from, to] = [times[0] - margin, times.at(-1) + margin];
+  const times = [...new Set(points.flatMap((p) => [p.time, p.until]))].sort((a, b) => a - b);
+  const end = Math.max(times.at(-1), until ?? -Infinity);
+  const margin = end > times[0] ? 0 : step || 6e4;
+  const [from, to] = [times[0] - margin, end + margin];
   const axis = valueAxis(points);
+  const labelWidth = Math.max(5, ...axis.ticks.map((v) => axis.label(v).length)) * characterWidth;
+  const [left, right, top, bottom] = [labelWidth + 10, width - 12, 20, height - 26];
   const x = (t) => +(left + ((t - from) / (to - from)) * (right - left)).toFixed(1);
   const y = (v) => +(bottom - ((plottable(v) - axis.low) / (axis.high - axis.low)) * (bottom - top)).toFixed(1);
   const at = times.includes(pointed) ? pointed : times.at(-1);
+  const pointAt = (s) => s.points.find((p) => p.time <= at && at <= p.until);
   const joined = (a, b) => a && b && b.time - a.time <= step * 1.5;
   const firstOpen = points.reduce((first, p) => (p.open ? Math.min(first, p.time) : first), Infinity);
   const openFrom = firstOpen < Infinity && Math.max(left, x(firstOpen - step / 2));
@@ -60,9 +66,9 @@ export function timeChart({ label, series, step, width: available }) {
       const before = s.points[i - 1];
       const here = `${x(p.time)} ${y(p.value)}`;
       if (joined(before, p)) path[p.open ? 'open' : 'closed'] += `M${x(before.time)} ${y(before.value)}L${here}`;
-      else if (!joined(p, s.points[i + 1])) path.dots += `M${here}h0`;
+      else if (!joined(p, s.points[i + 1])) path.dots += `M${here}H${x(p.until)}`;
     });
-    const marked = s.points.find((p) => p.time === at);
+    const marked = pointAt(s);
     return svg('g', { class: `series c${s.colour}${stressed != null && stressed !== s.name ? ' dim' : ''}` },
       Object.entries(path).map(([kind, d]) => d && svg('path', { class: kind, d })),
       marked && svg('circle', { cx: x(at), cy: y(marked.value), r: 3.5 }));
@@ -97,15 +103,15 @@ export function timeChart({ label, series, step, width: available }) {
     axis.ticks.map((v) => [svg('path', { class: v ? 'grid' : 'zero', d: `M${left} ${y(v)}H${width}` }),
       svg('text', { x: left - 8, y: y(v) + 4, 'text-anchor': 'end' }, axis.label(v))]),
     timeTicks(from, to, width / 90).map(([t, text]) =>
-      svg('text', { x: Math.min(x(t), width - text.length * 3.5), y: height - 6, 'text-anchor': 'middle' }, text)),
+      svg('text', { x: Math.min(x(t), width - (text.length * characterWidth) / 2), y: height - 6, 'text-anchor': 'middle' }, text)),
     svg('path', { class: 'cursor', d: at === pointed ? `M${x(at)} ${top}V${bottom}` : 'M0 0' }),
     series.map(line)),
     h('div.readout', { 'aria-live': pointed == null ? 'off' : 'polite' },
       h('p', null, `${moment(at)} UTC`),
       series.map((s) => {
-        const p = s.points.find((candidate) => candidate.time === at);
-        return h(`a.c${s.colour}`, { href: s.href, title: s.name, onpointerenter: stress(s.name), onpointerleave: stress(null), onclick: stress(null) },
-          h('i'), h('span.name', null, shown(s.name.slice(0, 100))), p ? briefly(p.value) : h('span.faint', null, '–'));
+        const p = pointAt(s);
+        return h(`a.c${s.colour}`, { key: s.name, href: s.href, title: s.name, onpointerenter: stress(s.name), onpointerleave: stress(null), onclick: stress(null) },
+          h('i'), h('span.name', null, clipped(s.name)), p ? briefly(p.value) : h('span.faint', null, '–'));
       })));
 }
 
@@ -114,8 +120,8 @@ export function barChart(items) {
   const values = items.map((item) => plottable(item.value));
   const low = Math.min(0, ...values);
   const percent = (v) => `${(100 * v) / (Math.max(0, ...values) - low || 1)}%`;
-  return h('div.bars', null, items.map((item, i) => h(item.href ? 'a' : 'div', { href: item.href, title: item.name },
-    h('span.name', null, shown(item.name.slice(0, 100))),
+  return h('div.bars', null, items.map((item, i) => h(item.href ? 'a' : 'div', { key: item.name, href: item.href, title: item.name },
+    h('span.name', null, clipped(item.name)),
     svg('svg', { 'aria-hidden': 'true' },
       svg('rect', { x: percent(Math.min(0, values[i]) - low), width: percent(Math.abs(values[i])), height: '100%', rx: 3 })),
     briefly(item.value))));

@@ -6,44 +6,59 @@ function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes ?? {})) {
     if (value === false || value == null) continue;
     if (name.startsWith('on')) element[name] = element.handlers[name] = value;
+    else if (name === 'key') element.key = value;
     else if (name === 'style') element.style.cssText = value; // The policy forbids the attribute.
     else element.setAttribute(name, value === true ? '' : value);
   }
   element.append(...present(children));
+  if (setting(element)) element.given = element[setting(element)];
   return element;
 }
 
+// setting names the property of a control that its user changes.
+const setting = (element) => element.matches('input, textarea, select') && (element.type === 'checkbox' ? 'checked' : 'value');
+
 const present = (children) => children.flat(Infinity).filter((c) => c !== false && c != null && c !== '');
 
-// h makes an HTML element from a name such as 'div.card.wide'.
+// h makes an HTML element from a name such as 'div.card.wide'. Among its siblings it is known
+// by the attribute `key`, or else its id, or else the name's first class.
 export function h(name, attributes, ...children) {
   const [tag, ...classes] = name.split('.');
   const element = fill(document.createElement(tag), attributes, children);
   if (classes.length) element.classList.add(...classes);
+  element.key ??= element.id || classes[0];
   return element;
 }
 
 export const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 
-// patch makes parent's children look like these, and keeps the nodes that it can,
+const identify = (node) => `${node.nodeName} ${node.key}`;
+
+// patch makes parent's children look like these. A node stays with the thing that it shows,
 // so that focus, selection and scrolling outlive each refresh.
 export function patch(parent, children) {
-  const wanted = present(children);
-  wanted.forEach((next, i) => {
-    const old = parent.childNodes[i];
-    if (!old) parent.append(next);
-    else if (old.nodeName !== next.nodeName || old.id !== next.id) old.replaceWith(next);
-    else if (old.nodeType !== Node.TEXT_NODE) update(old, next);
-    else if (old.data !== next.data) old.data = next.data;
+  const spare = Map.groupBy(parent.childNodes, identify);
+  const nodes = present(children).map((next) => {
+    const old = spare.get(identify(next))?.shift();
+    if (old) update(old, next);
+    return old ?? next;
   });
-  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
+  [...spare.values()].flat().forEach((left) => left.remove());
+  nodes.forEach((node, i) => {
+    // Moving a node takes the focus from it, so the others go around that one.
+    while (parent.childNodes[i] !== node) {
+      if (node.contains(document.activeElement)) parent.append(parent.childNodes[i]);
+      else parent.insertBefore(node, parent.childNodes[i] ?? null);
+    }
+  });
 }
 
 function update(old, next) {
-  // What was typed stays until the page has another value in mind.
-  const retype = 'defaultValue' in old && old.defaultValue !== next.defaultValue;
-  const { value, checked } = next;
+  if (old.nodeType === Node.TEXT_NODE) {
+    if (old.data !== next.data) old.data = next.data;
+    return;
+  }
   for (const name of old.getAttributeNames()) {
     if (!next.hasAttribute(name) && name !== 'open') old.removeAttribute(name);
   }
@@ -55,8 +70,9 @@ function update(old, next) {
   for (const name in { ...old.handlers, ...next.handlers }) old[name] = next.handlers[name] ?? null;
   old.handlers = next.handlers;
   patch(old, [...next.childNodes]);
-  if ((retype || old.nodeName === 'SELECT') && old.value !== value) old.value = value;
-  if (old.type === 'checkbox') old.checked = checked;
+  // What the user has set stays until the page has another value in mind.
+  if (old.given !== next.given && old[setting(old)] !== next.given) old[setting(old)] = next.given;
+  old.given = next.given;
 }
 
 // redraw asks for the page to be drawn again from the data that it has.

@@ -26,6 +26,9 @@ export function shown(v) {
   return h('details.text', null, h('summary', null, `${text.slice(0, 60)}…`), text);
 }
 
+// clipped is a text that fits in a link or a legend. A fold there would take the click.
+export const clipped = (text) => (text.length <= longText ? shown(text) : h('span', { title: text }, shown(`${text.slice(0, 60)}…`)));
+
 export const rough = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 }).format;
 export const counted = (n, noun) => `${(+n).toLocaleString('en')} ${noun}${+n === 1 ? '' : 's'}`;
 export const iso = (ms) => new Date(ms).toISOString().replace('.000Z', 'Z');

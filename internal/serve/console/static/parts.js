@@ -6,7 +6,7 @@ export const heading = (title, about, ...more) =>
   h('header.heading', null, h('div', null, h('h1', null, title), h('p', null, about)), more);
 
 export const card = (title, tools, ...body) =>
-  h('section.card', null, h('header', null, h('h2', null, title), tools), body);
+  h('section.card', { key: title }, h('header', null, h('h2', null, title), tools), body);
 
 export const tiles = (...items) => h('dl.tiles', null, items.filter(Boolean).map(([label, value, note]) =>
   h('div', null, h('dt', null, label), h('dd', null, value), h('dd.note', null, note))));
@@ -19,13 +19,13 @@ export const badge = (tone, text) => h(`span.badge.${tone}`, null, text);
 export const notice = (tone, ...text) => h(`p.notice.${tone}`, { role: tone === 'bad' ? 'alert' : null }, text);
 export const empty = (title, ...advice) => h('div.empty', null, h('strong', null, title), h('p', null, advice));
 export const loading = () => h('div.loading', { role: 'status' }, 'Loading…');
-export const labelled = (label, control) => h('label.control', null, h('span', null, label), control);
+export const labelled = (label, control) => h('label.control', { key: label }, h('span', null, label), control);
 
 // select offers texts, or pairs of a value and its label.
 export function select(id, options, chosen, choose) {
   return h('select', { id, onchange: (e) => choose(e.target.value) }, options.map((option) => {
     const [value, label = value] = [option].flat();
-    return h('option', { value, selected: value === chosen }, label);
+    return h('option', { key: value, value, selected: value === chosen }, label);
   }));
 }
 

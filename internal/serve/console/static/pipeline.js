@@ -1,5 +1,6 @@
 // The pipeline as a graph.
 import { address } from './api.js';
+import { activity, backfillBadge, progress } from './backfill.js';
 import { h, svg } from './dom.js';
 import { counted, digits, rough, second, total } from './format.js';
 import { causes, inputsOf } from './model.js';
@@ -73,10 +74,11 @@ function graph(model, chosen, available) {
     const { x, y } = at.get(slot(node.name, depths.get(node.name)));
     const count = (name, tone) => h('span', { class: counts[name] > 0 && tone }, h('b', null, rough(counts[name])), name);
     return h(`a.node.${node.kind}`, {
-      href: changed({ node: node.name }), 'aria-current': node.name === chosen && 'true', title: node.name,
+      key: node.name, href: changed({ node: node.name }), 'aria-current': node.name === chosen && 'true', title: node.name,
       style: `left: ${x}px; top: ${y}px; width: ${width}px; height: ${box.height}px`,
     },
-    h('span.top', null, h('strong.name', null, node.name), h('span.rate', null, rate == null ? '' : `${rough(rate)}/s`)),
+    h('span.top', null, h('strong.name', null, node.name),
+      backfillBadge(model.backfill(node.name)) ?? h('span.rate', null, rate == null ? '' : `${rough(rate)}/s`)),
     h('span.name.faint', null, node.kind, node.topic && ` from topic ${node.topic}`, node.window && `, ${node.window}`, node.to && ` → ${node.to}`),
     h('span.counts', null, count('read'), count('skipped'), count('rejected', 'bad')));
   }
@@ -96,6 +98,7 @@ export function render({ model, params, width }) {
   const node = model.node(params.node ?? model.store()?.name) ?? model.nodes[0];
   if (!node) return heading('Pipeline', 'Your token reads none of its nodes.');
   const counts = model.counts(node.name);
+  const backfill = model.backfill(node.name);
   return [
     heading('Pipeline', `${counted(model.nodes.length, 'node')}. Choose one to see what it does, and what became of its records.`),
     h('section.card', null, graph(model, node.name, width), command(address('pipeline'))),
@@ -103,12 +106,13 @@ export function render({ model, params, width }) {
       card(`What ${node.name} does`, node.kind === 'table' && h('a', { href: link('store', { name: node.name }) }, 'See its rows'),
         facts(node.steps.length ? node.steps.map((s) => [s.step, h('code', null, s.text)]) : [['steps', 'Shown to a token that reads all its inputs.']])),
       card('Its records', null, facts([
+        backfill && [activity(backfill), progress(backfill)],
         ['read', digits(counts.read)],
         ['passed', digits(counts.passed)],
-        ['left out', losses(counts)],
+        ['skipped or rejected', losses(counts)],
         counts.expired > 0 && ['expired rows', digits(counts.expired)],
         counts.watermark && ['watermark', `${second(counts.watermark)} UTC`],
-        counts.held_by && ['held by', `partition ${counts.held_by.partition} of ${counts.held_by.topic}`],
+        counts.held_by && ['held back by', `partition ${counts.held_by.partition} of the topic ${counts.held_by.topic}`],
         counts.since && ['counting since', `${second(counts.since)} UTC`],
       ]), command(address('status')))),
   ];

@@ -22,7 +22,7 @@ export const load = ({ params, get }) => get(request(params));
 export function rejection(r, mark) {
   const bytesOf = (name) => r[name] ?? (r[`${name}_base64`] && `Base64 ${r[`${name}_base64`]}`);
   const origin = [r.topic, r.partition != null && `partition ${r.partition}`, r.offset != null && `offset ${r.offset}`];
-  return h('li', null,
+  return h('li', { key: [r.node, ...origin].join() },
     h('div.tools', null, badge(['late', 'future'].includes(r.reason) ? 'warn' : 'bad', String(r.reason)), h('strong', null, String(r.node)), mark,
       h('span.faint.last', null, origin.filter(Boolean).join(' · '))),
     h('p', null, r.withheld ? 'Its content is shown only to a token that reads everything upstream.' : String(r.message)),

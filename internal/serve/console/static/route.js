@@ -19,4 +19,8 @@ export function changed(params) {
 export const go = (params) => location.assign(changed(params));
 
 // amend is go without an entry in the history, for changes that come with each keystroke.
-export const amend = (params) => location.replace(changed(params));
+// It takes effect at once: the browser's own event may come after the next keystroke, and undo it.
+export function amend(params) {
+  location.replace(changed(params));
+  dispatchEvent(new Event('hashchange'));
+}

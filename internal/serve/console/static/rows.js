@@ -1,7 +1,7 @@
 // Reading a store of any size with a bounded number of bounded requests.
-import { keyParam, storeAddress } from './api.js';
+import { storeAddress } from './api.js';
 import { h } from './dom.js';
-import { iso, millis, moment, shown } from './format.js';
+import { clipped, iso, millis, moment } from './format.js';
 import { Exact, isObject } from './json.js';
 
 export const rowLimit = 2000;
@@ -10,42 +10,46 @@ const maxProbes = 60;
 const maxColumns = 60;
 
 export const startOf = (row) => Date.parse(row.value.window_start);
+export const endOf = (row) => Date.parse(row.value.window_end);
 export const identity = (row) => (row.key_base64 ? `b${row.key_base64}` : `t${row.key}`);
+export const rowIdentity = (row) => `${row.value?.window_start} ${identity(row)}`;
 export const keyParams = (row) => ({ key: row.key, key_base64: row.key_base64 });
 export const fieldOf = (row, name) => (isObject(row.value) ? row.value[name] : name === 'value' ? row.value : undefined);
 
-// stepOf is the time between the starts of a store's windows, or 0 if records decide them.
+export const sqlName = (store) => `"${store.name.replaceAll('"', '""')}"`;
+
+// sizeOf is the length of a store's windows, or the gap between its sessions.
+export const sizeOf = (store) => millis(store.window.split(' ')[1]);
+
+// stepOf is the time between the starts of a store's windows, or 0 if it has none or records decide them.
 export function stepOf(store) {
-  const [kind, size, , every] = store.window.split(' ');
+  const [kind, size, , every] = store.window?.split(' ') ?? [];
   return kind === 'tumbling' ? millis(size) : kind === 'hopping' ? millis(every) : 0;
 }
 
-// usualSpan is the stretch of time that a chart shows unless told otherwise.
-export const usualSpan = (store) => 60 * (stepOf(store) || millis(store.window.split(' ')[1]));
-
-// newestStart returns the start of the last window of a store, or of one key, or null if there is
-// none. Rows only come oldest first, and the data may be years old, so it bisects, from known if it can.
-export async function newestStart(get, store, key, known) {
+// newestRow returns a row of the last window that a filter picks, if there is one. Rows only come
+// oldest first, and the data may be years old, so it bisects: from the known row, unless that has gone.
+export async function newestRow(get, store, filter, known) {
   async function firstFrom(from) {
-    const { rows } = await get(storeAddress(store.name, 'rows', { key: key && keyParam(key), from: from == null ? null : iso(from), limit: 1 }));
-    return rows.length ? startOf(rows[0]) : null;
+    const { rows } = await get(storeAddress(store.name, 'rows', { ...filter, from: from == null ? null : iso(from), limit: 1 }));
+    return rows[0];
   }
-  let low = known ?? await firstFrom(null);
+  let row = (known && await firstFrom(startOf(known))) ?? await firstFrom(null);
   let high = Date.now();
-  for (let probes = 0; low != null && low < endOfTime && probes < maxProbes; probes++) {
-    const next = await firstFrom(low + 1);
-    if (next == null) break;
-    low = next;
-    if (high <= low) high = endOfTime;
+  for (let probes = 0; row && startOf(row) < endOfTime && probes < maxProbes; probes++) {
+    const next = await firstFrom(startOf(row) + 1);
+    if (!next) break;
+    row = next;
+    if (high <= startOf(row)) high = endOfTime;
     // Halve until a window turns up, or no further one can fit.
-    for (; high - low > Math.max(1, stepOf(store)) && probes < maxProbes; probes++) {
-      const middle = Math.ceil((low + high) / 2);
+    for (; high - startOf(row) > Math.max(1, stepOf(store)) && probes < maxProbes; probes++) {
+      const middle = Math.ceil((startOf(row) + high) / 2);
       const found = await firstFrom(middle);
-      if (found != null) { low = found; break; }
+      if (found) { row = found; break; }
       high = middle;
     }
   }
-  return low;
+  return row;
 }
 
 // fieldsOf names the fields of rows, without the key's parts and the window's bounds.
@@ -74,5 +78,5 @@ export const fieldColumns = (store, node, rows) =>
 export const keyColumn = (node, href) => ({
   name: node.key_fields.join(', ') || 'key',
   of: (row) => row.key,
-  show: (row) => h('a', { href: href(row) }, shown(row.key)),
+  show: (row) => h('a', { href: href(row) }, clipped(row.key)),
 });

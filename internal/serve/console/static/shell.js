@@ -1,5 +1,6 @@
 // What surrounds every view, and the prompt for a token.
 import { remembered, token } from './api.js';
+import { backfillBadge } from './backfill.js';
 import { health } from './cluster.js';
 import { h, redraw, svg } from './dom.js';
 import { form, notice } from './parts.js';
@@ -26,11 +27,11 @@ function applyTheme() {
 }
 applyTheme();
 
-export function shell({ model, route, paused, failing, pause, useToken }, content) {
-  const item = (icon, text, href, here) => h('a', { href, 'aria-current': here && 'page' },
-    svg('svg', { viewBox: '0 0 16 16', 'aria-hidden': 'true' }, svg('path', { d: icons[icon] })), h('span.name', null, text));
+export function shell({ model, route, paused, pause, useToken }, content) {
+  const item = (icon, text, href, here, mark) => h('a', { key: href, href, 'aria-current': here && 'page' },
+    svg('svg', { viewBox: '0 0 16 16', 'aria-hidden': 'true' }, svg('path', { d: icons[icon] })), h('span.name', null, text), mark);
   const shownStore = model.status && route.view === 'store' && model.store(route.params.name);
-  const [tone, words] = failing ? ['bad', 'Not connected'] : model.status ? health(model.status) : ['plain', 'Connecting'];
+  const [tone, words] = paused ? ['plain', 'Paused'] : health(model);
   const retheme = () => { theme.set(nextTheme[theme.get()] ?? ''); applyTheme(); redraw(); };
   return [
     h('button.skip', { onclick: () => document.querySelector('main').focus() }, 'Skip to the content'),
@@ -38,7 +39,8 @@ export function shell({ model, route, paused, failing, pause, useToken }, conten
       h('a.brand', { href: '#/' }, logo(), h('strong', null, 'edge'), h('span.name', null, model.status?.name)),
       h('nav', { 'aria-label': 'Views' },
         h('h2', null, 'Stores'),
-        h('div', null, model.stores?.map((s) => item(s.window ? 'windowed' : 'plain', s.name, link('store', { name: s.name }), s === shownStore))),
+        h('div', null, model.stores?.map((s) =>
+          item(s.window ? 'windowed' : 'plain', s.name, link('store', { name: s.name }), s === shownStore, backfillBadge(model.backfill(s.name))))),
         h('h2', null, 'Inspect'),
         h('div', null, Object.entries(pages).map(([view, text]) => item(view, text, link(view), view === route.view)))),
       h('footer', null,

@@ -1,83 +1,50 @@
 // A store: its chart and its rows.
-import { keyParam, storeAddress } from './api.js';
-import { barChart, colours, timeChart } from './chart.js';
+import { progress } from './backfill.js';
+import { barChart, timeChart } from './chart.js';
 import { h } from './dom.js';
-import { counted, digits, iso, millis, rough, second, shown, span, total } from './format.js';
+import { clipped, counted, digits, millis, moment, rough, second, shown, span, total } from './format.js';
 import { compare, Exact } from './json.js';
-import { badge, card, command, empty, form, heading, labelled, loading, select, tiles } from './parts.js';
+import { badge, card, command, empty, form, heading, labelled, loading, notice, select, tiles } from './parts.js';
+import { isSession, usualSpan } from './range.js';
 import { amend, changed, go, link } from './route.js';
 import {
-  fieldColumns, fieldOf, identity, keyColumn, keyParams, newestStart, numericFields, rowLimit, startOf, stepOf, usualSpan, windowColumn,
+  endOf, fieldColumns, fieldOf, identity, keyColumn, keyParams, numericFields, rowIdentity, rowLimit, startOf, stepOf, windowColumn,
 } from './rows.js';
-import { sortedTable } from './table.js';
+import { chosenField, firstPage, largest, maxWindows } from './storedata.js';
+import { sortedTable, table } from './table.js';
 
-const maxWindows = 1500; // of one key in a chart
+export { load } from './storedata.js';
+
 const maxBars = 12;
 const ranges = ['1m', '5m', '15m', '1h', '6h', '1d', '7d', '30d', '1y'];
-const firstPage = { after: null, page: null };
+// These say which records a store counts, and into which rows.
+const headingSteps = ['from', 'topic', 'join', 'dedupe', 'where', 'group by', 'window', 'having', 'rank', 'retain'];
 
 export const title = ({ model, params }) => model.store(params.name)?.name;
 export const local = ['sort', 'page'];
+export const basis = ({ model, params }) => model.definition(params.name);
 
-function keyFilter(node, params) {
-  if (params.key != null) return { key: keyParam(params) };
-  if (!params.prefix) return {};
-  // A composite key is a JSON array, whose opening nobody should have to type.
-  const composite = node.key_fields.length > 1 && !params.prefix.startsWith('[');
-  return { prefix: composite ? JSON.stringify([params.prefix]).slice(0, -2) : params.prefix };
-}
-
-function chosenField(store, node, rows, params) {
-  const fields = numericFields(store, node, rows);
-  return fields.includes(params.field) ? params.field : fields[0];
-}
-
-// largest returns a row for each of the keys whose values are greatest in size.
-function largest(rows, field) {
-  const sizes = [...Map.groupBy(rows, identity).values()].map((own) =>
-    [total(own, (row) => (fieldOf(row, field) instanceof Exact ? Math.abs(fieldOf(row, field)) : 0)), own[0]]);
-  return sizes.sort(([a], [b]) => b - a).slice(0, colours).map(([, row]) => row);
-}
-
-export async function load({ model, params, get, previous }) {
+export function render({ model, params, data, error, width }) {
   const store = model.store(params.name);
-  if (!store) return {};
-  const node = model.node(store.name);
-  const rowsOf = (more) => storeAddress(store.name, 'rows', { ...keyFilter(node, params), ...more });
-  let newest, range = {};
-  if (store.window && params.range === 'custom') {
-    range = { from: params.from || null, to: params.to || null };
-  } else if (store.window) {
-    newest = await newestStart(get, store, params.key != null ? params : null, previous?.newest);
-    const length = Math.max(0, (millis(params.range ?? '') || usualSpan(store)) - stepOf(store)); // The newest window counts too.
-    if (newest != null) range = { from: iso(Math.max(newest - length, Date.parse('0000-01-01T00:00:00Z'))) };
+  if (!store && params.name != null) {
+    return empty('There is no such store', shown(params.name), ' is not among those that you may read. If it was renamed, the menu has its new name.');
   }
-  const url = rowsOf({ ...range, limit: rowLimit, after: params.after });
-  const { rows, next } = await get(url);
-  const data = { url, rows, next, newest, from: range.from, charted: rows, partial: next != null || params.after != null };
-  const step = store.window ? stepOf(store) : 0;
-  if (!data.partial || !step || newest == null || newest - Date.parse(range.from) > maxWindows * step) return data;
-
-  // The range has too many rows to read, so the chart follows the keys that lead its last windows.
-  const { rows: last } = await get(rowsOf({ from: iso(newest - step), limit: rowLimit }));
-  const leaders = largest(last.length ? last : rows, chosenField(store, node, rows, params));
-  if (!leaders.length) return data;
-  const chart = await get(storeAddress(store.name, 'rows', { key: leaders.map(keyParam), ...range, limit: colours * (maxWindows + 2) }));
-  return { ...data, charted: chart.rows, sampled: last.length || rows.length };
-}
-
-export function render({ model, params, data, width }) {
-  const store = model.store(params.name);
-  if (!store && params.name != null) return empty('There is no such store', shown(params.name), ' is not among those that you may read.');
   if (!store) return empty('There are no stores', 'Only tables can be queried. ', h('a', { href: link('pipeline') }, 'See the pipeline'), '.');
   const node = model.node(store.name);
-  const about = node.steps.filter((s) => ['from', 'topic', 'group by', 'window', 'retain'].includes(s.step)).map((s) => `${s.step} ${s.text}`);
+  const about = node.steps.filter((s) => headingSteps.includes(s.step)).map((s) => `${s.step} ${s.text}`);
+  const backfill = model.backfill(store.name);
+  const awaited = error?.backfill ? empty('This store is being backfilled', 'Its rows appear here once they are complete.') : loading();
   return [
     heading(store.name, about.join(' · ') || store.window,
-      h('a.button', { href: link('why', { name: store.name, ...keyParams(params) }) }, 'Why is this number so?')),
+      h('a.button', { href: link('why', { name: store.name, ...keyParams(params) }) }, 'Why this number?')),
     summary(model, store),
-    h('section.card.plot', null, controls(store, node, params, data), data ? chart(model, store, params, data, width) : loading()),
-    data?.url && card('Rows', pages(params, data), data.rows.length > 0 && rowsTable(model, store, data), command(data.url)),
+    h('section.card.plot', null,
+      backfill?.rebuild && notice('warn', 'This store is being rebuilt. Until that is done you see its old rows, which are kept up to date.', progress(backfill)),
+      controls(store, node, params, data),
+      data ? [rangeNotes(store, params, data), chart(model, store, params, data, width)] : awaited),
+    data?.total && card('Total', h('span.faint', null, 'This key, over the whole range'),
+      table('Total', [windowColumn, ...fieldColumns(store, node, [data.total])], [data.total]), command(data.totalURL)),
+    data && card('Rows', pages(params, data), data.rows.length > 0 && rowsTable(model, store, data), command(data.url)),
   ];
 }
 
@@ -88,11 +55,11 @@ function summary(model, store) {
   const behind = Date.now() - Date.parse(counts.watermark);
   const graceless = model.node(store.name).grace_ms == null;
   return tiles(
-    ['Records a second', rate == null ? '–' : rough(rate), [digits(counts.read), ' read in all']],
-    ['Lag', digits(model.status.lag), 'offsets, all partitions'],
+    ['Records per second', rate == null ? '–' : rough(rate), [digits(counts.read), ' read in all']],
+    ['Pipeline lag', digits(model.status.lag), 'records to process'],
     counts.watermark
       ? ['Watermark', second(counts.watermark).slice(11), behind < 864e5 ? `UTC, ${span(behind)} ago` : `UTC, on ${counts.watermark.slice(0, 10)}`]
-      : ['Watermark', '–', graceless ? 'no grace, so nothing is late' : 'waiting for a source partition'],
+      : ['Watermark', '–', graceless ? 'no grace period, so nothing is late' : 'waiting for a source partition'],
     ['Rejected', h('a', { href: link('rejected') }, digits(rejected)), model.hidesUpstream(store.name) ? 'or more: the token hides some upstream' : 'here and upstream'],
   );
 }
@@ -100,44 +67,66 @@ function summary(model, store) {
 let typing;
 
 function controls(store, node, params, data) {
-  const fields = numericFields(store, node, data?.charted ?? []);
+  const charted = data?.charted ?? data?.rows ?? [];
+  const fields = numericFields(store, node, charted);
   const search = (e) => {
     clearTimeout(typing);
     typing = setTimeout(() => e.target.isConnected && amend({ prefix: e.target.value || null, ...firstPage }), 200);
   };
+  const placeholder = node.key_fields.length > 1 ? node.key_fields.join(', ') : 'Begins with…';
   const bound = (name, example) => labelled(name, h('input', { name, value: params[name] ?? '', placeholder: example }));
-  const step = store.window ? stepOf(store) : 0;
+  const step = stepOf(store);
   const offered = ranges.filter((r) => !step || r === params.range || (millis(r) >= 3 * step && millis(r) <= maxWindows * step));
-  const chooseRange = (range) => go({ range: range || null, from: range === 'custom' ? data?.from : null, to: null, ...firstPage });
+  const shownFrom = data?.range.until == null ? null : moment(data.range.bounds.from);
+  const chooseRange = (range) => go({ range: range || null, from: range === 'custom' ? shownFrom : null, to: null, ...firstPage });
   return h('div.controls', null,
     params.key == null
-      ? labelled('Key', h('input', { id: 'search', type: 'search', value: params.prefix ?? '', placeholder: 'Begins with…', autocomplete: 'off', autocapitalize: 'off', oninput: search }))
-      : h('div.control', null, h('span', null, 'Key'),
-        h('a.button.chip', { href: changed({ key: null, key_base64: null, ...firstPage }), title: 'Show all keys' }, h('span.name', null, shown(params.key)), '✕')),
+      ? labelled('Key', h('input', { id: 'search', type: 'search', value: params.prefix ?? '', placeholder, autocomplete: 'off', autocapitalize: 'off', oninput: search }))
+      : h('div.control', { key: 'Key' }, h('span', null, 'Key'),
+        h('a.button.chip', { href: changed({ key: null, key_base64: null, ...firstPage }), title: 'Show all keys' }, h('span.name', null, clipped(params.key)), '✕')),
     store.window && labelled('Time', select('range',
       [['', step ? 'Last 60 windows' : `Last ${span(usualSpan(store))}`], ...offered.map((r) => [r, `Last ${r}`]), ['custom', 'From … to …']], params.range ?? '', chooseRange)),
     store.window && params.range === 'custom' && form('form.controls', (bounds) => go({ ...bounds, ...firstPage }),
-      bound('from', '-6h'), bound('to', '2026-03-01T12:00:00Z'), h('button', null, 'Show')),
-    fields.length > 0 && h('div.control.last', null, h('span', null, 'Field'), fieldPicker(fields, chosenField(store, node, data.charted, params))));
+      bound('from', '-6h'), bound('to', '2026-03-01 12:00'), h('button', null, 'Show')),
+    fields.length > 0 && h('div.control.last', null, h('span', null, 'Field'), fieldPicker(fields, chosenField(store, node, charted, params))));
 }
 
 function fieldPicker(fields, chosen) {
   if (fields.length > 5) return select('field', fields, chosen, (field) => go({ field }));
   return h('div.segments', { role: 'group', 'aria-label': 'Field' }, fields.map((field) =>
-    h('button', { 'aria-pressed': String(field === chosen), onclick: () => go({ field }) }, field)));
+    h('button', { key: field, 'aria-pressed': String(field === chosen), onclick: () => go({ field }) }, field)));
+}
+
+// rangeNotes says where the rows are not those that the controls suggest.
+function rangeNotes(store, params, { range: { ends }, earlier }) {
+  const silence = Date.now() - ends;
+  return [
+    silence > Math.max(stepOf(store), 60_000) && notice('plain', `This store has nothing newer than ${second(ends)} UTC, ${span(silence)} ago. The range ends there, not now.`),
+    earlier === null && notice('warn', 'Sessions that began before this range are not shown, as there are too many to search. Open a key to see all of its own.'),
+    params.restarted && notice('warn', 'The store has changed since you began to page through it, so these are its first rows again.'),
+  ];
 }
 
 const onlyKey = (row) => changed({ ...keyParams(row), prefix: null, ...firstPage });
 
-function chart(model, store, params, data, width) {
-  if (!data.rows?.length) {
-    return params.key != null || params.prefix || params.range === 'custom'
-      ? empty('No rows match', 'Try another key or time. Keys are matched from their beginning, and case counts.')
-      : empty('No rows yet', 'They appear here as records arrive. ', h('a', { href: link('pipeline') }, 'The pipeline'), ' shows how far records get.');
+function noRows(store, params, { lastSeen: row }) {
+  if (row) {
+    const around = { ...keyParams(row), prefix: null, range: 'custom', from: moment(startOf(row) - usualSpan(store)), to: null, ...firstPage };
+    const ago = Date.now() - endOf(row);
+    return empty('No rows in this range', clipped(row.key), ` was last seen ${ago > 0 ? `${span(ago)} ago, ` : ''}in the window `, windowColumn.show(row), ' UTC. ',
+      h('a', { href: changed(around) }, 'Show its last rows'));
   }
-  const field = chosenField(store, model.node(store.name), data.charted, params);
+  return params.key != null || params.prefix
+    ? empty('No rows match', 'Try another key. Keys are matched from their beginning, and are case-sensitive.')
+    : empty('No rows yet', 'They appear here as records arrive. ', h('a', { href: link('pipeline') }, 'The pipeline'), ' shows how far records get.');
+}
+
+function chart(model, store, params, data, width) {
+  if (!data.rows.length) return noRows(store, params, data);
+  const charted = data.charted ?? data.rows;
+  const field = chosenField(store, model.node(store.name), charted, params);
   if (field == null) return h('p.caption', null, 'These rows have no numbers to chart.');
-  const rows = data.charted.filter((row) => fieldOf(row, field) instanceof Exact);
+  const rows = charted.filter((row) => fieldOf(row, field) instanceof Exact);
   const byKey = Map.groupBy(rows, identity);
   const caption = (drawn) => h('p.caption', null,
     data.sampled ? `The ${counted(drawn, 'largest key')} among ${counted(data.sampled, 'row')} of a larger store. Search to see others.`
@@ -151,15 +140,18 @@ function chart(model, store, params, data, width) {
   const inOrder = leaders.map(identity).sort(); // so that a key keeps its colour when it is overtaken
   const series = leaders.map((leader) => ({
     name: leader.key, href: onlyKey(leader), colour: inOrder.indexOf(identity(leader)),
-    points: byKey.get(identity(leader)).map((row) => ({ time: startOf(row), value: fieldOf(row, field), open: model.isOpen(store.name, row) })),
+    points: byKey.get(identity(leader)).map((row) => ({
+      time: startOf(row), until: isSession(store) ? endOf(row) : startOf(row), value: fieldOf(row, field), open: model.isOpen(store.name, row),
+    })),
   }));
-  return [timeChart({ label: `${field} by window`, series, step: stepOf(store), width }), caption(series.length)];
+  const until = data.partial && !data.sampled ? null : data.range.until;
+  return [timeChart({ label: `${field} by window`, series, step: stepOf(store), until, width }), caption(series.length)];
 }
 
 const pages = (params, data) => data.partial && h('div.tools', null,
   h('span.faint', null, `${rowLimit.toLocaleString('en')} at a time`),
-  params.after != null && h('a.button', { href: changed(firstPage) }, 'First rows'),
-  data.next != null && h('a.button', { href: changed({ after: data.next, page: null }) }, 'Further rows'));
+  params.after != null && h('a.button', { key: 'first', href: changed(firstPage) }, 'First rows'),
+  data.next != null && h('a.button', { key: 'next', href: changed({ ...firstPage, after: data.next }) }, 'More rows'));
 
 function rowsTable(model, store, data) {
   const node = model.node(store.name);
@@ -169,5 +161,5 @@ function rowsTable(model, store, data) {
     store.window && { ...windowColumn, show: (row) => [windowColumn.show(row), model.isOpen(store.name, row) && badge('plain', 'open')] },
     ...fieldColumns(store, node, data.rows),
     { name: '', show: (row) => h('a.why', { href: why(row) }, 'Why?') },
-  ].filter(Boolean), store.window && !data.partial ? data.rows.toSorted((a, b) => startOf(b) - startOf(a)) : data.rows);
+  ].filter(Boolean), store.window && !data.partial ? data.rows.toSorted((a, b) => startOf(b) - startOf(a)) : data.rows, rowIdentity);
 }
