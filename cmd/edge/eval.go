@@ -25,7 +25,7 @@ type evalCommand struct {
 	Rejected string   `placeholder:"PATH" help:"Write rejected records to this file, as JSON lines."`
 	Memory   byteSize `default:"256MiB" help:"About how much memory to use. More state than that goes to a temporary file."`
 	encodingFlag
-	formatFlag
+	formatFlag `set:"formats=table, jsonl, csv, parquet"`
 	registryFlags
 }
 
@@ -34,9 +34,17 @@ type encodingFlag struct {
 	Encoding inputfile.Encoding `placeholder:"NAME" help:"The character encoding of the input files, such as windows-1251 or shift_jis. Default: UTF-8."`
 }
 
-// formatFlag is shared by the commands that print rows.
+// formatFlag is shared by the commands that print rows. Those that can write
+// Parquet add it to the variable formats.
 type formatFlag struct {
-	Format string `enum:"table,jsonl,csv," default:"" placeholder:"FORMAT" help:"table, jsonl or csv. Default: table on a terminal, else jsonl."`
+	Format string `enum:"${formats=table, jsonl, csv}," default:"" placeholder:"FORMAT" help:"One of ${formats=table, jsonl, csv}. Default: table on a terminal, else jsonl."`
+}
+
+func (f formatFlag) checkOutput(out io.Writer) error {
+	if f.Format == "parquet" && progress.IsTerminal(out) {
+		return wrongCall{errors.New("a terminal can't show Parquet: send it to a file, as with > rows.parquet")}
+	}
+	return nil
 }
 
 func (f formatFlag) formatFor(out io.Writer) string {
@@ -59,6 +67,9 @@ Examples:
 }
 
 func (c evalCommand) Run(ctx context.Context, term *terminal) (err error) {
+	if err := c.checkOutput(term.out); err != nil {
+		return err
+	}
 	p, err := plan.Load(c.File)
 	if err != nil {
 		return wrongCall{err}

@@ -29,8 +29,8 @@ type queryCommand struct {
 	Count    bool   `group:"Instead of the rows" xor:"mode" help:"Print their number."`
 	Watch    bool   `group:"Instead of the rows" xor:"mode" help:"Print them and then every change, until Ctrl-C."`
 
-	Stale bool `help:"Let a standby answer while an owner is away."`
-	remoteFlags
+	Stale       bool `help:"Let a standby answer while an owner is away."`
+	remoteFlags `set:"formats=table, jsonl, csv, parquet"`
 }
 
 // instant is a time as the HTTP API spells it.
@@ -98,6 +98,8 @@ func (c queryCommand) check() error {
 		return errors.New("--time-zone only aligns a rollup: add one, such as --rollup 1d")
 	case c.Watch && (keyRange || timeRange || c.Limit > 0 || c.Stale):
 		return errors.New("--watch takes a key or --prefix, and no range, --limit or --stale")
+	case c.Format == "parquet" && (c.Watch || c.Count):
+		return errors.New("--format parquet writes a file of rows: drop it, or --watch and --count")
 	case c.Count && c.Limit > 0:
 		return errors.New("--count counts all rows: drop --limit")
 	case c.Fresh && c.Stale:

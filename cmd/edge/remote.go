@@ -16,19 +16,27 @@ import (
 	"github.com/edge/edge/internal/codec/tabular"
 )
 
-// remoteFlags are shared by the commands that ask a running instance.
-type remoteFlags struct {
+// connectFlags say how to reach a running pipeline.
+type connectFlags struct {
 	URL     []string `default:"http://127.0.0.1:8080" help:"Any instance, or several separated by commas."`
 	Token   string   `placeholder:"TOKEN" help:"The access token. EDGE_TOKEN keeps it out of the list of processes."`
 	TLSCA   string   `name:"tls-ca" env:"EDGE_TLS_CA" placeholder:"PATH" help:"Trust the certificates in this PEM file, instead of the system's."`
 	TLSCert string   `name:"tls-cert" env:"EDGE_TLS_CERT" placeholder:"PATH" help:"A client certificate, for instances that ask for one."`
 	TLSKey  string   `name:"tls-key" env:"EDGE_TLS_KEY" placeholder:"PATH" help:"Its private key."`
-	Fresh   bool     `help:"First wait until all that the topics hold is processed."`
+}
+
+// remoteFlags are shared by the commands that ask a running instance.
+type remoteFlags struct {
+	connectFlags
+	Fresh bool `help:"First wait until all that the topics hold is processed."`
 	formatFlag
 }
 
 // ask connects, runs f, and puts its failure in the command line's terms.
 func (r remoteFlags) ask(term *terminal, f func(*client.Client, show.Printer) error) error {
+	if err := r.checkOutput(term.out); err != nil {
+		return err
+	}
 	c, err := r.connect()
 	if err != nil {
 		return wrongCall{err}
@@ -39,7 +47,10 @@ func (r remoteFlags) ask(term *terminal, f func(*client.Client, show.Printer) er
 	return explain(f(c, show.Printer{Out: term.out, Notes: term.err, Format: r.formatFor(term.out)}))
 }
 
-func (r remoteFlags) connect() (*client.Client, error) {
+func (r connectFlags) connect() (*client.Client, error) { return r.connectWithin(15 * time.Second) }
+
+// connectWithin returns a client that waits so long for a cluster that can't answer.
+func (r connectFlags) connectWithin(patience time.Duration) (*client.Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = &tls.Config{}
 	if r.TLSCA != "" {
@@ -59,7 +70,7 @@ func (r remoteFlags) connect() (*client.Client, error) {
 		}
 		transport.TLSClientConfig.Certificates = []tls.Certificate{pair}
 	}
-	config := client.Config{Token: strings.TrimSpace(r.Token), HTTPClient: &http.Client{Transport: transport}, Patience: 15 * time.Second}
+	config := client.Config{Token: strings.TrimSpace(r.Token), HTTPClient: &http.Client{Transport: transport}, Patience: patience}
 	for _, url := range r.URL {
 		url = strings.TrimSpace(url)
 		if !strings.Contains(url, "://") {

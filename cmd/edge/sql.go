@@ -10,8 +10,8 @@ import (
 )
 
 type sqlCommand struct {
-	Statement string `arg:"" help:"One SELECT in SQLite's dialect. - is standard input."`
-	remoteFlags
+	Statement   string `arg:"" help:"One SELECT in SQLite's dialect. - is standard input."`
+	remoteFlags `set:"formats=table, jsonl, csv, parquet"`
 }
 
 func (sqlCommand) Help() string {

@@ -38,7 +38,7 @@ type Job struct {
 	Memory int
 	// Only names the one node to print, if not all.
 	Only string
-	// Format is table, jsonl or csv.
+	// Format is table, jsonl, csv or parquet.
 	Format string
 
 	Results  io.Writer
@@ -67,8 +67,9 @@ func (j *Job) Check() error {
 	if n := j.Plan.Node(j.Only); n != nil && !n.Table && n.To == nil {
 		return fmt.Errorf("--only: the stream %s sends its records nowhere; give it `to: TOPIC` to see them", n.Name)
 	}
-	if shown := j.shown(); j.Format == "csv" && len(shown) > 1 {
-		return fmt.Errorf("a CSV file holds one node, and this pipeline prints %d: pick one, as in --only %s", len(shown), shown[0].Name)
+	file := map[string]string{"csv": "CSV", "parquet": "Parquet"}[j.Format]
+	if shown := j.shown(); file != "" && len(shown) > 1 {
+		return fmt.Errorf("a %s file holds one node, and this pipeline prints %d: pick one, as in --only %s", file, len(shown), shown[0].Name)
 	}
 	return nil
 }

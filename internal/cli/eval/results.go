@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/edge/edge/internal/cluster/local"
+	"github.com/edge/edge/internal/codec/parquet"
 	"github.com/edge/edge/internal/codec/tabular"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/engine/rowjson"
@@ -84,6 +85,10 @@ func (r *results) print(w io.Writer, format string, p *local.Pipeline) error {
 			if csv, err = tabular.NewCSV(out, columns(n)); err == nil {
 				err = r.tabulate(csv, n, p)
 			}
+		case "parquet":
+			file := parquet.NewWriter(out, columns(n))
+			err = r.tabulate(file, n, p)
+			file.Close()
 		default:
 			if i > 0 {
 				fmt.Fprintln(out)
@@ -123,7 +128,10 @@ func (r *results) tabulate(w tabular.Writer, n *plan.Node, p *local.Pipeline) er
 		}
 		return w.Write(cells)
 	})
-	return errors.Join(err, w.Flush())
+	if err != nil {
+		return err
+	}
+	return w.Flush()
 }
 
 // each visits a table's rows or a stream's records.

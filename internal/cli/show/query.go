@@ -147,7 +147,8 @@ func (p Printer) rows(rows iter.Seq2[row, error], info client.StoreInfo, limit i
 			break
 		}
 	}
-	if n > 0 || err == nil && p.Format == "csv" {
+	// A Parquet file of the rows before a failure would look whole.
+	if n > 0 && p.Format != "parquet" || err == nil && p.Format != "table" {
 		err = errors.Join(err, s.Flush())
 	}
 	if stale > 0 {

@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"github.com/edge/edge/client"
+	"github.com/edge/edge/internal/codec/parquet"
 	"github.com/edge/edge/internal/codec/tabular"
 	"github.com/edge/edge/internal/lang/value"
 )
@@ -16,7 +17,7 @@ import (
 // Printer writes results to Out, and remarks on them to Notes.
 type Printer struct {
 	Out, Notes io.Writer
-	// Format is table, jsonl or csv.
+	// Format is table, jsonl, csv or, except for a watch and the status, parquet.
 	Format string
 }
 
@@ -28,7 +29,11 @@ type sheet struct {
 
 func (p Printer) sheet(columns ...string) sheet {
 	s := sheet{out: bufio.NewWriter(p.Out)}
-	s.Writer, _ = tabular.New(s.out, p.Format, columns) // The buffer keeps a failure for Flush.
+	if p.Format == "parquet" {
+		s.Writer = parquet.NewWriter(s.out, columns)
+	} else {
+		s.Writer, _ = tabular.New(s.out, p.Format, columns) // The buffer keeps a failure for Flush.
+	}
 	return s
 }
 
@@ -47,7 +52,10 @@ func (p Printer) Result(r client.Result) error {
 	for _, warning := range r.Warnings {
 		fmt.Fprintln(p.Notes, "Warning:", tabular.Printable(warning))
 	}
-	s := p.sheet(distinct(r.Columns, p.Format == "jsonl")...)
+	if p.Format == "jsonl" {
+		r.Columns = tabular.Distinct(r.Columns)
+	}
+	s := p.sheet(r.Columns...)
 	for _, row := range r.Rows {
 		if len(row) != len(r.Columns) {
 			return errors.New("the answer has a row that doesn't match its columns")
@@ -65,17 +73,4 @@ func (p Printer) Result(r client.Result) error {
 		}
 	}
 	return s.Flush()
-}
-
-// distinct numbers the repeats of a name, as a reader of JSON keeps only one of them.
-func distinct(names []string, needed bool) (out []string) {
-	taken := map[string]bool{}
-	for _, name := range names {
-		unique := name
-		for n := 2; needed && taken[unique]; n++ {
-			unique = fmt.Sprintf("%s:%d", name, n)
-		}
-		out, taken[unique] = append(out, unique), true
-	}
-	return out
 }

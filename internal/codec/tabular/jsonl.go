@@ -1,6 +1,7 @@
 package tabular
 
 import (
+	"fmt"
 	"io"
 
 	"github.com/edge/edge/internal/lang/value"
@@ -19,6 +20,19 @@ func New(w io.Writer, format string, columns []string) (Writer, error) {
 		return lines, nil
 	}
 	return NewTable(w, columns), nil
+}
+
+// Distinct numbers the repeats of a name, for the formats that keep only one of them.
+func Distinct(names []string) (out []string) {
+	taken := map[string]bool{}
+	for _, name := range names {
+		unique := name
+		for n := 2; taken[unique]; n++ {
+			unique = fmt.Sprintf("%s:%d", name, n)
+		}
+		out, taken[unique] = append(out, unique), true
+	}
+	return out
 }
 
 type jsonLines struct {
