@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
 	"net/http"
@@ -22,6 +21,8 @@ type Watch struct {
 	Prefix string
 	// After is the [Event.Position] of an earlier watch of the same rows, to resume from.
 	After string
+	// Progress asks for events of that kind too.
+	Progress bool
 }
 
 // Kind says what an [Event] is.
@@ -39,6 +40,9 @@ const (
 	// Ready says that the copy is whole. It comes after the rows that follow a
 	// Reset, and after catching up on a new connection.
 	Ready Kind = "ready"
+	// Progress brings only a newer Position: after each commit's changes, and now and
+	// then while there are none. A watch that resumes from it repeats nothing.
+	Progress Kind = "progress"
 )
 
 // Event is one step of a watch.
@@ -57,7 +61,7 @@ func (s Store[V]) Watch(ctx context.Context, w Watch) iter.Seq2[Event[V], error]
 		r := s.request(ctx, "/watch", Filter{Keys: w.Keys, Prefix: w.Prefix})
 		r.params.Del("stale")
 		r.stream = true
-		stream := eventReader[V]{store: s.name, position: w.After, yield: yield}
+		stream := eventReader[V]{store: s.name, position: w.After, progress: w.Progress, yield: yield}
 		for pause := firstPause; ; pause = min(2*pause, lastPause) {
 			r.header = http.Header{"Accept": {"text/event-stream"}, "Last-Event-Id": {stream.position}}
 			start := time.Now()
@@ -93,6 +97,8 @@ var errStopped = errors.New("the loop over the watch has ended")
 type eventReader[V any] struct {
 	store    string
 	position string
+	progress bool
+	rows     rowDecoder[V]
 	yield    func(Event[V], error) bool
 }
 
@@ -109,6 +115,9 @@ func (e *eventReader[V]) read(resp *http.Response) error {
 		}
 		line = bytes.TrimRight(line, "\r\n")
 		if len(line) == 0 {
+			if kind == "" && id != e.position && e.progress {
+				kind = Progress
+			}
 			e.position = id
 			if err := e.dispatch(kind, data); err != nil {
 				return err
@@ -130,21 +139,11 @@ func (e *eventReader[V]) read(resp *http.Response) error {
 func (e *eventReader[V]) dispatch(kind Kind, data []byte) error {
 	event := Event[V]{Kind: kind, Position: e.position}
 	switch kind {
-	case Reset, Ready:
+	case Reset, Ready, Progress:
 	case Put, Delete:
-		var wire struct {
-			wireRow
-			Start *time.Time `json:"window_start"`
-		}
-		err := decode(data, &wire)
-		if err != nil {
-			return fmt.Errorf("a garbled event of %s: %w", e.store, err)
-		}
-		if event.Row, err = rowOf[V](e.store, wire.wireRow, wire.Start != nil, 0); err != nil {
+		var err error
+		if event.Row, err = e.rows.decode(e.store, kind, data); err != nil {
 			return err
-		}
-		if wire.Start != nil {
-			event.Start = *wire.Start
 		}
 	default:
 		return nil
