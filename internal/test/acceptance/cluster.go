@@ -32,7 +32,7 @@ type Cluster struct {
 	// Path is where the API is mounted on its server, such as "/edge".
 	Path string
 
-	t      *testing.T
+	t      testing.TB
 	prefix string
 }
 
@@ -40,7 +40,7 @@ var globalNames = regexp.MustCompile(`(?m)^(name: |[ \t]+topic: |[ \t]+to: )([\w
 
 // NewCluster prepares a pipeline whose file is in block style. No topic exists
 // yet, and no instance runs.
-func NewCluster(t *testing.T, pipeline string) *Cluster {
+func NewCluster(t testing.TB, pipeline string) *Cluster {
 	env := testenv.Services(t)
 	c := &Cluster{Env: env, t: t, prefix: env.Name("test") + "-"}
 	c.Edit(pipeline)

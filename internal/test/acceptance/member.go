@@ -22,7 +22,7 @@ type Member struct {
 	// Cable is its link to Kafka.
 	Cable clustertest.Cable
 
-	t      *testing.T
+	t      testing.TB
 	server *httptest.Server
 }
 
