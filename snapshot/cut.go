@@ -217,3 +217,14 @@ func (r *Repository) Manifests(ctx context.Context, c Cut) ([]Manifest, error) {
 	}
 	return manifests, nil
 }
+
+// Has reports whether a pipeline has any snapshot, in a cut or not.
+func (r *Repository) Has(ctx context.Context, pipeline string) (bool, error) {
+	partitions, err := r.partitionFolders(ctx, pipeline)
+	for _, p := range partitions {
+		if names, err := r.Partition(pipeline, p).manifestNames(ctx); err != nil || len(names) > 0 {
+			return err == nil, err
+		}
+	}
+	return false, err
+}

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/edge/edge/internal/kafka/kafkaconfig"
 )
@@ -39,4 +42,13 @@ func (f kafkaFlags) kafkaSource() kafkaconfig.Source {
 // kafka checks the flags, and reads their files.
 func (f kafkaFlags) kafka(log *slog.Logger) (*kafkaconfig.Connection, error) {
 	return kafkaconfig.Load(f.kafkaSource(), log)
+}
+
+// checkedKafka returns the options of a client, once a broker has answered.
+func (f kafkaFlags) checkedKafka(ctx context.Context, term *terminal) ([]kgo.Opt, error) {
+	kafka, err := f.kafka(logFlags{}.logger(term.err, slog.LevelWarn))
+	if err != nil {
+		return nil, wrongCall{err}
+	}
+	return append(kafka.Options, kgo.SeedBrokers(kafka.Brokers...)), kafka.Check(ctx)
 }

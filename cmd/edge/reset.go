@@ -3,12 +3,9 @@ package main
 import (
 	"context"
 	"errors"
-	"log/slog"
-
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/edge/edge/internal/cli/reset"
+	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/snapshot"
 )
@@ -39,19 +36,16 @@ func (c resetCommand) Run(ctx context.Context, term *terminal) error {
 	if c.DeleteSnapshots && c.Snapshots == "" {
 		return wrongCall{errors.New("--delete-snapshots needs --snapshots, to say where they are")}
 	}
-	kafka, err := c.kafka(logFlags{}.logger(term.err, slog.LevelWarn))
+	kafka, err := c.checkedKafka(ctx, term)
 	if err != nil {
-		return wrongCall{err}
-	}
-	if err := kafka.Check(ctx); err != nil {
 		return err
 	}
-	client, err := kgo.NewClient(append(kafka.Options, kgo.SeedBrokers(kafka.Brokers...), reset.FreshMetadata)...)
+	client, err := broker.Dial(kafka)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	job := reset.Job{Plan: p, Admin: kadm.NewClient(client), Out: term.err}
+	job := reset.Job{Plan: p, Kafka: client.Client, Out: term.err}
 	if !c.Yes {
 		job.Answers = term.in
 	}

@@ -78,6 +78,7 @@ type Instance struct {
 	closeErr            error
 
 	appender appender
+	unsure   bool        // whether this may be a lost pipeline, started from nothing
 	settled  atomic.Bool // it has been ready once
 
 	// mu guards what follows, and the slots' fields. It is never held during a
@@ -113,7 +114,7 @@ func Start(ctx context.Context, config Config) (_ *Instance, err error) {
 	if err := i.connect(ctx); err != nil {
 		return nil, err
 	}
-	partitions, err := partition.EnsureTopics(ctx, i.admin, config.Plan, config.ReplicationFactor)
+	partitions, err := i.openTopics(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -147,6 +148,7 @@ func Start(ctx context.Context, config Config) (_ *Instance, err error) {
 		i.running.Go(func() { i.tend(s) })
 	}
 	i.publishing.Go(func() { i.publishOffsets(i.stopPublishing) })
+	go i.settleDoubt()
 	return i, nil
 }
 

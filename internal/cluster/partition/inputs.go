@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edge/edge/internal/cluster/safeguard"
 	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/internal/kafka/fetch"
 	"github.com/edge/edge/internal/plan"
@@ -151,6 +152,10 @@ func (o *owner) beginInbox(ctx context.Context) error {
 	defer func() { c.Seek(c.Start) }()
 	if c.Start > 0 {
 		return o.lostChangelog()
+	}
+	// The instance has checked at its start, and deals with a silent bucket. Kafka may have been replaced since.
+	if err := safeguard.CheckNotLost(ctx, o.cluster, o.cfg.Plan, o.cfg.Snapshots); err != nil && !errors.Is(err, safeguard.ErrUnsure) {
+		return err
 	}
 	probe := *c
 	r := o.newReader(ctx, o.cluster, []*fetch.Cursor{&probe}, c.Topic)

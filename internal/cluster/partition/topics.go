@@ -15,7 +15,8 @@ import (
 
 const (
 	maxDefaultPartitions = 16
-	maxPartitions        = 64
+	// MaxPartitions is the most that a pipeline can have.
+	MaxPartitions = 64
 )
 
 // EnsureTopics checks that p's sources exist, creates the topics that it writes
@@ -41,9 +42,9 @@ func EnsureTopics(ctx context.Context, adm *kadm.Client, p *plan.Plan, replicati
 	case err != nil:
 		return 0, err
 	case p.Partitions != 0 && p.Partitions != n:
-		return 0, fmt.Errorf("the pipeline asks for %d partitions, but topic %q has fixed them at %d: set `partitions: %[3]d`, give the pipeline a new name, or start over with `edge reset`", p.Partitions, p.Changelog(), n)
-	case n > maxPartitions:
-		return 0, fmt.Errorf("topic %q has %d partitions, and a pipeline can have at most %d: create it again with fewer", p.Changelog(), n, maxPartitions)
+		return 0, fmt.Errorf("the pipeline asks for %d partitions, but topic %q has fixed them at %d: set `partitions: %[3]d`, or stop the pipeline and change their number with `edge resize`, or start over with `edge reset`", p.Partitions, p.Changelog(), n)
+	case n > MaxPartitions:
+		return 0, fmt.Errorf("topic %q has %d partitions, and a pipeline can have at most %d: create it again with fewer", p.Changelog(), n, MaxPartitions)
 	}
 	inboxes, err := t.Ensure(ctx, p.Shuffle(), n,
 		t.Internal(map[string]string{"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}), checkShuffle)

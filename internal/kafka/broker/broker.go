@@ -45,6 +45,8 @@ func (id TopicID) String() string { return base64.RawURLEncoding.EncodeToString(
 type Topic struct {
 	ID      TopicID
 	Leaders []Leader // by partition
+	// Replicas is the most that a partition has.
+	Replicas int
 }
 
 // Leader is the broker that leads a partition, or [None].
@@ -75,6 +77,7 @@ func (c Client) Describe(ctx context.Context, topics ...string) (map[string]Topi
 		}
 		info := Topic{ID: t.TopicID, Leaders: slices.Repeat([]Leader{{Broker: None}}, len(t.Partitions))}
 		for _, part := range t.Partitions {
+			info.Replicas = max(info.Replicas, len(part.Replicas))
 			if part.Partition >= 0 && int(part.Partition) < len(info.Leaders) {
 				info.Leaders[part.Partition] = Leader{part.Leader, part.LeaderEpoch}
 			}

@@ -98,21 +98,12 @@ func (t *Maker) partitions(ctx context.Context, topic string) (int, error) {
 func (t *Maker) Ensure(ctx context.Context, topic string, partitions int, s Settings, check func(Settings) error) (int, error) {
 	n := len(t.known[topic].Partitions)
 	if n == 0 {
-		configs := map[string]*string{}
-		for name, value := range s {
-			configs[name] = &value
-		}
-		resp, err := t.adm.CreateTopic(ctx, int32(partitions), int16(t.replicas), configs, topic)
-		switch {
+		switch _, err := t.create(ctx, topic, int32(partitions), s); {
 		case err == nil:
 			// The brokers hear of it a moment after the controller.
 			return partitions, whileUnknown(ctx, func() error { _, err := t.partitions(ctx, topic); return err })
-		case errors.Is(err, kerr.InvalidReplicationFactor):
-			return 0, fmt.Errorf("cannot create topic %q with %d replicas: change --replication-factor: %w", topic, t.replicas, err)
-		case broker.Denied(err):
-			return 0, fmt.Errorf("%w; or create the topic in advance, as `edge check` describes", broker.TopicError(err, "Create", topic))
 		case !errors.Is(err, kerr.TopicAlreadyExists):
-			return 0, fmt.Errorf("create topic %q: %w %s", topic, err, resp.ErrMessage)
+			return 0, err
 		}
 		// Another instance was first, and the brokers may not all know yet.
 		if err := whileUnknown(ctx, func() (err error) { n, err = t.partitions(ctx, topic); return err }); err != nil {
@@ -129,6 +120,23 @@ func (t *Maker) Ensure(ctx context.Context, topic string, partitions int, s Sett
 		return 0, fmt.Errorf("topic %q is not safe to use: %w", topic, err)
 	}
 	return n, nil
+}
+
+func (t *Maker) create(ctx context.Context, topic string, partitions int32, s Settings) (broker.TopicID, error) {
+	configs := map[string]*string{}
+	for name, value := range s {
+		configs[name] = &value
+	}
+	resp, err := t.adm.CreateTopic(ctx, partitions, int16(t.replicas), configs, topic)
+	switch {
+	case errors.Is(err, kerr.InvalidReplicationFactor):
+		err = fmt.Errorf("cannot create topic %q with %d replicas: change --replication-factor: %w", topic, t.replicas, err)
+	case broker.Denied(err):
+		err = fmt.Errorf("%w; or create the topic in advance, as `edge check` describes", broker.TopicError(err, "Create", topic))
+	case err != nil:
+		err = fmt.Errorf("create topic %q: %w %s", topic, err, resp.ErrMessage)
+	}
+	return broker.TopicID(resp.ID), err
 }
 
 func whileUnknown(ctx context.Context, ask func() error) error {

@@ -4,8 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/edge/edge/aggregator"
 	"github.com/edge/edge/internal/cli/reset"
 	"github.com/edge/edge/internal/plan"
@@ -53,7 +51,7 @@ func TestAPipelineChangesAndIsReset(t *testing.T) {
 		t.Errorf("/stores doesn't say since when n counts: %s", stores)
 	}
 
-	job := reset.Job{Plan: must(plan.Parse("bank.yaml", []byte(c.Text), nil)), Admin: kadm.NewClient(c.Client(reset.FreshMetadata)), Out: t.Output()}
+	job := reset.Job{Plan: must(plan.Parse("bank.yaml", []byte(c.Text), nil)), Kafka: c.Client(), Out: t.Output()}
 	if err := job.Run(t.Context()); err == nil || !strings.Contains(err.Error(), "is running") {
 		t.Fatalf("resetting a running pipeline gave %v", err)
 	}

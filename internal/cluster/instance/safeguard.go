@@ -1,0 +1,61 @@
+package instance
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/edge/edge/internal/cluster/partition"
+	"github.com/edge/edge/internal/cluster/safeguard"
+	"github.com/edge/edge/internal/kafka/broker"
+)
+
+// recheckInterval is how often a bucket that was silent at the start is asked again.
+const recheckInterval = time.Second
+
+// openTopics creates the topics that are missing, unless Kafka has lost the
+// pipeline or a recovery is half done. It sets i.unsure if the bucket can't tell yet.
+func (i *Instance) openTopics(ctx context.Context) (partitions int32, err error) {
+	c, p, snapshots := broker.Client{Client: i.client}, i.config.Plan, i.config.Snapshots
+	if err = safeguard.CheckUnlocked(ctx, c, p); err == nil {
+		err = safeguard.CheckNotLost(ctx, c, p, snapshots)
+	}
+	// A missing right is better explained by the checks that follow.
+	if i.unsure = errors.Is(err, safeguard.ErrUnsure); err != nil && !i.unsure && !broker.Denied(err) {
+		return 0, err
+	}
+	doubt := err
+	if partitions, err = partition.EnsureTopics(ctx, i.admin, p, i.config.ReplicationFactor); err != nil || snapshots == nil {
+		return partitions, err
+	}
+	if i.unsure {
+		i.config.Log.Warn("starting from nothing; this instance will stop serving if the bucket turns out to have snapshots", "error", doubt)
+		_ = safeguard.MarkUnchecked(ctx, c, p) // It is refused if another instance has joined, which has then done it.
+		return partitions, nil
+	}
+	unchecked, err := safeguard.Unchecked(ctx, c, p)
+	if unchecked {
+		err = safeguard.CheckFirstRun(ctx, c, p, snapshots)
+	}
+	if i.unsure = errors.Is(err, safeguard.ErrUnsure); i.unsure || broker.Denied(err) {
+		err = nil
+	}
+	return partitions, err
+}
+
+// settleDoubt asks the bucket until it answers, and closes the instance, with no
+// snapshot, if this run should not have begun.
+func (i *Instance) settleDoubt() {
+	for i.unsure && i.life.Err() == nil {
+		err := safeguard.CheckFirstRun(i.life, broker.Client{Client: i.client}, i.config.Plan, i.config.Snapshots)
+		if _, lost := errors.AsType[broker.StopError](err); lost {
+			i.config.Log.Error("serving nothing", "error", err)
+			now, cancel := context.WithCancel(i.life)
+			cancel()
+			_ = i.Close(now) // It can only fail.
+			return
+		}
+		i.unsure = err != nil
+		broker.Sleep(i.life, recheckInterval)
+	}
+}

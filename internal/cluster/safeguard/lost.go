@@ -1,0 +1,103 @@
+package safeguard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/edge/edge/internal/kafka/broker"
+	"github.com/edge/edge/internal/kafka/topics"
+	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/snapshot"
+)
+
+// bucketTimeout is how long a silent bucket can delay a first run.
+const bucketTimeout = 2 * time.Second
+
+// resetNote is the metadata of the group's offsets after a reset. Kafka is all
+// that a reset is sure to reach, and the next run overwrites it by committing.
+const resetNote = "edge reset"
+
+// ErrUnsure means that Kafka has no state, and the bucket didn't say whether it ever had.
+var ErrUnsure = errors.New("cannot tell a first run from a lost pipeline, as the bucket doesn't answer")
+
+// MarkReset notes that the pipeline is meant to start from nothing. It reports
+// false if there is no source topic to hang the note on.
+func MarkReset(ctx context.Context, c broker.Client, p *plan.Plan) (bool, error) {
+	var offsets kadm.Offsets
+	for _, topic := range p.Topics() {
+		if _, found, err := topics.Find(ctx, c, topic); err != nil {
+			return false, err
+		} else if found {
+			offsets.Add(kadm.Offset{Topic: topic, At: -1, LeaderEpoch: -1, Metadata: resetNote})
+		}
+	}
+	if len(offsets) == 0 {
+		return false, nil
+	}
+	if err := kadm.NewClient(c.Client).CommitAllOffsets(ctx, p.Name, offsets); err != nil {
+		return false, fmt.Errorf("noting the reset in the group %q: %w", p.Name, err)
+	}
+	return true, nil
+}
+
+// noted reports whether one of the group's offsets has a note.
+func noted(ctx context.Context, c broker.Client, p *plan.Plan, note string) (found bool, err error) {
+	offsets, err := kadm.NewClient(c.Client).FetchOffsets(ctx, p.Name)
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, fmt.Errorf("reading the offsets of the group %q: %w", p.Name, err)
+	}
+	offsets.Each(func(o kadm.OffsetResponse) { found = found || o.Metadata == note })
+	return found, nil
+}
+
+// blank reports whether Kafka holds nothing of the pipeline's state, and wasn't reset.
+// A changelog that is lost alone is found by its partitions, which look at their inboxes.
+func blank(ctx context.Context, c broker.Client, p *plan.Plan) (bool, error) {
+	empty := func() (bool, error) {
+		for _, topic := range []string{p.Changelog(), p.Shuffle()} {
+			if used, err := topics.Used(ctx, c, topic); used || err != nil {
+				return false, err
+			}
+		}
+		return true, nil
+	}
+	if ok, err := empty(); !ok {
+		return false, err
+	}
+	if reset, err := noted(ctx, c, p, resetNote); reset || err != nil {
+		return false, err
+	}
+	return empty() // Another instance may have committed, and overwritten the note.
+}
+
+// CheckNotLost fails if the bucket has snapshots of a pipeline of which Kafka has nothing.
+// A [broker.StopError] is that verdict, and [ErrUnsure] is none.
+func CheckNotLost(ctx context.Context, c broker.Client, p *plan.Plan, snapshots *snapshot.Repository) error {
+	if snapshots == nil {
+		return nil
+	}
+	if ok, err := blank(ctx, c, p); !ok {
+		return err
+	}
+	listing, cancel := context.WithTimeout(ctx, bucketTimeout)
+	defer cancel()
+	found, err := snapshots.Has(listing, p.Name)
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w: %w", ErrUnsure, err)
+	} else if !found {
+		return err
+	}
+	// They may be those of another instance's first commits, a moment ago.
+	if ok, err := blank(ctx, c, p); !ok {
+		return err
+	}
+	return broker.Stopf("the bucket has snapshots of %q, but this Kafka has none of its state: the topic %q is missing or empty. "+
+		"Check --brokers. If Kafka has lost it, bring it back from the bucket with `edge recover`, or start from nothing with `edge reset`", p.Name, p.Changelog())
+}
