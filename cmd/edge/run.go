@@ -23,9 +23,10 @@ type runCommand struct {
 
 	Snapshots        string        `group:"State" placeholder:"URL" help:"s3://BUCKET/PREFIX or a directory. Without it, a lost disk is rebuilt from Kafka alone."`
 	SnapshotInterval time.Duration `group:"State" default:"5m" help:"The longest that a change goes without a snapshot."`
-	StateDir         string        `group:"State" default:"edge-state" help:"Where the SQLite files are cached. Each instance needs its own."`
-	Standbys         int           `group:"State" default:"0" help:"Warm copies of each partition on other instances, for a quick failover."`
-	Memory           byteSize      `group:"State" default:"1GiB" help:"The process's memory budget, however large the state."`
+	retentionFlags
+	StateDir string   `group:"State" default:"edge-state" help:"Where the SQLite files are cached. Each instance needs its own."`
+	Standbys int      `group:"State" default:"0" help:"Warm copies of each partition on other instances, for a quick failover."`
+	Memory   byteSize `group:"State" default:"1GiB" help:"The process's memory budget, however large the state."`
 	s3Flags
 
 	Listen    httpserver.Address `group:"HTTP" default:"127.0.0.1:8080" help:"The address to serve queries on."`
@@ -108,6 +109,9 @@ func (c *runCommand) config(log *slog.Logger) (aggregator.Config, error) {
 		Standbys: c.Standbys, CommitInterval: c.CommitInterval, Memory: int64(c.Memory),
 		ReplicationFactor: c.ReplicationFactor, AcceptDataLoss: c.AcceptDataLoss, SchemaRegistry: c.registry(),
 		Proxy: c.Route == "proxy", Ingest: c.Ingest, Access: aggregator.Access(c.accessConfig()), Log: log,
+	}
+	if err := c.keepIn(&config.S3); err != nil {
+		return config, err
 	}
 	kafka := c.kafkaSource()
 	config.Brokers, config.KafkaConfig, config.Kafka = kafka.Brokers, kafka.File, kafka.Properties

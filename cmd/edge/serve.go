@@ -13,9 +13,10 @@ import (
 )
 
 type serveCommand struct {
-	File string `arg:"" help:"The pipeline file."`
-	bucketFlags
-	Refresh  time.Duration `default:"10s" help:"How often to look for newer snapshots."`
+	File string `arg:"" optional:"" help:"The pipeline file. Default: the one stored with each cut."`
+	archiveFlags
+	At       instant       `placeholder:"TIME" help:"Serve the newest cut from before this time, and stay there: RFC 3339, epoch milliseconds, or relative, as -1h."`
+	Refresh  time.Duration `default:"10s" help:"How often to look for a newer cut."`
 	StateDir string        `placeholder:"DIR" help:"Where to keep the files while it runs. Default: the temporary directory."`
 	Memory   byteSize      `default:"1GiB" help:"The process's memory budget, however large the state."`
 
@@ -26,15 +27,29 @@ type serveCommand struct {
 }
 
 func (serveCommand) Help() string {
-	return `Answers are as old as the snapshots. Any number of these may run, beside the pipeline or without it.
+	return `Each answer comes from one cut, whose time is in its header Edge-Cut. Any number of these may run, beside the pipeline or without it.
 
-Example:
+Examples:
 
-  edge serve shop.yaml --snapshots s3://backups/edge`
+  edge serve --snapshots s3://backups/edge
+  edge serve --snapshots s3://backups/edge --at 2025-03-01T00:00:00Z`
+}
+
+// plan loads the file, if there is one, which then names the pipeline.
+func (c *serveCommand) plan() (*plan.Plan, error) {
+	if c.File == "" {
+		return nil, nil
+	}
+	p, err := plan.Load(c.File)
+	if err != nil {
+		return nil, err
+	}
+	c.Name = p.Name
+	return p, nil
 }
 
 func (c *serveCommand) Run(ctx context.Context, term *terminal) error {
-	p, err := plan.Load(c.File)
+	p, err := c.plan()
 	if err != nil {
 		return wrongCall{err}
 	}
@@ -52,18 +67,19 @@ func (c *serveCommand) Run(ctx context.Context, term *terminal) error {
 		c.Advertise = server.URL()
 	}
 
-	a, err := archive.Open(ctx, c.Snapshots, c.s3Options(), p.Name)
+	a, err := c.open(ctx)
 	if err != nil {
 		return err
 	}
 	replica, err := a.Follow(ctx, archive.ReplicaConfig{
-		Plan: p, URL: c.Advertise, Dir: c.StateDir, Memory: int(c.Memory / 2), Refresh: c.Refresh, Log: log,
+		Plan: p, URL: c.Advertise, Dir: c.StateDir, Memory: int(c.Memory / 2), At: c.At.Time, Refresh: c.Refresh,
+		API: api.Options{Guard: guard, Log: log}, Log: log,
 	})
 	if err != nil {
 		return err
 	}
-	failed := server.Serve(api.New(replica, api.Options{Guard: guard, Log: log}), log)
-	log.Info("serving snapshots", "pipeline", p.Name, "url", c.Advertise)
+	failed := server.Serve(replica, log)
+	log.Info("serving snapshots", "pipeline", a.Name(), "url", c.Advertise)
 	select {
 	case <-ctx.Done():
 	case err = <-failed:

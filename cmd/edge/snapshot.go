@@ -2,14 +2,16 @@ package main
 
 import (
 	"context"
+	"errors"
 
 	"github.com/edge/edge/internal/cli/archive"
+	"github.com/edge/edge/snapshot"
 )
 
 type snapshotCommand struct {
-	List   snapshotListCommand   `cmd:"" help:"List the snapshots."`
-	Get    snapshotGetCommand    `cmd:"" help:"Write each partition's snapshot as a plain SQLite file."`
-	Verify snapshotVerifyCommand `cmd:"" help:"Download the snapshots, and check every byte and row."`
+	List   snapshotListCommand   `cmd:"" help:"List the cuts: the snapshots of all partitions at one moment."`
+	Get    snapshotGetCommand    `cmd:"" help:"Write a cut as plain SQLite files, one for each partition."`
+	Verify snapshotVerifyCommand `cmd:"" help:"Download the cuts, and check every byte and row."`
 }
 
 func (snapshotCommand) Help() string {
@@ -20,6 +22,24 @@ Examples:
   edge snapshot list --snapshots s3://backups/edge
   edge snapshot get --snapshots s3://backups/edge --out shop --at -1h
   sqlite3 shop/0.sqlite 'SELECT * FROM revenue'`
+}
+
+// retentionFlags say which cuts an instance leaves in the bucket.
+type retentionFlags struct {
+	SnapshotKeepLast   int `group:"State" default:"3" placeholder:"3" help:"Keep this many of the newest cuts, which are snapshots of all partitions at one moment."`
+	SnapshotKeepHourly int `group:"State" default:"0" help:"Also keep the newest cut of each of the last so many hours that have one."`
+	SnapshotKeepDaily  int `group:"State" default:"0" help:"Also keep the newest cut of each of the last so many days that have one, in UTC."`
+}
+
+func (f retentionFlags) keepIn(o *snapshot.Options) error {
+	if f.SnapshotKeepLast < 1 {
+		return errors.New("--snapshot-keep-last must be 1 or more, since restores start from the newest cut")
+	}
+	if f.SnapshotKeepHourly < 0 || f.SnapshotKeepDaily < 0 {
+		return errors.New("--snapshot-keep-hourly and --snapshot-keep-daily must be 0 or more")
+	}
+	o.Keep, o.KeepHourly, o.KeepDaily = f.SnapshotKeepLast, f.SnapshotKeepHourly, f.SnapshotKeepDaily
+	return nil
 }
 
 // bucketFlags are shared by the commands that only read snapshots.
@@ -53,7 +73,7 @@ func (c snapshotListCommand) Run(ctx context.Context, term *terminal) error {
 type snapshotGetCommand struct {
 	archiveFlags
 	Out string  `required:"" placeholder:"DIR" help:"Where to write 0.sqlite, 1.sqlite and so on. Files of those names are replaced."`
-	At  instant `placeholder:"TIME" help:"Take the newest from before this time: RFC 3339, epoch milliseconds, or relative, as -1h."`
+	At  instant `placeholder:"TIME" help:"Take the newest cut from before this time: RFC 3339, epoch milliseconds, or relative, as -1h."`
 }
 
 func (c snapshotGetCommand) Run(ctx context.Context, term *terminal) error {
@@ -66,7 +86,7 @@ func (c snapshotGetCommand) Run(ctx context.Context, term *terminal) error {
 
 type snapshotVerifyCommand struct {
 	archiveFlags
-	Newest bool `help:"Check only each partition's newest snapshot."`
+	Newest bool `help:"Check only the newest cut, and each partition's newest snapshot."`
 }
 
 func (c snapshotVerifyCommand) Run(ctx context.Context, term *terminal) error {

@@ -26,13 +26,18 @@ type Archive struct {
 // errIncomplete means that no usable set of snapshots covers every partition.
 var errIncomplete = errors.New("the snapshots are incomplete")
 
-// Open finds a pipeline's snapshots. Its name may be empty if the location holds just one's.
-func Open(ctx context.Context, location string, o snapshot.Options, name string) (*Archive, error) {
+// OpenExisting opens a bucket, or a directory that is there.
+func OpenExisting(ctx context.Context, location string, o snapshot.Options) (*snapshot.Repository, error) {
 	// A mistyped directory must not be created.
 	if _, err := os.Stat(location); err != nil && !strings.Contains(location, "://") {
 		return nil, fmt.Errorf("--snapshots is neither s3://BUCKET/PREFIX nor a directory: %w", err)
 	}
-	r, err := snapshot.Open(ctx, location, o)
+	return snapshot.Open(ctx, location, o)
+}
+
+// Open finds a pipeline's snapshots. Its name may be empty if the location holds just one's.
+func Open(ctx context.Context, location string, o snapshot.Options, name string) (*Archive, error) {
+	r, err := OpenExisting(ctx, location, o)
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +54,9 @@ func Open(ctx context.Context, location string, o snapshot.Options, name string)
 	}
 	return &Archive{r, cmp.Or(name, names[0])}, nil
 }
+
+// Name returns the pipeline's.
+func (a *Archive) Name() string { return a.name }
 
 // Entry is one snapshot of one partition.
 type Entry struct {
@@ -80,8 +88,8 @@ func (a *Archive) list(ctx context.Context) (entries []Entry, unusable []error, 
 
 func (a *Archive) series(p int32) *snapshot.Series { return a.repository.Partition(a.name, p) }
 
-// choose returns each partition's snapshots up to a time, newest first; the zero
-// time sets no limit. All come from one run of the pipeline, the latest that has
+// choose is for snapshots that belong to no cut. It returns each partition's up
+// to a time, newest first; the zero time sets no limit. All come from one run of the pipeline, the latest that has
 // some of every partition: rows from before and after a reset must not be mixed.
 func choose(entries []Entry, until time.Time) ([][]Entry, error) {
 	runs, latest := map[string][][]Entry{}, map[string]time.Time{}

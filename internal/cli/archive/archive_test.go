@@ -16,7 +16,6 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/internal/serve/api"
 	"github.com/edge/edge/internal/test/acceptance"
 	"github.com/edge/edge/internal/test/clustertest"
 	"github.com/edge/edge/snapshot"
@@ -156,10 +155,9 @@ func TestServeFollowsNewerSnapshots(t *testing.T) {
 	replica, err := b.archive().Follow(t.Context(), config)
 	check(t, err)
 	defer replica.Close()
-	handler := api.New(replica, api.Options{})
 	get := func(path string) *httptest.ResponseRecorder {
 		response := httptest.NewRecorder()
-		handler.ServeHTTP(response, httptest.NewRequest("GET", config.URL+path, nil))
+		replica.ServeHTTP(response, httptest.NewRequest("GET", config.URL+path, nil))
 		return response
 	}
 	total := func() (total int) {

@@ -13,7 +13,7 @@ import (
 	"github.com/edge/edge/routing"
 )
 
-// This file makes a Replica a backend of the HTTP API.
+// This file makes a view a backend of the HTTP API.
 
 // errNoKafka answers whatever needs the running pipeline.
 var errNoKafka error = noKafka{}
@@ -25,46 +25,40 @@ func (noKafka) Error() string {
 }
 func (noKafka) Unwrap() error { return errors.ErrUnsupported }
 
-func (r *Replica) Plan() *plan.Plan         { return r.config.Plan }
-func (r *Replica) URL() string              { return r.config.URL }
-func (r *Replica) Ready() bool              { return true }
-func (r *Replica) Changed() <-chan struct{} { return nil }
+func (v *view) Plan() *plan.Plan         { return v.plan }
+func (v *view) URL() string              { return v.replica.config.URL }
+func (v *view) Ready() bool              { return true }
+func (v *view) Changed() <-chan struct{} { return nil }
 
-func (r *Replica) Partitions() int32 {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return int32(len(r.copies))
+func (v *view) Partitions() int32 {
+	return int32(len(v.copies))
 }
 
-func (r *Replica) Table() routing.Table {
-	self, n := []string{r.config.URL}, int(r.Partitions())
+func (v *view) Table() routing.Table {
+	self, n := []string{v.replica.config.URL}, int(v.Partitions())
 	return routing.Table{Owners: slices.Repeat(self, n), Standbys: make([][]string, n), Instances: self}
 }
 
-func (r *Replica) Read(p int32, _ bool, f func(store.View) error) error {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	if p < 0 || int(p) >= len(r.copies) {
+func (v *view) Read(p int32, _ bool, f func(store.View) error) error {
+	if p < 0 || int(p) >= len(v.copies) {
 		return partition.ErrNotReady
 	}
-	return f(r.copies[p].store)
+	return f(v.copies[p].store)
 }
 
-func (r *Replica) Status() (all []partition.Status) {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	for _, c := range r.copies {
+func (v *view) Status() (all []partition.Status) {
+	for p, e := range v.entries {
 		all = append(all, partition.Status{
-			Partition: c.Partition, State: partition.Running, Checkpoint: c.store.Checkpoint(), FileSize: c.Size,
+			Partition: e.Partition, State: partition.Running, Checkpoint: v.copies[p].store.Checkpoint(), FileSize: e.Size,
 			Restore:  partition.Restore{From: partition.FromSnapshot},
-			Snapshot: partition.SnapshotStatus{Time: c.Time, Offset: c.Offset, Err: r.err},
+			Snapshot: partition.SnapshotStatus{Time: v.timeOf(e), Offset: e.Offset, Err: *v.replica.err.Load()},
 		})
 	}
 	return all
 }
 
-func (r *Replica) Ends(context.Context, ...string) (partition.Offsets, error)   { return nil, errNoKafka }
-func (r *Replica) Await(context.Context, int32, partition.Offsets) error        { return errNoKafka }
-func (r *Replica) Snapshot(context.Context, int32) error                        { return errNoKafka }
-func (r *Replica) Append(context.Context, string, []inputfile.Record) error     { return errNoKafka }
-func (r *Replica) Rejected(context.Context, int, func(time.Time, []byte)) error { return errNoKafka }
+func (v *view) Ends(context.Context, ...string) (partition.Offsets, error)   { return nil, errNoKafka }
+func (v *view) Await(context.Context, int32, partition.Offsets) error        { return errNoKafka }
+func (v *view) Snapshot(context.Context, int32) error                        { return errNoKafka }
+func (v *view) Append(context.Context, string, []inputfile.Record) error     { return errNoKafka }
+func (v *view) Rejected(context.Context, int, func(time.Time, []byte)) error { return errNoKafka }

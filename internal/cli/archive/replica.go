@@ -4,55 +4,51 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
+	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/snapshot"
-	"github.com/edge/edge/sqlitestore"
-	"github.com/edge/edge/state"
+	"github.com/edge/edge/internal/serve/api"
 )
 
 // ReplicaConfig describes a Replica.
 type ReplicaConfig struct {
+	// Plan may be nil: each cut is then served with its own.
 	Plan *plan.Plan
 	URL  string
 	// Dir is where to make a directory for the files; the default is the temporary one.
 	Dir    string
 	Memory int
-	// Refresh is how often to look for newer snapshots.
+	// At, if set, holds the replica at the newest cut up to that time.
+	At time.Time
+	// Refresh is how often to look for a newer cut.
 	Refresh time.Duration
+	API     api.Options
 	Log     *slog.Logger
 }
 
-// Replica holds the newest snapshot of every partition, and stands in for an
-// instance that owns them all.
+// Replica answers the HTTP API from the bucket. Each request is answered to its
+// end from the view that was current at its start, so no answer mixes two cuts.
 type Replica struct {
 	archive *Archive
 	config  ReplicaConfig
-	files   int // names each download
+	files   int             // names each download
+	warned  map[string]bool // so that a fault is told once, and not at each refresh
 
-	stop func()
-	done chan struct{}
+	stop    func()
+	working sync.WaitGroup
+	err     atomic.Pointer[error] // of the last refresh
 
-	mu     sync.RWMutex // held while a copy is read
-	copies []*localCopy
-	err    error // of the last refresh
+	mu      sync.RWMutex // held while a request joins the view
+	current *view
 }
 
-type localCopy struct {
-	Entry
-	path  string
-	store *sqlitestore.Store
-}
-
-// Follow fetches the newest snapshots, and then keeps up with later ones until Close.
+// Follow opens the newest cut, and then keeps up with later ones until Close.
 func (a *Archive) Follow(ctx context.Context, c ReplicaConfig) (*Replica, error) {
 	var err error
 	if c.Dir != "" {
@@ -64,17 +60,30 @@ func (a *Archive) Follow(ctx context.Context, c ReplicaConfig) (*Replica, error)
 	if err != nil {
 		return nil, fmt.Errorf("%w; name a writable directory with --state-dir", err)
 	}
-	r := &Replica{archive: a, config: c, done: make(chan struct{})}
+	r := &Replica{archive: a, config: c, warned: map[string]bool{}}
+	r.err.Store(new(error))
 	if err := r.refresh(ctx); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(c.Dir))
 	}
 	ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
-	go r.follow(ctx)
+	if c.At.IsZero() {
+		r.working.Go(func() { r.follow(ctx) })
+	}
 	return r, nil
 }
 
+// ServeHTTP implements [http.Handler].
+func (r *Replica) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	r.mu.RLock()
+	v := r.current
+	v.requests.Add(1)
+	r.mu.RUnlock()
+	defer v.requests.Done()
+	w.Header().Set(v.header, v.label)
+	v.api.ServeHTTP(w, request)
+}
+
 func (r *Replica) follow(ctx context.Context) {
-	defer close(r.done)
 	for {
 		select {
 		case <-ctx.Done():
@@ -82,131 +91,57 @@ func (r *Replica) follow(ctx context.Context) {
 		case <-time.After(r.config.Refresh):
 		}
 		err := r.refresh(ctx)
-		if err != nil && r.err == nil && ctx.Err() == nil {
-			r.config.Log.Warn("cannot fetch newer snapshots; serving the ones at hand", "error", err)
+		if before := r.err.Swap(&err); err != nil && *before == nil && ctx.Err() == nil {
+			r.config.Log.Warn("cannot move to a newer cut; serving the one at hand", "error", err)
 		}
-		r.mu.Lock()
-		r.err = err
-		r.mu.Unlock()
 	}
 }
 
-// refresh replaces all copies that have a newer snapshot, at once or not at all.
+func (r *Replica) warn(err error) {
+	if !r.warned[err.Error()] {
+		r.warned[err.Error()] = true
+		r.config.Log.Warn("passing over a snapshot", "error", err)
+	}
+}
+
+// refresh moves to the newest sound moment, if that is later than the current one.
 func (r *Replica) refresh(ctx context.Context) error {
-	entries, unusable, err := r.archive.list(ctx)
+	old := r.current // Only this goroutine changes it.
+	cuts, err := r.archive.cuts(ctx, r.warn)
 	if err != nil {
 		return err
 	}
-	chosen, err := choose(entries, time.Time{})
-	if err != nil {
-		return errors.Join(append(unusable, err)...)
-	}
-	if r.copies != nil && len(chosen) != len(r.copies) {
-		return fmt.Errorf("the pipeline was reset, and now has %d partitions instead of %d: restart to serve them", len(chosen), len(r.copies))
-	}
-	next := make([]*localCopy, len(chosen))
-	for p, candidates := range chosen {
-		var have *localCopy
-		if r.copies != nil {
-			have = r.copies[p]
+	if old != nil && old.cut != nil {
+		if cuts = slices.DeleteFunc(cuts, old.notBefore); len(cuts) == 0 {
+			return nil
 		}
-		if next[p], err = r.newest(ctx, have, candidates); err != nil {
-			discard(next, r.copies)
-			return err
+	}
+	var next *view
+	_, err = r.archive.firstSoundOf(ctx, cuts, r.config.At, r.warn, func(m moment) (err error) {
+		if old == nil || m.cut != nil || old.behind(m) {
+			next, err = r.open(ctx, m, old)
 		}
+		return err
+	})
+	if err != nil || next == nil {
+		return err
 	}
 	r.mu.Lock()
-	old := r.copies
-	r.copies = next
+	r.current = next
 	r.mu.Unlock()
-	discard(old, next)
+	if old == nil {
+		r.config.Log.Info("opened " + next.String())
+		return nil
+	}
+	r.config.Log.Debug("moved to " + next.String())
+	r.working.Go(old.close)
 	return nil
 }
 
-// newest returns a copy of the first sound candidate. It never goes back behind have.
-func (r *Replica) newest(ctx context.Context, have *localCopy, candidates []Entry) (c *localCopy, err error) {
-	for _, e := range candidates {
-		if have != nil && have.ChangelogID == e.ChangelogID && have.Offset >= e.Offset {
-			return have, nil
-		}
-		if c, err = r.download(ctx, have, e); !errors.Is(err, snapshot.ErrDamaged) {
-			break
-		}
-		r.config.Log.Warn("passing over a damaged snapshot", "error", err)
-	}
-	return c, err
-}
-
-func (r *Replica) download(ctx context.Context, have *localCopy, e Entry) (*localCopy, error) {
-	r.files++
-	c := &localCopy{Entry: e, path: filepath.Join(r.config.Dir, fmt.Sprintf("%d-%d.sqlite", e.Partition, r.files))}
-	defer os.Remove(c.path + partial)
-	if have != nil {
-		_ = copyFile(c.path+partial, have.path) // It only saves downloads.
-	}
-	err := r.archive.fetch(ctx, e, c.path, nil)
-	if err == nil {
-		c.store, err = sqlitestore.Open(c.path, nil, sqlitestore.Options{ReadOnly: true, Memory: r.config.Memory / int(e.Partitions)})
-	}
-	if err == nil {
-		err = r.checkFit(c.store)
-	}
-	if err != nil {
-		discard([]*localCopy{c}, nil)
-		return nil, err
-	}
-	return c, nil
-}
-
-// partial marks an unfinished download, whose sound chunks a restore keeps.
-const partial = ".partial"
-
-func copyFile(to, from string) error {
-	in, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	out, err := os.Create(to)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(out, in)
-	return errors.Join(err, out.Close())
-}
-
-func (r *Replica) checkFit(store *sqlitestore.Store) error {
-	const mend = "serve the pipeline file that they were taken with"
-	if change, ok := errors.AsType[*engine.ChangeError](engine.CheckFit(r.config.Plan, store.Checkpoint())); ok {
-		return fmt.Errorf("the snapshots don't fit the pipeline, as %s: %s", change.Changes[0], mend)
-	}
-	for _, n := range r.config.Plan.Nodes {
-		if n.Table && !slices.ContainsFunc(store.Tables(), func(t state.Table) bool { return t.Name == n.Name }) {
-			return fmt.Errorf("the snapshots have no table %s: %s", n.Name, mend)
-		}
-	}
-	return nil
-}
-
-// discard closes and deletes the copies that are not among those kept.
-func discard(copies, kept []*localCopy) {
-	for _, c := range copies {
-		if c == nil || slices.Contains(kept, c) {
-			continue
-		}
-		if c.store != nil {
-			c.store.Close()
-		}
-		_ = sqlitestore.Remove(c.path) // The directory goes at the end in any case.
-	}
-}
-
-// Close stops following, and deletes the files.
+// Close stops following, waits for the requests under way, and deletes the files.
 func (r *Replica) Close() error {
 	r.stop()
-	<-r.done
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	discard(r.copies, nil)
+	r.working.Wait()
+	r.current.close()
 	return os.RemoveAll(r.config.Dir)
 }
