@@ -23,6 +23,11 @@ func Bytes(w io.Writer, what string, total int64) *progressbar.ProgressBar {
 	return bar(w, what, total, progressbar.OptionShowBytes(true))
 }
 
+// Rows is [Bytes] for a number of rows.
+func Rows(w io.Writer, what string, total int64) *progressbar.ProgressBar {
+	return bar(w, what, total, progressbar.OptionShowCount())
+}
+
 // Follow shows a fraction from 0 to 1 until the work is over. Work that takes
 // under half a second shows nothing.
 func Follow(ctx context.Context, w io.Writer, what string, fraction func() float64, over func() bool) {

@@ -45,17 +45,23 @@ func Encode(b *state.Batch, emit func(key, value []byte)) error {
 	if err != nil {
 		return fmt.Errorf("encode checkpoint %d: %w", checkpoint.Number, err)
 	}
+	EncodeRows(b.Changes, emit)
+	emit([]byte{kindCheckpoint}, append([]byte{Version}, text...))
+	return nil
+}
 
+// EncodeRows is [Encode] without the checkpoint.
+func EncodeRows(changes []state.Change, emit func(key, value []byte)) {
 	const overhead = 2 + 2*binary.MaxVarintLen32 + 2*binary.MaxVarintLen64
 	size := 0
-	for _, change := range b.Changes {
+	for _, change := range changes {
 		for i := range change.Rows {
 			row := &change.Rows[i]
 			size += overhead + len(change.Table) + len(row.Key) + len(row.Value) + len(row.State)
 		}
 	}
 	arena := make([]byte, 0, size)
-	for _, change := range b.Changes {
+	for _, change := range changes {
 		for i := range change.Rows {
 			row := &change.Rows[i]
 			var key, value []byte
@@ -66,8 +72,6 @@ func Encode(b *state.Batch, emit func(key, value []byte)) error {
 			emit(key, value)
 		}
 	}
-	emit([]byte{kindCheckpoint}, append([]byte{Version}, text...))
-	return nil
 }
 
 // split parts b's bytes from its spare capacity.
