@@ -71,6 +71,20 @@ func (d directory) get(_ context.Context, key string, buf []byte, limit int) ([]
 	return readRest(f, buf[:0], limit)
 }
 
+func (d directory) head(_ context.Context, key string, buf []byte) error {
+	f, err := os.Open(d.path(key))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if _, err = f.ReadAt(buf, 0); errors.Is(err, io.EOF) {
+		return errShort
+	}
+	return err
+}
+
+var errShort = fmt.Errorf("%w: an object is cut short", ErrDamaged)
+
 // readRest appends what r has to buf, and returns what it got even on an error.
 func readRest(r io.Reader, buf []byte, limit int) ([]byte, error) {
 	b := bytes.NewBuffer(buf)

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	formatVersion   = 1
+	formatVersion   = 2
 	manifestsFolder = "manifests/"
 	chunksFolder    = "chunks/"
 	// maxManifest is enough for a file of 2 TiB.
@@ -35,6 +35,9 @@ type Manifest struct {
 	Time time.Time `json:"time"`
 	// Size is the file's length in bytes.
 	Size int64 `json:"size"`
+	// Scrubs changes whenever bytes have been erased from the file. Snapshots that
+	// differ in it share no chunk, since a chunk also holds pages that were replaced.
+	Scrubs int64 `json:"scrubs,omitempty"`
 
 	// Term is that of the [Writer]. Save sets it and the fields below.
 	Term int64 `json:"term"`
@@ -42,8 +45,27 @@ type Manifest struct {
 	Uploaded int64 `json:"uploaded"`
 	// Writer tells apart the writers of one term.
 	Writer string `json:"writer"`
-	// Chunks holds the SHA-256 of each MiB of the file, in hex.
+	// Chunks holds the SHA-256 of each MiB of the file, in hex. In format 2 it
+	// holds that of each stored chunk.
 	Chunks []string `json:"chunks"`
+	// Places is set in format 2 alone, and says for each chunk which term stored
+	// it and which pages it has.
+	Places []string `json:"places,omitempty"`
+}
+
+func (m Manifest) version() int {
+	if len(m.Places) > 0 {
+		return 2
+	}
+	return 1
+}
+
+// versionMark hides the names of later formats from the release that knows only the first.
+func versionMark(version int) string {
+	if version == 1 {
+		return ""
+	}
+	return fmt.Sprint(".v", version)
 }
 
 // envelope is a stored manifest. The checksum covers the version too, and every
@@ -70,10 +92,10 @@ func changelogTag(id string) string { return digest([]byte(id))[:16] }
 func (m Manifest) termTag() string { return fmt.Sprintf("%019d-%s", m.Term, m.Writer) }
 
 func (m Manifest) chunkPrefix() string {
-	return chunksFolder + changelogTag(m.ChangelogID) + "/" + m.termTag() + "/"
+	return chunkFolder(m.version(), m.ChangelogID) + m.termTag() + "/"
 }
 
-// span returns where chunk i lies in the file.
+// span returns where chunk i of format 1 lies in the file.
 func (m Manifest) span(i int) (offset int64, length int) {
 	offset = int64(i) * chunkSize
 	return offset, int(min(chunkSize, m.Size-offset))
@@ -83,17 +105,18 @@ func chunkCount(size int64) int { return int((size + chunkSize - 1) / chunkSize)
 
 var (
 	// Names of one changelog sort from oldest to newest. The group is the term's tag.
-	manifestName = regexp.MustCompile(`^[0-9a-f]{16}_\d{19}_(\d{19}-[0-9a-f]+)_.*\.json$`)
+	manifestName = regexp.MustCompile(`^[0-9a-f]{16}_\d{19}_(\d{19}-[0-9a-f]+)(?:\.v\d+)?_.*\.json$`)
+	termName     = regexp.MustCompile(`^\d{19}-[0-9a-f]+$`)
 	hexDigits    = regexp.MustCompile(`^[0-9a-f]+$`)
 )
 
 func (m Manifest) encode() (name string, data []byte, err error) {
-	e := envelope{Version: formatVersion}
+	e := envelope{Version: m.version()}
 	if e.Manifest, err = json.Marshal(m); err != nil {
 		return "", nil, err
 	}
 	e.SHA256 = e.checksum()
-	name = fmt.Sprintf("%s_%019d_%s_%s_%s.json", changelogTag(m.ChangelogID), m.Offset, m.termTag(),
+	name = fmt.Sprintf("%s_%019d_%s_%s_%s.json", changelogTag(m.ChangelogID), m.Offset, m.termTag()+versionMark(e.Version),
 		m.Time.UTC().Format("20060102T150405.000Z"), e.SHA256[:8])
 	data, err = json.Marshal(e)
 	return name, data, err
@@ -128,15 +151,11 @@ func decode(data []byte) (m Manifest, err error) {
 	if err := json.Unmarshal(e.Manifest, &m); err != nil {
 		return m, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
-	return m, m.validate()
-}
-
-func (m Manifest) validate() error {
-	notHex := func(s string) bool { return !hexDigits.MatchString(s) }
-	if m.Size < 0 || len(m.Chunks) != chunkCount(m.Size) || notHex(m.Writer) || slices.ContainsFunc(m.Chunks, notHex) {
-		return fmt.Errorf("%w: its manifest doesn't describe a whole file", ErrDamaged)
+	if e.Version != m.version() {
+		return m, errNotWhole
 	}
-	return nil
+	_, err = m.layout()
+	return m, err
 }
 
 // listed is a stored manifest, or why it can't be used.

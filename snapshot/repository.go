@@ -1,14 +1,18 @@
 // Package snapshot copies a file to a bucket or a directory, and back.
 //
-// A file is cut into chunks of 1 MiB, each compressed and named by the SHA-256
-// of its content, so a snapshot uploads only what changed. A manifest, written
-// last and never altered, lists them:
+// A snapshot is some chunks of up to 1 MiB, each compressed and named by its
+// SHA-256, and a manifest that lists them, written last and never altered:
 //
 //	PIPELINE/PARTITION/manifests/CHANGELOG_OFFSET_TERM_TIME_CHECKSUM.json
 //	PIPELINE/PARTITION/chunks/CHANGELOG/TERM/SHA256
 //
-// Each term of ownership has chunks of its own. That is what lets an owner
-// prune with no lock, while an old one that hasn't noticed does the same.
+// In format 1, a chunk is a MiB of the file, and each term of ownership has
+// copies of its own. In format 2, a chunk is any pages that changed, and later
+// snapshots of any term build on it. Either way an owner prunes with no lock,
+// while an old one that hasn't noticed does the same.
+//
+// A snapshot is restored whole ([Series.Restore]), used while it arrives
+// ([Series.Download]), or read in place ([Cache]).
 package snapshot
 
 import (
@@ -75,6 +79,8 @@ type bucket interface {
 	// get reads an object into buf's memory. A missing one is
 	// fs.ErrNotExist, and one longer than limit is ErrDamaged.
 	get(ctx context.Context, key string, buf []byte, limit int) ([]byte, error)
+	// head fills buf with the start of an object. A shorter one is ErrDamaged.
+	head(ctx context.Context, key string, buf []byte) error
 	// copy duplicates an object without downloading it.
 	copy(ctx context.Context, from, to string) error
 	// remove succeeds on a missing object too.
@@ -86,7 +92,8 @@ type bucket interface {
 }
 
 // At most so many chunks, at 2 MiB each, are in memory for all partitions
-// together. The limits are separate so that slow uploads can't delay a restore.
+// together. The limits are separate so that slow uploads can't delay a restore,
+// nor bulk downloads what somebody is waiting for.
 const (
 	uploads   = 4
 	downloads = 8
@@ -94,11 +101,11 @@ const (
 
 // Repository holds the snapshots of any number of pipelines. It is safe for concurrent use.
 type Repository struct {
-	bucket    bucket
-	keep      int
-	retention retention
-	cuts      cutCache
-	up, down  limiter
+	bucket          bucket
+	keep            int
+	retention       retention
+	cuts            cutCache
+	up, down, ahead limiter
 	// damaged holds the keys of chunks that failed their check, so that no writer builds on them.
 	damaged sync.Map
 }
@@ -106,7 +113,7 @@ type Repository struct {
 // Open opens s3://BUCKET/PREFIX, or a directory, which it creates if need be.
 // With [ErrUnreachable] it also returns the repository, which works once the server does.
 func Open(ctx context.Context, location string, o Options) (*Repository, error) {
-	r := &Repository{keep: cmp.Or(o.Keep, 3), up: make(limiter, uploads), down: make(limiter, downloads)}
+	r := &Repository{keep: cmp.Or(o.Keep, 3), up: make(limiter, uploads), down: make(limiter, downloads), ahead: make(limiter, downloads)}
 	r.retention = retention{r.keep, o.KeepHourly, o.KeepDaily}
 	var err error
 	switch scheme, rest, isURL := strings.Cut(location, "://"); {
@@ -237,6 +244,14 @@ func (r *Repository) remove(ctx context.Context, prefix string, keys []string) e
 
 // limiter bounds the work that its callers do together.
 type limiter chan struct{}
+
+// do calls f in its turn. With a nil limiter that is at once.
+func (l limiter) do(ctx context.Context, f func() error) error {
+	if l == nil {
+		return f()
+	}
+	return l.each(ctx, 1, func(context.Context, int) error { return f() })
+}
 
 // each calls f for 0 to n-1 in parallel, until the first error.
 func (l limiter) each(parent context.Context, n int, f func(ctx context.Context, i int) error) error {

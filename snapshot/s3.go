@@ -10,6 +10,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"math/rand/v2"
 	"net/http"
@@ -25,6 +26,8 @@ const (
 	attempts   = 4
 	firstPause = 100 * time.Millisecond
 	listPage   = 1000
+	// probeTimeout is how long a silent server can delay a start.
+	probeTimeout = 5 * time.Second
 )
 
 // s3 is a prefix of a bucket on an S3 server.
@@ -120,6 +123,8 @@ func passing(status int) bool {
 
 // probe lists, since rights may be limited to the prefix, and a HEAD's error has no reason.
 func (s *s3) probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
 	return s.retry(ctx, "list", "", func(ctx context.Context) (bool, error) {
 		for object := range s.core.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: s.prefix, MaxKeys: 1}) {
 			return false, object.Err
@@ -167,6 +172,23 @@ func (s *s3) get(ctx context.Context, key string, buf []byte, limit int) ([]byte
 		return gained, err
 	})
 	return buf, err
+}
+
+func (s *s3) head(ctx context.Context, key string, buf []byte) error {
+	var options minio.GetObjectOptions
+	options.Set("Range", fmt.Sprintf("bytes=0-%d", len(buf)-1))
+	return s.retry(ctx, "get", key, func(ctx context.Context) (bool, error) {
+		body, info, _, err := s.core.GetObject(ctx, s.bucket, s.prefix+key, options)
+		if err != nil {
+			return false, err
+		}
+		defer body.Close()
+		if 0 <= info.Size && info.Size < int64(len(buf)) {
+			return false, errShort
+		}
+		_, err = io.ReadFull(body, buf)
+		return false, err
+	})
 }
 
 func (s *s3) copy(ctx context.Context, from, to string) error {

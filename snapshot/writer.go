@@ -28,6 +28,8 @@ type Writer struct {
 	round int
 	// last is what the latest Save stored, even if it didn't finish.
 	last *Manifest
+	// copied is what SaveChanges builds on, once it has run.
+	copied *copied
 	// joined says that it has completed a cut, and not yet applied the retention.
 	joined bool
 }
@@ -39,10 +41,17 @@ func (s *Series) Writer(term int64) *Writer {
 	return &Writer{series: s, term: term, id: id, round: rand.N(scrubRounds)}
 }
 
-// Save stores the first m.Size bytes of file, which must not change meanwhile,
+// Save stores, in format 1, the first m.Size bytes of file, which must not change meanwhile,
 // and returns the completed manifest. If m.Size is 0 and file has a Size
 // method, that gives the size. After a failure, the next Save reuses what was sent.
 func (w *Writer) Save(ctx context.Context, file io.ReaderAt, m Manifest) (Manifest, error) {
+	return w.saveWith(ctx, file, m, w.storeChunks)
+}
+
+// storeFunc gets a file's chunks into the bucket, and lists them in m.
+type storeFunc func(ctx context.Context, file io.ReaderAt, m *Manifest) error
+
+func (w *Writer) saveWith(ctx context.Context, file io.ReaderAt, m Manifest, store storeFunc) (Manifest, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if sized, ok := file.(interface{ Size() int64 }); ok && m.Size == 0 {
@@ -55,11 +64,11 @@ func (w *Writer) Save(ctx context.Context, file io.ReaderAt, m Manifest) (Manife
 		m.Time = time.Now()
 	}
 	m.Time, m.Term, m.Writer, m.Uploaded = m.Time.UTC(), w.term, w.id, 0
-	m.Chunks = make([]string, chunkCount(m.Size))
+	m.Chunks, m.Places = nil, nil
 	w.round++
-	err := w.save(ctx, file, &m)
+	err := w.save(ctx, file, &m, store)
 	if errors.Is(err, errVanished) {
-		err = w.save(ctx, file, &m)
+		err = w.save(ctx, file, &m, store)
 	}
 	w.last = new(m)
 	w.last.Chunks = slices.Clone(m.Chunks)
@@ -69,8 +78,8 @@ func (w *Writer) Save(ctx context.Context, file io.ReaderAt, m Manifest) (Manife
 	return m, nil
 }
 
-func (w *Writer) save(ctx context.Context, file io.ReaderAt, m *Manifest) error {
-	if err := w.storeChunks(ctx, file, m); err != nil {
+func (w *Writer) save(ctx context.Context, file io.ReaderAt, m *Manifest, store storeFunc) error {
+	if err := store(ctx, file, m); err != nil {
 		return err
 	}
 	name, data, err := m.encode()
@@ -99,8 +108,12 @@ func (w *Writer) stored(ctx context.Context, m *Manifest) (map[string]bool, erro
 }
 
 func (w *Writer) confirm(ctx context.Context, m *Manifest) error {
-	stored, err := w.stored(ctx, m)
-	if err == nil && slices.ContainsFunc(m.Chunks, func(hash string) bool { return !stored[hash] }) {
+	l, err := m.layout()
+	if err != nil {
+		return err
+	}
+	stored, err := w.series.keys(ctx, l.folder)
+	if err == nil && slices.ContainsFunc(l.chunks, func(c chunk) bool { return !stored[l.key(c)] }) {
 		return errVanished
 	}
 	return err
@@ -109,7 +122,7 @@ func (w *Writer) confirm(ctx context.Context, m *Manifest) error {
 // inheritance returns the folder and chunks of the newest snapshot, if that is another writer's.
 func (w *Writer) inheritance(ctx context.Context, m *Manifest) (prefix string, chunks map[string]bool, err error) {
 	all, err := w.series.read(ctx, changelogTag(m.ChangelogID))
-	i := slices.IndexFunc(all, func(l listed) bool { return l.unusable == nil })
+	i := slices.IndexFunc(all, func(l listed) bool { return l.unusable == nil && l.version() == 1 })
 	if err != nil || i < 0 || all[i].term == m.termTag() {
 		return "", nil, err
 	}
@@ -118,6 +131,7 @@ func (w *Writer) inheritance(ctx context.Context, m *Manifest) (prefix string, c
 
 // storeChunks fills in m.Chunks, and gets each into the writer's folder the cheapest way.
 func (w *Writer) storeChunks(ctx context.Context, file io.ReaderAt, m *Manifest) error {
+	m.Chunks = make([]string, chunkCount(m.Size))
 	repo, prefix := w.series.repo, w.series.prefix+m.chunkPrefix()
 	stored, err := w.stored(ctx, m)
 	if err != nil {
@@ -137,8 +151,8 @@ func (w *Writer) storeChunks(ctx context.Context, file io.ReaderAt, m *Manifest)
 		defer bufferPool.Put(b)
 		offset, length := m.span(i)
 		content := b.plain[:length]
-		if n, err := file.ReadAt(content, offset); n < length {
-			return fmt.Errorf("read the file at byte %d of %d: %w", offset+int64(n), m.Size, err)
+		if err := readFull(file, content, offset); err != nil {
+			return err
 		}
 		hash := digest(content)
 		m.Chunks[i] = hash
@@ -154,16 +168,18 @@ func (w *Writer) storeChunks(ctx context.Context, file io.ReaderAt, m *Manifest)
 			}
 		}
 		if have && (i+w.round)%scrubRounds == 0 {
-			scratch := bufferPool.Get().(*buffers)
-			_, err := repo.fetch(ctx, prefix, hash, scratch)
-			bufferPool.Put(scratch)
-			have = err == nil
+			have = repo.fetch(ctx, 1, prefix+hash, func([]byte) error { return nil }) == nil
 		}
 		if have {
 			return nil
 		}
-		n, err := repo.store(ctx, prefix+hash, content, b)
-		uploaded.Add(int64(n))
+		packed, err := pack(b.packed[:0], content)
+		if err == nil {
+			err = repo.putChunk(ctx, prefix+hash, packed)
+		}
+		if err == nil {
+			uploaded.Add(int64(len(packed)))
+		}
 		return err
 	})
 }

@@ -1,0 +1,106 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// fetchTimeout is how long a reader waits for a chunk.
+const fetchTimeout = 10 * time.Second
+
+// Download is a restore whose file can be used at once. Chunks arrive in the
+// background, and those that [Download.Fetch] asks for go first. It is safe for concurrent use.
+type Download struct {
+	series *Series
+	layout *layout
+	file   *os.File
+	chunks []arrival
+
+	ctx    context.Context
+	cancel context.CancelCauseFunc // the first failure ends all fetching
+	done   chan struct{}
+	err    error // valid once done
+}
+
+type arrival struct {
+	arrived  atomic.Bool
+	fetching sync.Mutex
+}
+
+// Download creates the file at path, with holes, and fills it until ctx ends. A
+// byte that has been fetched is never written again, so the file's user may
+// change it. A file that was left unfinished looks whole, and must not be used.
+func (s *Series) Download(ctx context.Context, m Manifest, path string) (*Download, error) {
+	l, err := m.layout()
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := file.Truncate(m.Size); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	d := &Download{series: s, layout: l, file: file, chunks: make([]arrival, len(l.chunks)), done: make(chan struct{})}
+	d.ctx, d.cancel = context.WithCancelCause(ctx)
+	go func() {
+		defer close(d.done)
+		err := s.repo.ahead.each(d.ctx, len(d.chunks), func(_ context.Context, i int) error { return d.fetch(i) })
+		if err != nil {
+			d.err = fmt.Errorf("restore the snapshot at offset %d: %w", m.Offset, context.Cause(d.ctx))
+		} else {
+			d.err = file.Sync()
+		}
+	}()
+	return d, nil
+}
+
+// Fetch returns once the file has the snapshot's bytes in the given range. Those past its end need no fetching.
+func (d *Download) Fetch(offset, length int64) error {
+	holders := d.layout.holders
+	for page := offset / pageSize; page < int64(len(holders)) && page*pageSize < offset+length; page++ {
+		if i := int(holders[page]); !d.chunks[i].arrived.Load() {
+			if err := d.series.repo.down.do(d.ctx, func() error { return d.fetch(i) }); err != nil {
+				return context.Cause(d.ctx)
+			}
+		}
+	}
+	return nil
+}
+
+func (d *Download) fetch(i int) error {
+	c := &d.chunks[i]
+	c.fetching.Lock()
+	defer c.fetching.Unlock()
+	if c.arrived.Load() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(d.ctx, fetchTimeout)
+	defer cancel()
+	if err := d.series.place(ctx, d.layout, i, d.file); err != nil {
+		d.cancel(err)
+		return err
+	}
+	c.arrived.Store(true)
+	return nil
+}
+
+// Wait returns once the whole file is on disk, or never will be.
+func (d *Download) Wait() error {
+	<-d.done
+	return d.err
+}
+
+// Close ends the download. Call it after the file's user has closed the file:
+// closing any descriptor of a file drops the locks that the process has on it.
+func (d *Download) Close() error {
+	d.cancel(nil)
+	<-d.done
+	return d.file.Close()
+}
