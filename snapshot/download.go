@@ -97,10 +97,13 @@ func (d *Download) Wait() error {
 	return d.err
 }
 
+// Stop ends the download, and fails each Fetch that waits.
+func (d *Download) Stop() { d.cancel(nil) }
+
 // Close ends the download. Call it after the file's user has closed the file:
 // closing any descriptor of a file drops the locks that the process has on it.
 func (d *Download) Close() error {
-	d.cancel(nil)
+	d.Stop()
 	<-d.done
 	return d.file.Close()
 }

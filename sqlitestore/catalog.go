@@ -102,11 +102,6 @@ func readCatalog(c *sqlite.Conn) (catalog, error) {
 	if stored != int64(len(tables)) {
 		return nil, fmt.Errorf("%w: it lists %d tables and holds %d", ErrCorrupt, len(tables), stored)
 	}
-	for _, t := range tables {
-		if err := t.measure(c); err != nil {
-			return nil, err
-		}
-	}
 	return tables, nil
 }
 

@@ -18,6 +18,10 @@ var (
 	ErrUnfinished = errors.New("the state file is between checkpoints")
 	// ErrClosed is returned by a closed store or image.
 	ErrClosed = errors.New("the state file is closed")
+	// ErrUnavailable means that a [Source] or a [Download] failed to deliver a page.
+	ErrUnavailable = errors.New("part of the state can't be fetched")
+	// ErrDisk means that the disk is full, or fails.
+	ErrDisk = errors.New("the disk is full or failing")
 
 	errReadOnly = errors.New("the state file is open for reading only")
 )
@@ -33,6 +37,8 @@ func (s *Store) failed(doing string, err error) error {
 		// can't make sense of (SQLITE_ERROR) has met a damaged schema.
 		case lib.SQLITE_CORRUPT, lib.SQLITE_NOTADB, lib.SQLITE_ERROR:
 			err = fmt.Errorf("%w: %w", ErrCorrupt, err)
+		case lib.SQLITE_FULL, lib.SQLITE_IOERR:
+			err = fmt.Errorf("%w: %w", ErrDisk, err)
 		}
 	}
 	return fmt.Errorf("%s %s: %w", doing, s.path, err)

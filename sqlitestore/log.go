@@ -1,5 +1,7 @@
 package sqlitestore
 
+import "math"
+
 // Scrub rewrites the file, so that the bytes of deleted and replaced rows are
 // neither in it nor in its log. Apply waits for it, and reads don't. It needs
 // room for two more copies of the file, one of them in the temporary directory.
@@ -10,6 +12,9 @@ func (s *Store) Scrub() error {
 	err := s.writable()
 	if err == nil {
 		err = s.flush()
+	}
+	if err == nil {
+		err = s.fetch(0, math.MaxInt64) // or old bytes could arrive afterwards
 	}
 	if err == nil {
 		err = s.writer.Exec("VACUUM")

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/engine/store"
+	"github.com/edge/edge/internal/test/memstore"
 	"github.com/edge/edge/state"
 )
 
@@ -56,7 +57,7 @@ func TestContract(t *testing.T) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		t.Run(fmt.Sprint("sqlite/seed ", seed), func(t *testing.T) { runModel(t, r, restless(t, r)) })
 		t.Run(fmt.Sprint("memory/seed ", seed), func(t *testing.T) {
-			s := store.NewMemory()
+			s := memstore.New()
 			runModel(t, r, func(batch *state.Batch) store.View {
 				ok(s.Apply(batch))
 				return s

@@ -34,6 +34,10 @@ type Options struct {
 	Memory int
 	// ReadOnly opens an existing file that nothing is writing, such as a snapshot.
 	ReadOnly bool
+	// Source, with ReadOnly, is read in place of the file. That must not exist, and is left empty.
+	Source Source
+	// Download says that the file is still arriving. Reads wait for just the pages that they need.
+	Download Download
 }
 
 // budget divides [Options.Memory]. What it leaves is for connections,
@@ -54,6 +58,8 @@ func divide(memory int) budget {
 // before that commit or after it, and only waits for the layer to be dropped.
 type Store struct {
 	path, uri string
+	source    Source
+	download  Download
 	budget    budget
 	readers   *readers
 	cache     *cache
@@ -89,7 +95,7 @@ var (
 // Open opens or creates the file at path, and gives it the tables that it
 // lacks. Those that it has besides are kept, so with no tables it is read as it is.
 func Open(path string, tables []state.Table, o Options) (*Store, error) {
-	s := &Store{path: path, budget: divide(o.Memory), layer: new(layer.Layer), fronts: map[string]int64{}, now: time.Now, images: map[*Image]struct{}{}}
+	s := &Store{path: path, source: o.Source, download: o.Download, budget: divide(o.Memory), layer: new(layer.Layer), fronts: map[string]int64{}, now: time.Now, images: map[*Image]struct{}{}}
 	if err := s.open(tables, o.ReadOnly); err != nil {
 		return nil, s.failed("open", err)
 	}
@@ -101,6 +107,9 @@ func Open(path string, tables []state.Table, o Options) (*Store, error) {
 func (s *Store) open(tables []state.Table, readOnly bool) (err error) {
 	abs, err := filepath.Abs(s.path)
 	if err != nil {
+		return err
+	}
+	if err := s.prepareRemote(readOnly); err != nil {
 		return err
 	}
 	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(abs), "/")}
@@ -133,8 +142,18 @@ func (s *Store) open(tables []state.Table, readOnly bool) (err error) {
 	if s.checkpoint, err = readCheckpoint(c); err != nil {
 		return err
 	}
-	if s.tables, err = readCatalog(c); err != nil || readOnly {
+	if s.tables, err = readCatalog(c); err != nil {
 		return err
+	}
+	for _, t := range s.tables {
+		if s.remote() {
+			t.from, t.to = state.First, state.End // until its first write, to spare the round trips
+		} else if err := t.measure(c); err != nil {
+			return err
+		}
+	}
+	if readOnly {
+		return nil
 	}
 	s.writer = c
 	return c.Transact(func() error { return s.tables.declare(c, tables) })
@@ -146,7 +165,10 @@ func (s *Store) connect(writable bool, cache int) (*sqlite.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.Exec("PRAGMA busy_timeout=5000; PRAGMA cell_size_check=ON; " + cacheSize(cache)); err != nil {
+	if err = s.intercept(c); err == nil {
+		err = c.Exec("PRAGMA busy_timeout=5000; PRAGMA cell_size_check=ON; " + cacheSize(cache))
+	}
+	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil

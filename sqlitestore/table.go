@@ -51,11 +51,11 @@ func (t *table) mayHold(id state.ID) bool {
 
 // measure finds the table's bounds.
 func (t *table) measure(c *sqlite.Conn) error {
-	first, _, err := t.one(c.Query(t.sql.first))
+	first, _, err := t.one(c.QueryOnce(t.sql.first))
 	if err != nil {
 		return err
 	}
-	last, found, err := t.one(c.Query(t.sql.last))
+	last, found, err := t.one(c.QueryOnce(t.sql.last))
 	t.from, t.to = first.ID, first.ID
 	if found {
 		t.to = last.Next()

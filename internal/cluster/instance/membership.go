@@ -16,6 +16,9 @@ const handoverTimeout = 30 * time.Second
 func (i *Instance) report() balancer.Member {
 	me := balancer.Member{URL: i.config.URL}
 	for _, s := range i.view() {
+		if s.full {
+			me.Full = append(me.Full, s.number)
+		}
 		switch {
 		case s.claimed:
 			me.Owned = append(me.Owned, s.number)

@@ -39,6 +39,9 @@ type slot struct {
 	// hurry ends the wait for a closing partition when it is wanted again.
 	hurry context.CancelFunc
 
+	// full says that the partition has lately not fitted on the disk.
+	full bool
+
 	// Only tend sets these.
 	open      *partition.Partition
 	ownedTerm int // the term in which open was told to own; 0 while it follows
@@ -96,6 +99,8 @@ func (i *Instance) tend(s *slot) {
 			if err := i.closePartition(s); err != nil {
 				i.config.Log.Warn("a partition that has moved away did not close cleanly", "error", err)
 			}
+		case ownedElsewhere && now.onDisk && now.full:
+			i.removeFiles(s)
 		default:
 			if isNext && !now.reportedWarm && now.open.Warm() {
 				i.member.Rejoin()
@@ -138,7 +143,8 @@ func (i *Instance) openPartition(s *slot) {
 			s.poke()
 			i.announce()
 		},
-		Log: c.Log, AtStep: c.atStep,
+		OnFailure: func(err error) { i.noteFailure(s, err) },
+		Log:       c.Log, AtStep: c.atStep,
 	})
 	i.update(func() { s.open, s.onDisk = open, true })
 	i.shareMemory()

@@ -42,7 +42,9 @@ type Config struct {
 	StillOurs func(context.Context) bool
 	// OnChange is called when the state or Warm changes. It must not block.
 	OnChange func()
-	Log      *slog.Logger
+	// OnFailure is called with each error that reopens the partition. It must not block.
+	OnFailure func(error)
+	Log       *slog.Logger
 
 	// AtStep, for tests, is called at each step. It may block to pause the
 	// partition there, or return an error to fail the step.
@@ -83,6 +85,9 @@ func (c Config) withDefaults() Config {
 	}
 	if c.OnChange == nil {
 		c.OnChange = func() {}
+	}
+	if c.OnFailure == nil {
+		c.OnFailure = func(error) {}
 	}
 	if c.AtStep == nil {
 		c.AtStep = func(Step) error { return nil }

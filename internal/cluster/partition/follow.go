@@ -203,7 +203,8 @@ func (f *follower) report(r *restore.Replay, warm bool, origin, replayedBefore i
 	done, total := c.Next-origin, max(c.End, c.Next)-origin
 	checkpoint := f.file.Store.Checkpoint()
 	f.update(func(s *Status) {
-		f.warm, s.Lag, s.Checkpoint = warm, total-done, checkpoint
+		// A planned handover has no reason to depend on the bucket.
+		f.warm, s.Lag, s.Checkpoint = warm && !f.file.Arriving(), total-done, checkpoint
 		s.Restore.Replayed, s.Restore.Done, s.Restore.Total = replayedBefore+r.Replayed, done, total
 		if s.Restore.From == FromEmpty && r.Replayed > 0 {
 			s.Restore.From = FromChangelog

@@ -319,4 +319,5 @@ func (p *Partition) note(err error) {
 	p.log.Warn("reopening the partition", "error", err)
 	p.update(func(s *Status) { p.warm, s.Err, s.Reopens = false, err, s.Reopens+1 })
 	p.disk.Doubt(err)
+	p.cfg.OnFailure(err)
 }

@@ -18,6 +18,9 @@ const listTimeout = 5 * time.Second
 // snapshots, unless the interval is shorter. It also spaces retries.
 const snapshotSpacing = 10 * time.Second
 
+// snapshotRest spaces costly snapshots further, so that they take one part in so many of the time.
+const snapshotRest = 16
+
 // ErrNoSnapshots is Snapshot's answer if there is nowhere to put one.
 var ErrNoSnapshots = fmt.Errorf("%w: snapshots are off; start edge with --snapshots", errors.ErrUnsupported)
 
@@ -48,7 +51,7 @@ func (p *Partition) scheduleSnapshots(stop <-chan struct{}, f *restore.File, w *
 	spacing := min(snapshotSpacing, p.cfg.SnapshotInterval)
 	ticker := time.NewTicker(min(spacing, time.Second))
 	defer ticker.Stop()
-	var tried time.Time
+	var next time.Time
 	for {
 		select {
 		case <-stop:
@@ -61,10 +64,10 @@ func (p *Partition) scheduleSnapshots(stop <-chan struct{}, f *restore.File, w *
 				last.Time = began
 			}
 			tail := c.Changelog.Next - last.Offset
-			due := tail > restore.CostlyTail(c) || tail > 0 && now.Sub(last.Time) >= p.cfg.SnapshotInterval
-			if due && now.Sub(tried) >= spacing {
-				tried = now
+			due := tail > restore.LongTail(c) || tail > 0 && now.Sub(last.Time) >= p.cfg.SnapshotInterval
+			if due && !now.Before(next) {
 				_ = p.save(p.ctx, f, w, false) // counted and logged
+				next = now.Add(min(max(spacing, snapshotRest*time.Since(now)), p.cfg.SnapshotInterval))
 			}
 		}
 	}

@@ -34,14 +34,14 @@ tables:
 	const keys = 2000
 	var list []string
 	for k := range keys {
-		list = append(list, fmt.Sprintf(`"customer-%d"`, k))
+		list = append(list, fmt.Sprintf(`"customer-%0130d"`, k))
 	}
 	minute := func(i int64) *kgo.Record {
 		return testenv.Record("", fmt.Sprintf(`{"t":%d,"k":[%s]}`, 1_600_000_000+60*i, strings.Join(list, ",")))
 	}
 	r.useSnapshots(t.TempDir(), "")
 	p := r.own(0, func(c *Config) { c.SnapshotInterval = 24 * time.Hour })
-	minutes := restore.CostlyTail(state.Checkpoint{})/keys + 1
+	minutes := restore.LongTail(state.Checkpoint{})/keys + 1
 	for i := range minutes {
 		r.Produce(r.in, minute(i))
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync/atomic"
 	"time"
 
 	"github.com/edge/edge/internal/kafka/broker"
@@ -65,18 +64,31 @@ func (b *Bases) Next(ctx context.Context) error {
 			return b.cfg.AtStep(Downloaded)
 		}
 		if ctx.Err() != nil || errors.Is(err, sqlitestore.ErrNewerFormat) {
+			b.Close()
 			return err
 		}
+		if DiskFailed(err) && !b.has(previous) {
+			return errors.Join(err, b.Discard(), b.remove(partial))
+		}
 		b.cfg.Log.Warn("cannot use a snapshot; trying an older base", "offset", m.Offset, "error", err)
-		if broker.IsAny(err, snapshot.ErrUnreachable, errStalled) {
+		if broker.IsAny(err, snapshot.ErrUnreachable, errStalled) || DiskFailed(err) {
 			b.snapshots, b.outage = nil, err
 		}
 	}
-	if b.file == nil || b.file.Store.Checkpoint().Number > 0 {
+	if b.from == "" && b.has(previous) {
+		if err := errors.Join(b.Discard(), b.remove(partial), b.undoDownload()); err != nil {
+			return err
+		}
+		b.cfg.Log.Info("going on from the local file after all")
+		if ok, err := b.local(ctx); ok || err != nil {
+			return err
+		}
+	}
+	if b.file == nil || b.file.download != nil || b.file.Store.Checkpoint().Number > 0 {
 		if err := b.Discard(); err != nil {
 			return err
 		}
-		if err := b.openFile(); err != nil {
+		if err := b.open(nil); err != nil {
 			return err
 		}
 	}
@@ -109,7 +121,10 @@ func (b *Bases) Reject(why error) error {
 func (b *Bases) local(ctx context.Context) (bool, error) {
 	reopening := b.file != nil
 	if !reopening {
-		err := b.openFile()
+		err := b.undoDownload()
+		if err == nil {
+			err = b.open(nil)
+		}
 		if err == nil {
 			err = b.verify()
 		}
@@ -134,11 +149,11 @@ func (b *Bases) local(ctx context.Context) (bool, error) {
 		return false, os.Rename(b.cfg.Path, b.cfg.Path+".old")
 	case mark.Next > b.changelog.End:
 		return false, b.ahead("the local file", mark.Next)
-	case b.changelog.End-mark.Next > CostlyTail(c):
+	case b.changelog.End-mark.Next > costlyTail(c):
 		b.list(ctx)
-		if len(b.snapshots) > 0 && b.snapshots[0].Offset-mark.Next > CostlyTail(c) {
+		if len(b.snapshots) > 0 && b.snapshots[0].Offset-mark.Next > costlyTail(c) {
 			b.cfg.Log.Info("the newest snapshot is far ahead of the local file")
-			return false, nil
+			return false, b.setAside()
 		}
 	}
 	if reopening {
@@ -146,7 +161,7 @@ func (b *Bases) local(ctx context.Context) (bool, error) {
 	} else {
 		b.offer(FromDisk)
 	}
-	return true, nil
+	return true, b.remove(previous, partial)
 }
 
 // verify reads the whole file, since damage can also hide a row from the lookups that would check it.
@@ -164,13 +179,18 @@ func (b *Bases) ahead(base string, offset int64) error {
 		"go on from what the changelog holds")
 }
 
-// CostlyTail is the number of changelog records whose replay costs about what a snapshot does.
-func CostlyTail(c state.Checkpoint) int64 {
-	var rows int64
+// costlyTail is the number of changelog records whose replay costs about what downloading a snapshot does.
+func costlyTail(c state.Checkpoint) int64 { return max(200_000, rowsOf(c)/4) }
+
+// LongTail is the number of changelog records after the newest snapshot that
+// call for another. A restore answers before its download ends, so the tail is most of its time.
+func LongTail(c state.Checkpoint) int64 { return max(50_000, rowsOf(c)/32) }
+
+func rowsOf(c state.Checkpoint) (rows int64) {
 	for _, n := range c.Rows {
 		rows += n
 	}
-	return max(200_000, rows/4)
+	return rows
 }
 
 func (b *Bases) list(ctx context.Context) {
@@ -182,40 +202,6 @@ func (b *Bases) list(ctx context.Context) {
 	if b.outage != nil && ctx.Err() == nil {
 		b.cfg.Log.Warn("cannot list all the snapshots; restoring without them", "error", b.outage)
 	}
-}
-
-var errStalled = errors.New("the download has stalled")
-
-func (b *Bases) download(ctx context.Context, m snapshot.Manifest) error {
-	if err := b.Discard(); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	watchdog := time.AfterFunc(b.cfg.StallTimeout, func() { cancel(errStalled) })
-	defer watchdog.Stop()
-	var logged atomic.Int64 // chunks arrive side by side
-	logged.Store(time.Now().UnixNano())
-	err := b.cfg.Series.Restore(ctx, m, b.cfg.Path, func(done, total int64) {
-		watchdog.Reset(b.cfg.StallTimeout)
-		b.cfg.OnProgress(Progress{From: FromSnapshot, Done: done, Total: total})
-		if now, last := time.Now().UnixNano(), logged.Load(); now-last >= int64(ProgressInterval) && logged.CompareAndSwap(last, now) {
-			b.cfg.Log.Info("downloading a snapshot", "done", fmt.Sprintf("%d%%", 100*done/max(total, 1)), "bytes", total)
-		}
-	})
-	if err != nil {
-		return errors.Join(err, context.Cause(ctx))
-	}
-	if err := b.openFile(); err != nil {
-		return err
-	}
-	if mark := b.file.Store.Checkpoint().Changelog; mark != (state.Mark{TopicID: m.ChangelogID, Next: m.Offset}) {
-		return fmt.Errorf("its file is at changelog offset %d, not where its manifest says", mark.Next)
-	}
-	if b.metDamage {
-		return b.verify()
-	}
-	return nil
 }
 
 // The values of Progress.From.

@@ -49,22 +49,27 @@ type Disk struct {
 	ctx       context.Context
 	file      *File
 	metDamage bool // a file was corrupt, so its snapshots may be
+	wary      bool // a file that was opened early never arrived whole
 }
 
 // NewDisk returns a Disk with no file open. The uploads of its files end with ctx.
 func NewDisk(ctx context.Context, cfg Config) *Disk { return &Disk{cfg: cfg, ctx: ctx} }
 
-// openFile opens or creates the file, closed to readers.
-func (d *Disk) openFile() error {
+// open opens or creates the file, closed to readers. With a download it is still arriving.
+func (d *Disk) open(download *snapshot.Download) error {
 	if err := os.MkdirAll(filepath.Dir(d.cfg.Path), 0o700); err != nil {
 		return err
 	}
-	memory := d.cfg.Memory()
-	store, err := sqlitestore.Open(d.cfg.Path, d.cfg.Tables(), sqlitestore.Options{Memory: memory})
+	options := sqlitestore.Options{Memory: d.cfg.Memory()}
+	if download != nil {
+		options.Download = download
+	}
+	store, err := sqlitestore.Open(d.cfg.Path, d.cfg.Tables(), options)
 	if err != nil {
 		return err
 	}
-	d.file = &File{Store: store, memory: memory}
+	d.file = &File{Store: store, memory: options.Memory, download: download}
+	d.file.holes.Store(download != nil)
 	d.file.ctx, d.file.cancel = context.WithCancel(d.ctx)
 	d.cfg.OnFile(d.file)
 	return nil
@@ -78,10 +83,14 @@ func (d *Disk) Close() {
 	}
 	d.file = nil
 	d.cfg.OnFile(nil)
-	f.setWhole(false)
 	f.cancel()
-	f.images.Wait()
-	if err := f.Store.Close(); err != nil {
+	if f.download != nil {
+		f.download.Stop()
+		defer f.download.Close()
+	}
+	f.setWhole(false)
+	f.tasks.Wait()
+	if err := f.Store.Close(); err != nil && !f.Arriving() {
 		d.cfg.Log.Warn("cannot close the file cleanly; the changelog has what it lacks", "error", err)
 	}
 }
@@ -89,7 +98,10 @@ func (d *Disk) Close() {
 // Discard closes and removes the file.
 func (d *Disk) Discard() error {
 	d.Close()
-	return sqlitestore.Remove(d.cfg.Path)
+	if err := sqlitestore.Remove(d.cfg.Path); err != nil {
+		return err
+	}
+	return d.remove(arriving)
 }
 
 // Doubt lets go of a file that err casts doubt on.
@@ -100,17 +112,23 @@ func (d *Disk) Doubt(err error) {
 		if err := d.Discard(); err != nil {
 			d.cfg.Log.Warn("cannot remove the corrupt file", "error", err)
 		}
+	case d.file != nil && (errors.Is(err, sqlitestore.ErrUnavailable) || d.file.lost.Load() != nil):
+		d.wary = true
+		d.Close()
 	case d.file != nil && (d.file.failed.Load() || !d.file.whole):
 		d.Close()
 	}
 }
 
-// Tend acts on what other goroutines have found out: that the file is corrupt,
-// or that its budget has changed.
+// Tend acts on what other goroutines have found out: that the file is corrupt
+// or will never arrive, or that its budget has changed.
 func (d *Disk) Tend() error {
 	f := d.file
 	if f.corrupt.Load() {
 		return fmt.Errorf("a query failed: %w", sqlitestore.ErrCorrupt)
+	}
+	if lost := f.lost.Load(); lost != nil {
+		return *lost
 	}
 	if memory := d.cfg.Memory(); memory != f.memory {
 		f.memory = memory

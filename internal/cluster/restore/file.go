@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/edge/edge/snapshot"
 	"github.com/edge/edge/sqlitestore"
 	"github.com/edge/edge/state"
 )
@@ -25,8 +26,15 @@ type File struct {
 
 	ctx    context.Context // ends the uploads of images
 	cancel context.CancelFunc
-	images sync.WaitGroup
+	tasks  sync.WaitGroup // open images, and the wait for the download
+
+	download *snapshot.Download // nil unless the file was opened early
+	holes    atomic.Bool
+	lost     atomic.Pointer[error] // why the download failed
 }
+
+// Arriving reports whether part of the file is still only in the bucket.
+func (f *File) Arriving() bool { return f.holes.Load() }
 
 // setWhole waits for the reads that are under way.
 func (f *File) setWhole(whole bool) {
@@ -47,6 +55,8 @@ func (f *File) Read(read func(*sqlitestore.Store) error) error {
 	err := read(f.Store)
 	if errors.Is(err, sqlitestore.ErrCorrupt) {
 		f.corrupt.Store(true)
+	} else if errors.Is(err, sqlitestore.ErrUnavailable) {
+		return fmt.Errorf("%w: %w", ErrNotReady, err)
 	}
 	return err
 }
@@ -59,11 +69,11 @@ func (f *File) Context() context.Context { return f.ctx }
 func (f *File) Freeze() (image *sqlitestore.Image, release func(), err error) {
 	err = f.Read(func(s *sqlitestore.Store) (err error) {
 		if image, err = s.Freeze(); err == nil {
-			f.images.Add(1)
+			f.tasks.Add(1)
 		}
 		return err
 	})
-	return image, func() { image.Close(); f.images.Done() }, err
+	return image, func() { image.Close(); f.tasks.Done() }, err
 }
 
 // Apply takes in a committed batch, which brings the file to its checkpoint.

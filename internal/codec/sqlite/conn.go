@@ -27,6 +27,9 @@ type Conn struct {
 	// arena holds the running statement's texts, outside Go's heap.
 	arena uintptr
 	used  int
+
+	intercepted *intercepted
+	fault       error // the interceptor's, until a call reports it
 }
 
 // Error is a failure that SQLite reports.
@@ -75,6 +78,10 @@ func (c *Conn) withText(text string, f func(text uintptr) int32) error {
 func (c *Conn) failure(code int32) error {
 	if code == lib.SQLITE_OK {
 		return nil
+	}
+	if fault := c.fault; fault != nil {
+		c.fault = nil
+		return fault
 	}
 	message := lib.Xsqlite3_errstr(c.TLS, code)
 	if c.DB != 0 && lib.Xsqlite3_errcode(c.TLS, c.DB) == code {
@@ -144,6 +151,9 @@ func (c *Conn) Close() error {
 	code := lib.Xsqlite3_close_v2(c.TLS, c.DB)
 	c.DB = 0
 	err := c.failure(code)
+	if c.intercepted != nil {
+		c.intercepted.release()
+	}
 	libc.Xfree(c.TLS, c.arena)
 	c.TLS.Close()
 	return err

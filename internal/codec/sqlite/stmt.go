@@ -14,6 +14,7 @@ type Stmt struct {
 	c     *Conn
 	p     uintptr
 	bound int32
+	once  bool
 }
 
 // Query returns the statement for sql, which is prepared once.
@@ -26,6 +27,13 @@ func (c *Conn) Query(sql string) *Stmt {
 			c.stmts[sql] = q
 		}
 	}
+	return q
+}
+
+// QueryOnce is Query for a statement that isn't worth keeping: Done finalizes it.
+func (c *Conn) QueryOnce(sql string) *Stmt {
+	q := &Stmt{c: c, once: true}
+	q.p, _, q.Err = c.Prepare(sql, 0)
 	return q
 }
 
@@ -88,7 +96,10 @@ func (q *Stmt) Bytes(column int32) []byte {
 // Done makes the statement ready for its next use.
 func (q *Stmt) Done() error {
 	err := q.Err
-	if q.p != 0 {
+	if q.once {
+		lib.Xsqlite3_finalize(q.c.TLS, q.p)
+		q.p = 0
+	} else if q.p != 0 {
 		lib.Xsqlite3_reset(q.c.TLS, q.p)
 		lib.Xsqlite3_clear_bindings(q.c.TLS, q.p)
 	}

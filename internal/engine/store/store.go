@@ -1,6 +1,4 @@
-// Package store says what queries need of a partition's committed state, and
-// has a store in memory that is the plain twin of the one on SQLite. One suite,
-// in sqlitestore, holds both to the same contract.
+// Package store says what queries need of a partition's committed state.
 package store
 
 import "github.com/edge/edge/state"

@@ -28,6 +28,9 @@ type Member struct {
 	Warm []int32 `json:"warm,omitempty"`
 	// Held lists those of which it has some state, however old.
 	Held []int32 `json:"held,omitempty"`
+	// Full lists those that its disk has had no room for. While another member
+	// has room, it gives these up, keeps the others that it owns, and gets no more.
+	Full []int32 `json:"full,omitempty"`
 }
 
 // Placement is the outcome of one rebalance.
@@ -120,12 +123,22 @@ func newBalancer(members []Member, n int) *balancer {
 			}
 		}
 	}
+	full := func(m *candidate) bool { return len(m.Full) > 0 }
+	if roomy := slices.DeleteFunc(slices.Clone(b.staying), full); len(roomy) > 0 {
+		b.staying = roomy
+	}
 	for _, m := range b.owners {
 		if m != nil {
 			m.load++
 		}
 	}
 	return b
+}
+
+// pinned reports whether p stays with an owner that takes no more.
+func (b *balancer) pinned(p int) bool {
+	m := b.owners[p]
+	return m != nil && !m.Leaving && !slices.Contains(b.staying, m) && !slices.Contains(m.Full, int32(p))
 }
 
 func newCandidate(m Member, n int) *candidate {
@@ -178,14 +191,20 @@ func (b *balancer) targets() []*candidate {
 	}
 	byLoad := slices.Clone(b.staying)
 	slices.SortStableFunc(byLoad, func(x, y *candidate) int { return cmp.Compare(y.load, x.load) })
-	for i := range n {
-		room[byLoad[i%len(byLoad)]]++
+	dealt := 0
+	for p, owner := range b.owners {
+		if b.pinned(p) {
+			room[owner]++
+		} else {
+			room[byLoad[dealt%len(byLoad)]]++
+			dealt++
+		}
 	}
 
 	targets := slices.Clone(b.owners)
 	for _, o := range b.offers() {
 		from := targets[o.partition]
-		if room[o.member] > 0 && (from == nil || room[from] < 0) {
+		if room[o.member] > 0 && (from == nil || room[from] < 0) && !b.pinned(o.partition) {
 			targets[o.partition] = o.member
 			room[o.member]--
 			room[from]++

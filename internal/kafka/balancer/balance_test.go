@@ -203,3 +203,19 @@ func TestBalance(t *testing.T) {
 		}
 	}
 }
+
+func TestAFullMemberGivesUpOnlyWhatDoesNotFit(t *testing.T) {
+	a := balancer.Member{URL: "a", Owned: []int32{0, 1, 2}, Full: []int32{1}}
+	b := balancer.Member{URL: "b", Owned: []int32{3, 4, 5}}
+	expect := func(want ...string) {
+		t.Helper()
+		if got := balancer.Balance([]balancer.Member{a, b}, 6, 0).Next; !slices.Equal(got, want) {
+			t.Fatalf("the next owners are %q, want %q", got, want)
+		}
+	}
+	expect("", "b", "", "", "", "")
+	b.Full = []int32{1}
+	expect("", "", "", "", "", "")
+	a.Owned, b.Owned, b.Full = []int32{0, 2}, []int32{1, 3, 4, 5}, nil
+	expect("", "", "", "", "", "")
+}

@@ -19,6 +19,7 @@ import (
 	"github.com/edge/edge/internal/serve/query"
 	"github.com/edge/edge/internal/serve/watch"
 	"github.com/edge/edge/internal/test/clustertest"
+	"github.com/edge/edge/internal/test/memstore"
 	"github.com/edge/edge/routing"
 	"github.com/edge/edge/state"
 )
@@ -31,7 +32,7 @@ type world struct {
 	query.Backend
 	t       *testing.T
 	plan    *plan.Plan
-	files   [partitions]*store.Memory
+	files   [partitions]*memstore.Store
 	readers atomic.Int32
 
 	mu      sync.Mutex
@@ -54,7 +55,7 @@ func newWorld(t *testing.T) *world {
 	w := &world{t: t, topicID: "first", rows: map[string]int64{}, changed: make(chan struct{})}
 	w.plan = must(plan.Parse("p.yaml", []byte("name: p\ntables:\n  s:\n    topic: s\n"), nil))
 	for p := range w.files {
-		w.files[p] = store.NewMemory()
+		w.files[p] = memstore.New()
 	}
 	return w
 }

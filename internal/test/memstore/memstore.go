@@ -1,4 +1,6 @@
-package store
+// Package memstore is the plain twin, in memory, of the store on SQLite. One
+// suite, in sqlitestore, holds both to the same contract.
+package memstore
 
 import (
 	"math"
@@ -10,17 +12,17 @@ import (
 	"github.com/edge/edge/state"
 )
 
-// Memory is a [state.Store] and a [View] with no file. It is safe for concurrent use.
-type Memory struct {
+// Store is a [state.Store] with all the reads that queries need. It is safe for concurrent use.
+type Store struct {
 	mu         sync.RWMutex
 	tables     map[string]*btree.BTreeG[state.Row]
 	checkpoint state.Checkpoint
 }
 
-// NewMemory returns an empty store.
-func NewMemory() *Memory { return &Memory{tables: map[string]*btree.BTreeG[state.Row]{}} }
+// New returns an empty store.
+func New() *Store { return &Store{tables: map[string]*btree.BTreeG[state.Row]{}} }
 
-func (m *Memory) Apply(b *state.Batch) error {
+func (m *Store) Apply(b *state.Batch) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, change := range b.Changes {
@@ -41,13 +43,13 @@ func (m *Memory) Apply(b *state.Batch) error {
 	return nil
 }
 
-func (m *Memory) Checkpoint() state.Checkpoint {
+func (m *Store) Checkpoint() state.Checkpoint {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return m.checkpoint
 }
 
-func (m *Memory) Get(table string, id state.ID) (state.Row, bool, error) {
+func (m *Store) Get(table string, id state.ID) (state.Row, bool, error) {
 	rows, err := m.Scan(table, id, id.Next(), 1)
 	if len(rows) == 0 {
 		return state.Row{}, false, err
@@ -55,15 +57,15 @@ func (m *Memory) Get(table string, id state.ID) (state.Row, bool, error) {
 	return rows[0], true, err
 }
 
-func (m *Memory) Scan(table string, from, to state.ID, limit int) ([]state.Row, error) {
+func (m *Store) Scan(table string, from, to state.ID, limit int) ([]state.Row, error) {
 	return m.first(table, from, to, limit, func(state.Row) bool { return true }), nil
 }
 
-func (m *Memory) Windows(table, key string, from, to int64, limit int) ([]state.Row, error) {
+func (m *Store) Windows(table, key string, from, to int64, limit int) ([]state.Row, error) {
 	return m.first(table, state.ID{Window: from}, state.End, limit, func(r state.Row) bool { return r.Key == key && r.Window <= to }), nil
 }
 
-func (m *Memory) Select(table string, f state.Filter, limit int) ([]state.Row, error) {
+func (m *Store) Select(table string, f state.Filter, limit int) ([]state.Row, error) {
 	if f.From == (state.ID{}) && f.To == (state.ID{}) {
 		f.From, f.To = state.First, state.End
 	}
@@ -72,13 +74,13 @@ func (m *Memory) Select(table string, f state.Filter, limit int) ([]state.Row, e
 	}), nil
 }
 
-func (m *Memory) Count(table string, f state.Filter) (int64, error) {
+func (m *Store) Count(table string, f state.Filter) (int64, error) {
 	rows, err := m.Select(table, f, math.MaxInt)
 	return int64(len(rows)), err
 }
 
 // first returns the first rows with from <= ID < to that pick accepts.
-func (m *Memory) first(table string, from, to state.ID, limit int, pick func(state.Row) bool) (rows []state.Row) {
+func (m *Store) first(table string, from, to state.ID, limit int, pick func(state.Row) bool) (rows []state.Row) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	if all := m.tables[table]; all != nil {
