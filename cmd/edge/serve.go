@@ -15,10 +15,11 @@ import (
 type serveCommand struct {
 	File string `arg:"" optional:"" help:"The pipeline file. Default: the one stored with each cut."`
 	archiveFlags
-	At       instant       `placeholder:"TIME" help:"Serve the newest cut from before this time, and stay there: RFC 3339, epoch milliseconds, or relative, as -1h."`
-	Refresh  time.Duration `default:"10s" help:"How often to look for a newer cut."`
-	StateDir string        `placeholder:"DIR" help:"Where to keep the files while it runs. Default: the temporary directory."`
-	Memory   byteSize      `default:"1GiB" help:"The process's memory budget, however large the state."`
+	At        instant       `placeholder:"TIME" help:"Serve the newest cut from before this time, and stay there: RFC 3339, epoch milliseconds, or relative, as -1h."`
+	Refresh   time.Duration `default:"10s" help:"How often to look for a newer cut."`
+	StateDir  string        `placeholder:"DIR" help:"Where to keep the files while it runs. Default: the temporary directory."`
+	CacheSize byteSize      `placeholder:"SIZE" help:"The most disk to use there, such as 10GiB. The rest is read from the bucket when a query needs it. Default: room for a whole cut."`
+	Memory    byteSize      `default:"1GiB" help:"The process's memory budget, however large the state."`
 
 	Listen    httpserver.Address `group:"HTTP" default:"127.0.0.1:8080" help:"The address to serve queries on."`
 	Advertise string             `group:"HTTP" placeholder:"URL" help:"Where clients reach this instance. Default: the listen address."`
@@ -72,7 +73,7 @@ func (c *serveCommand) Run(ctx context.Context, term *terminal) error {
 		return err
 	}
 	replica, err := a.Follow(ctx, archive.ReplicaConfig{
-		Plan: p, URL: c.Advertise, Dir: c.StateDir, Memory: int(c.Memory / 2), At: c.At.Time, Refresh: c.Refresh,
+		Plan: p, URL: c.Advertise, Dir: c.StateDir, Memory: int(c.Memory / 2), CacheSize: int64(c.CacheSize), At: c.At.Time, Refresh: c.Refresh,
 		API: api.Options{Guard: guard, Log: log}, Log: log,
 	})
 	if err != nil {

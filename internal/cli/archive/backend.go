@@ -31,7 +31,7 @@ func (v *view) Ready() bool              { return true }
 func (v *view) Changed() <-chan struct{} { return nil }
 
 func (v *view) Partitions() int32 {
-	return int32(len(v.copies))
+	return int32(len(v.files))
 }
 
 func (v *view) Table() routing.Table {
@@ -40,16 +40,16 @@ func (v *view) Table() routing.Table {
 }
 
 func (v *view) Read(p int32, _ bool, f func(store.View) error) error {
-	if p < 0 || int(p) >= len(v.copies) {
+	if p < 0 || int(p) >= len(v.files) {
 		return partition.ErrNotReady
 	}
-	return f(v.copies[p].store)
+	return f(v.files[p].store)
 }
 
 func (v *view) Status() (all []partition.Status) {
 	for p, e := range v.entries {
 		all = append(all, partition.Status{
-			Partition: e.Partition, State: partition.Running, Checkpoint: v.copies[p].store.Checkpoint(), FileSize: e.Size,
+			Partition: e.Partition, State: partition.Running, Checkpoint: v.files[p].store.Checkpoint(), FileSize: e.Size,
 			Restore:  partition.Restore{From: partition.FromSnapshot},
 			Snapshot: partition.SnapshotStatus{Time: v.timeOf(e), Offset: e.Offset, Err: *v.replica.err.Load()},
 		})

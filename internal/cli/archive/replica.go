@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/serve/api"
+	"github.com/edge/edge/snapshot"
 )
 
 // ReplicaConfig describes a Replica.
@@ -24,6 +26,8 @@ type ReplicaConfig struct {
 	// Dir is where to make a directory for the files; the default is the temporary one.
 	Dir    string
 	Memory int
+	// CacheSize bounds the bytes in Dir, unless it is 0.
+	CacheSize int64
 	// At, if set, holds the replica at the newest cut up to that time.
 	At time.Time
 	// Refresh is how often to look for a newer cut.
@@ -37,7 +41,10 @@ type ReplicaConfig struct {
 type Replica struct {
 	archive *Archive
 	config  ReplicaConfig
-	files   int             // names each download
+	cache   *snapshot.Cache
+	files   atomic.Int64    // names each one that is opened
+	damaged sync.Map        // from Entry.id to what is wrong with it
+	wake    chan struct{}   // at damage
 	warned  map[string]bool // so that a fault is told once, and not at each refresh
 
 	stop    func()
@@ -60,15 +67,16 @@ func (a *Archive) Follow(ctx context.Context, c ReplicaConfig) (*Replica, error)
 	if err != nil {
 		return nil, fmt.Errorf("%w; name a writable directory with --state-dir", err)
 	}
-	r := &Replica{archive: a, config: c, warned: map[string]bool{}}
+	r := &Replica{archive: a, config: c, warned: map[string]bool{}, wake: make(chan struct{}, 1)}
 	r.err.Store(new(error))
-	if err := r.refresh(ctx); err != nil {
+	if r.cache, err = snapshot.NewCache(filepath.Join(c.Dir, "chunks"), c.CacheSize); err == nil {
+		err = r.refresh(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(c.Dir))
 	}
 	ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
-	if c.At.IsZero() {
-		r.working.Go(func() { r.follow(ctx) })
-	}
+	r.working.Go(func() { r.follow(ctx) })
 	return r, nil
 }
 
@@ -84,15 +92,18 @@ func (r *Replica) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 }
 
 func (r *Replica) follow(ctx context.Context) {
-	for {
+	for fetched := false; ; {
+		// The first view answers while it downloads. Later ones have been fetched before they take over.
+		fetched = fetched || r.current.prefetch(ctx) == nil
 		select {
 		case <-ctx.Done():
 			return
+		case <-r.wake:
 		case <-time.After(r.config.Refresh):
 		}
 		err := r.refresh(ctx)
 		if before := r.err.Swap(&err); err != nil && *before == nil && ctx.Err() == nil {
-			r.config.Log.Warn("cannot move to a newer cut; serving the one at hand", "error", err)
+			r.config.Log.Warn("cannot move to another cut; serving the one at hand", "error", err)
 		}
 	}
 }
@@ -104,22 +115,33 @@ func (r *Replica) warn(err error) {
 	}
 }
 
-// refresh moves to the newest sound moment, if that is later than the current one.
+// refresh moves to the newest sound moment, if that is later than the current one or that one is damaged.
 func (r *Replica) refresh(ctx context.Context) error {
 	old := r.current // Only this goroutine changes it.
+	sound := old != nil && r.damageOf(old.entries...) == nil
+	if sound && !r.config.At.IsZero() {
+		return nil
+	}
 	cuts, err := r.archive.cuts(ctx, r.warn)
 	if err != nil {
 		return err
 	}
-	if old != nil && old.cut != nil {
+	if sound && old.cut != nil {
 		if cuts = slices.DeleteFunc(cuts, old.notBefore); len(cuts) == 0 {
 			return nil
 		}
 	}
 	var next *view
 	_, err = r.archive.firstSoundOf(ctx, cuts, r.config.At, r.warn, func(m moment) (err error) {
-		if old == nil || m.cut != nil || old.behind(m) {
-			next, err = r.open(ctx, m, old)
+		if sound && m.cut == nil && !old.behind(m) {
+			return nil
+		}
+		if next, err = r.open(m); err != nil || old == nil {
+			return err
+		}
+		if err = next.prefetch(ctx); err != nil {
+			next.close()
+			next = nil
 		}
 		return err
 	})

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/plan"
@@ -24,16 +24,11 @@ type view struct {
 	moment
 	replica *Replica
 	plan    *plan.Plan
-	copies  []localCopy
+	files   []*remoteFile
 	api     *api.Server
 	// header and label tell each answer's reader which moment this is.
 	header, label string
 	requests      sync.WaitGroup
-}
-
-type localCopy struct {
-	path  string
-	store *sqlitestore.Store
 }
 
 // notBefore reports whether serving c would be no step forward.
@@ -58,9 +53,9 @@ func (v *view) behind(m moment) (later bool) {
 	return later
 }
 
-// open makes a view of m. It reuses what it can of the one before, if there is one.
-func (r *Replica) open(ctx context.Context, m moment, before *view) (_ *view, err error) {
-	v := &view{moment: m, replica: r}
+// open makes a view of m, and downloads only the few pages that describe each file.
+func (r *Replica) open(m moment) (_ *view, err error) {
+	v := &view{moment: m, replica: r, files: make([]*remoteFile, len(m.entries))}
 	if m.cut != nil {
 		v.header, v.label = "Edge-Cut", format(m.cut.Time)
 	} else {
@@ -75,15 +70,17 @@ func (r *Replica) open(ctx context.Context, m moment, before *view) (_ *view, er
 	if v.plan, err = r.planOf(m); err != nil {
 		return nil, err
 	}
-	for _, e := range m.entries {
-		c, err := r.download(ctx, e, before)
-		if err != nil {
-			return nil, entryError{e, err}
-		}
-		v.copies = append(v.copies, c)
-		if err := checkFit(v.plan, c.store); err != nil {
-			return nil, err
-		}
+	var all errgroup.Group
+	for p, e := range m.entries {
+		all.Go(func() (err error) {
+			if v.files[p], err = r.openFile(e); err != nil {
+				return entryError{e, err}
+			}
+			return checkFit(v.plan, v.files[p].store)
+		})
+	}
+	if err := all.Wait(); err != nil {
+		return nil, err
 	}
 	v.api = api.New(v, r.config.API)
 	return v, nil
@@ -103,36 +100,6 @@ func (r *Replica) planOf(m moment) (*plan.Plan, error) {
 	return p, nil
 }
 
-func (r *Replica) download(ctx context.Context, e Entry, before *view) (c localCopy, err error) {
-	r.files++
-	c.path = filepath.Join(r.config.Dir, fmt.Sprintf("%d-%d.sqlite", e.Partition, r.files))
-	defer os.Remove(c.path + partial)
-	if before != nil && int(e.Partition) < len(before.copies) {
-		_ = copyFile(c.path+partial, before.copies[e.Partition].path) // It only saves downloads.
-	}
-	if err = r.archive.fetch(ctx, e, c.path, nil); err == nil {
-		c.store, err = sqlitestore.Open(c.path, nil, sqlitestore.Options{ReadOnly: true, Memory: r.config.Memory / int(e.Partitions)})
-	}
-	return c, err
-}
-
-// partial marks an unfinished download, whose sound chunks a restore keeps.
-const partial = ".partial"
-
-func copyFile(to, from string) error {
-	in, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	out, err := os.Create(to)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(out, in)
-	return errors.Join(err, out.Close())
-}
-
 func checkFit(p *plan.Plan, store *sqlitestore.Store) error {
 	const fix = "serve the pipeline file that they were taken with, or none"
 	if change, ok := errors.AsType[*engine.ChangeError](engine.CheckFit(p, store.Checkpoint())); ok {
@@ -146,10 +113,22 @@ func checkFit(p *plan.Plan, store *sqlitestore.Store) error {
 	return nil
 }
 
-// close deletes the files, once the last request that reads them has ended.
+// prefetch downloads what the cache has room for.
+func (v *view) prefetch(ctx context.Context) error {
+	for _, c := range v.files {
+		if err := c.note(c.Prefetch(ctx)); err != nil {
+			return entryError{c.entry, err}
+		}
+	}
+	return nil
+}
+
+// close frees the files, once the last request that reads them has ended.
 func (v *view) close() {
 	v.requests.Wait()
-	for _, c := range v.copies {
-		_, _ = c.store.Close(), sqlitestore.Remove(c.path) // The directory goes at the end in any case.
+	for _, c := range v.files {
+		if c != nil {
+			c.close()
+		}
 	}
 }
