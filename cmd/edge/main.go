@@ -18,6 +18,7 @@ import (
 // cli lists the commands. Each has a method Run, which may take a
 // context.Context and a *terminal, and a method Help for its examples.
 type cli struct {
+	Init       initCommand       `cmd:"" help:"Print a first pipeline file for a topic, guessed from its records."`
 	Dev        devCommand        `cmd:"" help:"Try a pipeline, or a demo, with Kafka and S3 built in."`
 	Run        runCommand        `cmd:"" help:"Run one production instance of a pipeline."`
 	Eval       evalCommand       `cmd:"" help:"Run a pipeline over files, with no broker, and print its results."`
