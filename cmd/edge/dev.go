@@ -8,9 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/aggregator"
 	"github.com/edge/edge/internal/cli/dev"
-	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/serve/httpserver"
 )
 
@@ -29,7 +27,7 @@ type devCommand struct {
 }
 
 func (devCommand) Help() string {
-	return `Everything runs in this process, and nothing outlives it. It prints queries to paste.
+	return `Everything runs in this process, and nothing outlives it. It prints queries to paste. Saving the file reloads it, and keeps the topics and the stores.
 
 Examples:
 
@@ -48,7 +46,7 @@ func (c *devCommand) Run(ctx context.Context, term *terminal) error {
 
 func (c *devCommand) config(term *terminal) (config dev.Config, err error) {
 	config = dev.Config{
-		Instances: c.Instances, Listen: c.Listen, KafkaListen: c.KafkaListen.String(), S3Listen: c.S3Listen.String(),
+		File: c.File, Instances: c.Instances, Listen: c.Listen, KafkaListen: c.KafkaListen.String(), S3Listen: c.S3Listen.String(),
 		SchemaRegistry: c.registry(), Encoding: c.Encoding, Stdin: term.in, Out: term.out, Log: c.logger(term.err, slog.LevelWarn),
 	}
 	if c.Instances < 0 || c.Instances > 64 {
@@ -58,10 +56,7 @@ func (c *devCommand) config(term *terminal) (config dev.Config, err error) {
 		return config, errors.New("--input needs a pipeline file, as in: edge dev shop.yaml --input orders=orders.jsonl")
 	}
 	if c.File != "" {
-		if config.Pipeline, err = aggregator.Load(c.File); err != nil {
-			return config, err
-		}
-		if config.Plan, err = plan.Load(c.File); err != nil {
+		if err := config.Load(); err != nil {
 			return config, err
 		}
 	}

@@ -24,6 +24,8 @@ const stopTimeout = 10 * time.Second
 
 // Config says what to run.
 type Config struct {
+	// File, if set, is where Pipeline is from, and is loaded again whenever it is saved.
+	File string
 	// Pipeline is nil for the demo.
 	Pipeline *aggregator.Pipeline
 	// Plan is the same pipeline, and tells the formats of Inputs.
@@ -37,10 +39,11 @@ type Config struct {
 	Listen                httpserver.Address
 	KafkaListen, S3Listen string
 	Stdin                 io.Reader
-	// Out gets the addresses and the queries to try, in one write.
+	// Out gets the addresses and the queries to try, in one write, and then a note on each reload.
 	Out io.Writer
 	Log *slog.Logger
 
+	text         []byte        // of File, when it was last loaded
 	trimInterval time.Duration // shorter in tests
 }
 
@@ -52,6 +55,7 @@ type cluster struct {
 	s3        *embedded.S3
 	producer  *kgo.Client
 	servers   []*httpserver.Server
+	doors     []*door // of each server
 	instances []*aggregator.Aggregator
 }
 
@@ -98,6 +102,9 @@ func (c *cluster) run(ctx context.Context) error {
 		running.Go(func() error { c.keepTrimming(ctx); return nil })
 		return running.Wait()
 	}
+	if c.File != "" {
+		return c.followFile(ctx)
+	}
 	<-ctx.Done()
 	return nil
 }
@@ -113,7 +120,9 @@ func (c *cluster) listen() (err error) {
 		if err != nil {
 			return err
 		}
-		c.servers = append(c.servers, server)
+		d := &door{changed: make(chan struct{})}
+		server.Serve(d, c.Log.With("instance", server.URL()))
+		c.servers, c.doors = append(c.servers, server), append(c.doors, d)
 	}
 	options := embedded.BrokerOptions{Listen: c.KafkaListen}
 	if c.demo != nil {
@@ -131,7 +140,7 @@ func (c *cluster) listen() (err error) {
 
 // startInstances returns once the first query will see all the input.
 func (c *cluster) startInstances(ctx context.Context) error {
-	for _, server := range c.servers {
+	for i, server := range c.servers {
 		log := c.Log.With("instance", server.URL())
 		running, err := aggregator.Start(ctx, c.Pipeline, aggregator.Config{
 			Brokers: []string{c.broker.Addr()}, Advertise: server.URL(),
@@ -144,7 +153,7 @@ func (c *cluster) startInstances(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		server.Serve(running.Handler(), log)
+		c.doors[i].set(running.Handler())
 		c.instances = append(c.instances, running)
 	}
 	if len(c.instances) == 0 {
@@ -175,7 +184,7 @@ func (c *cluster) awaitReady(ctx context.Context) error {
 	return nil
 }
 
-func (c *cluster) stop() {
+func (c *cluster) stopInstances() {
 	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
 	defer cancel()
 	var closing sync.WaitGroup
@@ -187,6 +196,15 @@ func (c *cluster) stop() {
 		})
 	}
 	closing.Wait()
+	for _, d := range c.doors {
+		d.set(nil)
+	}
+	c.instances = nil
+}
+
+func (c *cluster) stop() {
+	c.stopInstances()
+	var closing sync.WaitGroup
 	for _, server := range c.servers {
 		closing.Go(server.Close)
 	}
