@@ -24,6 +24,9 @@ const vacancyPrefix = "edge.vacant."
 
 func (t *table) vacant() bool { return strings.HasPrefix(t.Name, vacancyPrefix) }
 
+// own reports whether the table is the store's, and not its user's.
+func (t *table) own() bool { return t.vacant() || isIndex(t.Name) }
+
 // description is the stored form of a [state.Table].
 type description struct {
 	Name      string   `json:"-"` // has a column, which keeps any bytes
@@ -32,6 +35,7 @@ type description struct {
 	Unaligned bool     `json:"unaligned"`
 	Fields    []string `json:"fields"`
 	View      string   `json:"view,omitempty"`
+	Index     []string `json:"index,omitempty"`
 }
 
 // Tables describes the tables in the file, by name. One that nobody has described is hidden.
@@ -40,7 +44,7 @@ func (s *Store) Tables() []state.Table {
 	defer s.view.RUnlock()
 	var tables []state.Table
 	for _, t := range s.tables {
-		if !t.vacant() {
+		if !t.own() {
 			tables = append(tables, t.Table)
 		}
 	}
@@ -50,6 +54,7 @@ func (s *Store) Tables() []state.Table {
 
 // SetTables adds the tables that the file lacks, and describes the others anew.
 // One that isn't listed is hidden at once, and dropped when it has no rows.
+// Apply waits while a new index is built, and reads don't.
 func (s *Store) SetTables(tables []state.Table) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
@@ -61,23 +66,45 @@ func (s *Store) SetTables(tables []state.Table) error {
 		listed[t.Name] = true
 	}
 	for name, t := range s.tables {
-		if !listed[name] && !t.vacant() {
+		if !listed[name] && !t.own() {
 			wanted = append(wanted, state.Table{Name: name, Hidden: true, Windowed: t.Windowed, Unaligned: t.Unaligned})
 		}
 	}
-	next := maps.Clone(s.tables)
-	err := s.writer.Transact(func() error {
-		if err := next.declare(s.writer, wanted); err != nil {
+	if slices.ContainsFunc(wanted, s.tables.reindexes) {
+		if err := s.flush(); err != nil { // An index is built from the file alone.
+			return s.failed("write", err)
+		}
+	}
+	s.listed = listed
+	err := s.alter(func(next catalog) error {
+		if err := next.declare(s.writer, wanted, s.budget.layer); err != nil {
 			return err
 		}
 		return next.dropEmpty(s.writer, listed)
 	})
-	if err != nil {
-		return s.failed("write", err)
+	if err == nil {
+		// Only now has every read stopped using them.
+		err = s.alter(func(next catalog) error { return next.dropIndexes(s.writer) })
+	}
+	return s.failed("write", err)
+}
+
+func (tables catalog) reindexes(w state.Table) bool {
+	if t := tables[w.Name]; t != nil {
+		return !slices.Equal(t.Index, w.Index)
+	}
+	return len(w.Index) > 0
+}
+
+// alter changes the file and the catalog in one transaction. The caller holds writing.
+func (s *Store) alter(change func(next catalog) error) error {
+	next := maps.Clone(s.tables)
+	if err := s.writer.Transact(func() error { return change(next) }); err != nil {
+		return err
 	}
 	s.view.Lock()
 	defer s.view.Unlock()
-	s.tables, s.listed = next, listed
+	s.tables = next
 	s.readers.refresh()
 	return nil
 }
@@ -106,15 +133,26 @@ func readCatalog(c *sqlite.Conn) (catalog, error) {
 }
 
 // declare brings the file in line with wanted, within a transaction. If they agree, it writes nothing.
-func (tables catalog) declare(c *sqlite.Conn, wanted []state.Table) error {
+func (tables catalog) declare(c *sqlite.Conn, wanted []state.Table, memory int) error {
 	changed := false
 	for _, w := range wanted {
-		if t := tables[w.Name]; t != nil && reflect.DeepEqual(t.Table, w) {
-			continue
+		var indexed []string
+		if t := tables[w.Name]; t != nil {
+			if reflect.DeepEqual(t.Table, w) {
+				continue
+			}
+			indexed = t.Index
 		}
 		changed = true
 		if err := tables.define(c, w); err != nil {
 			return err
+		}
+		for _, field := range w.Index {
+			if !slices.Contains(indexed, field) {
+				if err := tables.buildIndex(c, tables[w.Name], field, memory); err != nil {
+					return err
+				}
+			}
 		}
 	}
 	if !changed {
@@ -149,17 +187,23 @@ func (tables catalog) takeNumber() int {
 // dropEmpty drops the tables that have no rows and aren't listed. A nil list has every table.
 func (tables catalog) dropEmpty(c *sqlite.Conn, listed map[string]bool) error {
 	for name, t := range tables {
-		if listed == nil || listed[name] || t.vacant() || t.from != t.to {
+		if listed == nil || listed[name] || t.own() || t.from != t.to {
 			continue
 		}
-		vacancy := newTable(t.number, state.Table{Name: fmt.Sprint(vacancyPrefix, t.number), Hidden: true})
-		delete(tables, name)
-		tables[vacancy.Name] = vacancy
-		if err := vacancy.define(c); err != nil {
+		if err := tables.vacate(c, name); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// vacate drops a table that has no rows.
+func (tables catalog) vacate(c *sqlite.Conn, name string) error {
+	number := tables[name].number
+	vacancy := newTable(number, state.Table{Name: fmt.Sprint(vacancyPrefix, number), Hidden: true})
+	delete(tables, name)
+	tables[vacancy.Name] = vacancy
+	return vacancy.define(c)
 }
 
 // define creates the table, or updates its index and description.

@@ -22,6 +22,10 @@ var testTables = []state.Table{
 	{Name: "visits", Windowed: true, Unaligned: true},
 }
 
+type spelling struct{ json, foundBy string }
+
+var spellings = []spelling{{`7`, "7"}, {`70e-1`, "7"}, {`"7"`, "7"}, {`true`, "1"}, {`1`, "1"}, {`"\u0078"`, "x"}, {`"X"`, ""}, {`null`, ""}, {`[7]`, ""}}
+
 func must[T any](v T, err error) T {
 	ok(err)
 	return v
@@ -85,8 +89,12 @@ func restless(t *testing.T, r *rand.Rand) func(*state.Batch) store.View {
 			path = saveImage(t, image)
 			ok(s.Close())
 			s = open(t, path, testTables, options)
-		case 5:
-			ok(s.SetTables(testTables[:r.IntN(3)]))
+		case 5, 7, 8:
+			tables := slices.Clone(testTables)
+			for i := range tables {
+				tables[i].Index = [][]string{nil, {"k"}, {"n", "k"}}[r.IntN(3)]
+			}
+			ok(s.SetTables(tables[:min(r.IntN(8), 2)]))
 		case 6:
 			ok(s.Scrub())
 		case 2, 3, 4:
@@ -120,7 +128,7 @@ func runModel(t *testing.T, r *rand.Rand, apply func(*state.Batch) store.View) {
 			row := state.Row{ID: id()}
 			delete(model[name], row.ID)
 			if r.IntN(3) > 0 {
-				row.Time, row.Value, row.State = r.Int64(), fmt.Sprintf(`{"n":%d}`, step), key()
+				row.Time, row.Value, row.State = r.Int64(), fmt.Sprintf(`{"n":%d,"k":%s}`, step, spellings[r.IntN(len(spellings))].json), key()
 				if r.IntN(100) == 0 {
 					row.State = strings.Repeat("\x00\xfe", r.IntN(32<<10))
 				}
@@ -161,12 +169,17 @@ func runModel(t *testing.T, r *rand.Rand, apply func(*state.Batch) store.View) {
 			} else {
 				from, to = state.First, state.End
 			}
-			want := expect("Select", must(s.Select(name, f, limit)), func(r state.Row) bool {
+			picked := func(r state.Row) bool {
 				return within(r) && strings.HasPrefix(r.Key, f.Prefix) && (f.FromKey == nil || r.Key >= *f.FromKey) && (f.ToKey == nil || r.Key <= *f.ToKey)
-			})
+			}
+			want := expect("Select", must(s.Select(name, f, limit)), picked)
 			if got := must(s.Count(name, f)); got != want {
 				t.Fatalf("step %d: Count(%+v) is %d, want %d", step, f, got, want)
 			}
+			asked := []string{"7", "1", "x"}[r.IntN(3)]
+			expect("Lookup", must(s.Lookup(name, "k", asked, f, limit)), func(r state.Row) bool {
+				return picked(r) && slices.ContainsFunc(spellings, func(s spelling) bool { return s.foundBy == asked && strings.HasSuffix(r.Value, ":"+s.json+"}") })
+			})
 			for range 20 {
 				id := id()
 				want, exists := model[name][id]

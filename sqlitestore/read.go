@@ -14,6 +14,11 @@ import (
 func (s *Store) Get(table string, id state.ID) (state.Row, bool, error) {
 	s.view.RLock()
 	defer s.view.RUnlock()
+	return s.get(table, id)
+}
+
+// get is Get for a caller that shares the view.
+func (s *Store) get(table string, id state.ID) (state.Row, bool, error) {
 	if s.closed {
 		return state.Row{}, false, s.failed("read", ErrClosed)
 	}

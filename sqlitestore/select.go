@@ -1,6 +1,7 @@
 package sqlitestore
 
 import (
+	"fmt"
 	"math"
 	"strings"
 
@@ -59,10 +60,27 @@ func (s *Store) Sum() (sum uint64, err error) {
 	if err := s.flush(); err != nil {
 		return 0, s.failed("write", err)
 	}
-	for name := range s.tables {
-		if err := s.walk(name, Filter{}, math.MaxInt, func(row state.Row) { sum += row.Hash(name) }); err != nil {
+	var unindexed uint64 // the hashes of the entries that rows call for, less those that there are
+	for name, t := range s.tables {
+		var indexes []string
+		for _, field := range t.Index {
+			indexes = append(indexes, indexName(name, field))
+		}
+		visit := func(row state.Row) {
+			sum += row.Hash(name)
+			for i, field := range t.Index {
+				unindexed += entryOf(row, field).Hash(indexes[i])
+			}
+		}
+		if isIndex(name) {
+			visit = func(entry state.Row) { unindexed -= entry.Hash(name) }
+		}
+		if err := s.walk(name, Filter{}, math.MaxInt, visit); err != nil {
 			return 0, err
 		}
+	}
+	if unindexed != 0 {
+		return 0, s.failed("read", fmt.Errorf("%w: an index differs from its table", ErrCorrupt))
 	}
 	return sum, nil
 }

@@ -156,7 +156,12 @@ func (s *Store) open(tables []state.Table, readOnly bool) (err error) {
 		return nil
 	}
 	s.writer = c
-	return c.Transact(func() error { return s.tables.declare(c, tables) })
+	return c.Transact(func() error {
+		if err := s.tables.declare(c, tables, s.budget.layer); err != nil {
+			return err
+		}
+		return s.tables.dropIndexes(c)
+	})
 }
 
 // connect opens a connection with a page cache of so many bytes.

@@ -32,6 +32,10 @@ func (s *Store) take(changes []state.Change, checkpoint *state.Checkpoint) error
 	if err := s.writable(); err != nil {
 		return s.failed("write", err)
 	}
+	changes, err := s.withEntries(changes)
+	if err != nil {
+		return err
+	}
 	finishes := s.unfinished && checkpoint != nil
 
 	s.view.Lock()
@@ -43,7 +47,7 @@ func (s *Store) take(changes []state.Change, checkpoint *state.Checkpoint) error
 				front = min(front, row.Window)
 			}
 		}
-		if front != state.End.Window {
+		if front != state.End.Window && !isIndex(change.Table) {
 			s.fronts[change.Table] = front
 		}
 	}
@@ -117,6 +121,9 @@ func (s *Store) flush() error {
 	s.cache.forgetPast(s.fronts)
 	room := s.budget.rows / 2
 	for _, change := range changes {
+		if isIndex(change.Table) {
+			continue // it is only scanned
+		}
 		for _, row := range slices.Backward(change.Rows) {
 			if room <= 0 || row.Deleted() || s.unfinished || row.Window < s.fronts[change.Table] {
 				s.cache.update(change.Table, row)

@@ -85,6 +85,8 @@ type Table struct {
 	Fields []string
 	// View is the name that people see, if that isn't Name.
 	View string
+	// Index lists, each once, the fields of Row.Value by which rows are found without a scan.
+	Index []string
 }
 
 // Reader reads rows. It never returns a deleted one.

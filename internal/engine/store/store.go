@@ -13,6 +13,8 @@ type View interface {
 	Windows(table, key string, from, to int64, limit int) ([]state.Row, error)
 	// Select returns the first rows that f picks. Later ones may be of a later batch.
 	Select(table string, f state.Filter, limit int) ([]state.Row, error)
+	// Lookup is Select among the rows in which a field has the [Term] of value.
+	Lookup(table, field, value string, f state.Filter, limit int) ([]state.Row, error)
 	// Count returns how many rows Select would give with no limit.
 	Count(table string, f state.Filter) (int64, error)
 }

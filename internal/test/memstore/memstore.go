@@ -4,11 +4,13 @@ package memstore
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/tidwall/btree"
 
+	"github.com/edge/edge/internal/engine/store"
 	"github.com/edge/edge/state"
 )
 
@@ -73,6 +75,17 @@ func (m *Store) Select(table string, f state.Filter, limit int) ([]state.Row, er
 		return strings.HasPrefix(r.Key, f.Prefix) && (f.FromKey == nil || r.Key >= *f.FromKey) && (f.ToKey == nil || r.Key <= *f.ToKey)
 	}), nil
 }
+
+func (m *Store) Lookup(table, field, value string, f state.Filter, limit int) ([]state.Row, error) {
+	rows, err := m.Select(table, f, math.MaxInt)
+	rows = slices.DeleteFunc(rows, func(r state.Row) bool {
+		term, ok := store.FieldTerm(r, field)
+		return !ok || term != store.TermOf(value)
+	})
+	return rows[:min(limit, len(rows))], err
+}
+
+var _ store.View = (*Store)(nil)
 
 func (m *Store) Count(table string, f state.Filter) (int64, error) {
 	rows, err := m.Select(table, f, math.MaxInt)
