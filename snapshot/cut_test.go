@@ -176,18 +176,19 @@ func TestALateCutIsTakenBack(t *testing.T) {
 func TestWhichCutsStay(t *testing.T) {
 	now := time.Date(2025, 3, 10, 12, 0, 0, 0, time.UTC)
 	var cuts []Cut
-	for _, when := range []string{"10 11:50", "10 11:10", "10 08:59", "10 08:00", "10 00:00", "09 23:59", "09 01:00", "02 10:00", "02 09:00", "01 09:00"} {
+	for _, when := range []string{"10 11:50", "10 11:10", "10 08:59", "10 08:00", "10 00:00", "09 23:59", "09 01:00", "02 10:00", "02 09:00", "01 09:30", "01 09:00"} {
 		cuts = append(cuts, Cut{Time: must(time.Parse("2006-01-02 15:04", "2025-03-"+when))})
 	}
 	cuts[6].HeldUntil, cuts[8].HeldUntil = now.Add(time.Second), now
 	for policy, want := range map[retention]string{
-		{1, 0, 0}:   "x.....x...",
-		{3, 0, 0}:   "xxx...x...",
-		{1, 3, 0}:   "x.x.x.x...",
-		{1, 0, 3}:   "x....xxx..",
-		{2, 2, 99}:  "xxx..xxx.x",
-		{99, 0, 0}:  "xxxxxxxxxx",
-		{1, 999, 0}: "x.x.xxxxxx",
+		{1, 0, 0}:   "x.....x....",
+		{3, 0, 0}:   "xxx...x....",
+		{1, 3, 0}:   "x.x.x.x....",
+		{1, 0, 3}:   "x....xxx...",
+		{1, 0, 4}:   "x....xxx.x.",
+		{2, 2, 99}:  "xxx..xxx.xx",
+		{99, 0, 0}:  "xxxxxxxxxxx",
+		{1, 999, 0}: "x.x.xxxxxxx",
 	} {
 		got := ""
 		for _, kept := range policy.keeps(cuts, now) {

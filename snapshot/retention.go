@@ -21,7 +21,8 @@ const (
 type retention struct{ last, hourly, daily int }
 
 // keeps reports for each of some cuts, newest first, whether it stays. Hours and
-// days are UTC's, and only those that have a cut count.
+// days are UTC's, and only those that have a cut count. As in restic, a rule
+// that runs out of them keeps the oldest cut too.
 func (r retention) keeps(cuts []Cut, now time.Time) []bool {
 	kept := make([]bool, len(cuts))
 	for i, c := range cuts {
@@ -30,7 +31,7 @@ func (r retention) keeps(cuts []Cut, now time.Time) []bool {
 	for period, n := range map[time.Duration]int{time.Hour: r.hourly, 24 * time.Hour: r.daily} {
 		seen := map[int64]bool{}
 		for i, c := range cuts {
-			if start := c.Time.Truncate(period).Unix(); len(seen) < n && !seen[start] {
+			if start := c.Time.Truncate(period).Unix(); len(seen) < n && (!seen[start] || i == len(cuts)-1) {
 				seen[start], kept[i] = true, true
 			}
 		}
