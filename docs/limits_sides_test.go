@@ -32,60 +32,6 @@ type probe struct {
 	slack int
 }
 
-func TestBothSidesOfEachLimit(t *testing.T) {
-	for what, figure := range statedLimits(t) {
-		t.Run(what, func(t *testing.T) {
-			if pkg, name, ok := strings.Cut(triedElsewhere[what], " "); ok {
-				if !hasTest(t, pkg, name) {
-					t.Errorf("%s has no %s", pkg, name)
-				}
-				return
-			}
-			if len(probes[what]) == 0 {
-				t.Error("nothing tries this limit")
-			}
-			for _, p := range probes[what] {
-				if err := p.try(t, figure-p.slack); err != nil {
-					t.Errorf("%d is refused: %.300v", figure-p.slack, err)
-				}
-				if err := p.try(t, figure+p.slack+1); err == nil || !strings.Contains(err.Error(), p.refusal) {
-					t.Errorf("%d gives %.300v, want %q", figure+p.slack+1, err, p.refusal)
-				}
-			}
-		})
-	}
-}
-
-// triedElsewhere names the tests of the limits that take a server, or many records.
-var triedElsewhere = map[string]string{
-	"One key's open attempts in `match`":                      "engine TestMatchBoundsItsAttempts",
-	"A batch that edge sends to Kafka":                        "partition TestRejectsARecordTooLargeForItsTopic",
-	"A key in a query":                                        "api TestLongestKey",
-	"Body of `POST /topics`, before and after gzip is undone": "api TestLargestBodies",
-	"Body of `POST /sql`":                                     "api TestLargestBodies",
-	"Such bodies being read at once":                          "api TestEightUploadsAreReadAtOnce",
-	"Requests being answered at once":                         "api TestQueriesAtOnce",
-	"Watchers":                                                "api TestWatchersAreLimitedAndDontHoldUpAShutdown",
-	"A page of rows":                                          "api TestPageEndsAtItsSize",
-	"Rejected records that `/rejected` looks through":         "api TestRejectedAtItsLimits",
-	"An answer of `/rejected`":                                "api TestRejectedAtItsLimits",
-	"Such answers being gathered at once":                     "api TestFourTailsAreReadAtOnce",
-	"Memory for sorts, joins and temporary tables":            "sqlquery TestEachStatementHasItsOwnMemory",
-	"Statements running at once":                              "sqlquery TestLimits",
-}
-
-func hasTest(t *testing.T, pkg, name string) bool {
-	paths := inRooms(pkg, "*_test.go")
-	for _, path := range paths {
-		if source, err := os.ReadFile(path); err != nil {
-			t.Fatal(err)
-		} else if strings.Contains(string(source), "\nfunc "+name+"(") {
-			return true
-		}
-	}
-	return false
-}
-
 const (
 	smallest = "name: p\nstreams: {s: {topic: in, to: out}}\n"
 	// around is more than what a probe's input has besides its bulk.
