@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
@@ -29,30 +30,52 @@ type browser struct {
 	complaints []string
 }
 
-func findChromium(t *testing.T) string {
+// chromium is the one browser of all tests, as it takes longer to start than most of them do.
+var chromium context.Context
+
+func TestMain(m *testing.M) {
+	ctx, quit := chromedp.NewExecAllocator(context.Background(), chromiumOptions()...)
+	defer quit()
+	chromium, quit = chromedp.NewContext(ctx)
+	defer quit()
+	m.Run()
+}
+
+var startChromium = sync.OnceValue(func() error { return chromedp.Do(chromium) })
+
+func findChromium() string {
 	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
 		if path, err := exec.LookPath(name); err == nil {
 			return path
 		}
 	}
-	t.Skip("Chromium is not installed")
 	return ""
 }
 
-func openBrowser(t *testing.T, path, base string, more ...chromedp.ExecAllocatorOption) *browser {
+func chromiumOptions() []chromedp.ExecAllocatorOption {
 	options := []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(path), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun,
-		chromedp.WindowSize(1280, 900), chromedp.StartTimeout(time.Minute),
+		chromedp.ExecPath(findChromium()), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun, chromedp.StartTimeout(time.Minute),
+		chromedp.IgnoreCertErrors, // It reaches only the tests' own servers.
 		chromedp.Flag("host-resolver-rules", "MAP edge.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // Chromium refuses root otherwise.
 	}
 	for _, flag := range []string{"disable-quic", "disable-background-networking", "disable-component-update", "disable-sync", "disable-dev-shm-usage", "no-proxy-server"} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
-	ctx, quit := chromedp.NewExecAllocator(context.Background(), append(options, more...)...)
-	t.Cleanup(quit)
-	ctx, closeTab := chromedp.NewContext(ctx)
+	return options
+}
+
+func openBrowser(t *testing.T, base string) *browser {
+	if findChromium() == "" {
+		t.Skip("Chromium is not installed")
+	}
+	check(t, startChromium())
+	ctx, closeTab := chromedp.NewContext(chromium)
 	t.Cleanup(closeTab)
+	check(t, chromedp.Do(ctx, chromedp.EmulateViewport(1280, 900)))
+	// Each tab is visible and has the focus, though several are open.
+	_, err := chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+	check(t, err)
 
 	b := &browser{ctx: ctx, base: base}
 	check(t, chromedp.Listen(ctx, func(event any) {
@@ -78,8 +101,8 @@ func openBrowser(t *testing.T, path, base string, more ...chromedp.ExecAllocator
 var clock string
 
 // signedIn opens a view of the console, in which time passes only through [browser.pass].
-func signedIn(t *testing.T, base, hash string, more ...chromedp.ExecAllocatorOption) *browser {
-	b := openBrowser(t, findChromium(t), base, more...)
+func signedIn(t *testing.T, base, hash string) *browser {
+	b := openBrowser(t, base)
 	_, err := chromedp.Call(b.ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: clock})
 	check(t, err)
 	b.do(t, chromedp.Navigate(base+"/"+hash))

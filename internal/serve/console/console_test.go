@@ -75,7 +75,6 @@ func paste(t *testing.T, b *browser, want string) {
 
 func TestInABrowser(t *testing.T) {
 	t.Parallel()
-	chromium := findChromium(t)
 	s := startShop(t, pipeline)
 	records := sale(1, "tea", "0.1") + sale(1, "tea", "0.2") + sale(2, "tea", "12345678901234567.891") +
 		sale(3, "a neighbour", "9007199254740992") + sale(3, htmlKey, "9007199254740993") + sale(0, htmlKey, "5")
@@ -83,7 +82,7 @@ func TestInABrowser(t *testing.T) {
 		records += fmt.Sprintf(`{"at":"2015-09-12T03:30:00Z","item":"bulk","serial":"s%04d","amount":%[1]d}`+"\n", serial)
 	}
 	s.send(t, records)
-	b := openBrowser(t, chromium, s.base)
+	b := openBrowser(t, s.base)
 	step := func(name string, run func(t *testing.T)) {
 		if !t.Run(name, run) {
 			t.FailNow() // Each step starts where the last one ended.

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
-
 	"github.com/edge/edge/routing"
 )
 
@@ -33,7 +31,7 @@ func TestBehindAnHTTPSProxy(t *testing.T) {
 	t.Cleanup(front.Close)
 	base := front.URL + "/tools/live"
 
-	b := signedIn(t, base, "#/cluster", chromedp.IgnoreCertErrors)
+	b := signedIn(t, base, "#/cluster")
 	b.soon(t, ".instances .caption", "Owns 1 partition")
 	for i, total := range []string{"3", "30"} {
 		b.visit(t, "#/store?name=hourly&key="+url.QueryEscape(keys[i]))

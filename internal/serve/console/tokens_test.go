@@ -12,10 +12,9 @@ import (
 // A host other than loopback, over plain HTTP, gets neither Sec-Fetch-Site nor the browser's newer APIs.
 func TestWeakTokensOnAnotherHost(t *testing.T) {
 	t.Parallel()
-	chromium := findChromium(t)
 	s := startShop(t, pipeline)
 	s.send(t, sale(3, htmlKey, "7")+sale(0, "too late", "5")+sale(3, "tea", `"<b>much</b>"`))
-	b := openBrowser(t, chromium, strings.Replace(s.base, "127.0.0.1", "edge.test", 1))
+	b := openBrowser(t, strings.Replace(s.base, "127.0.0.1", "edge.test", 1))
 	b.do(t, chromedp.Navigate(b.base))
 	signIn := func(token string) {
 		t.Helper()
