@@ -98,7 +98,7 @@ func TestPartialNumbersAreMarked(t *testing.T) {
 		b.sees(t, ".facts", "backfilling", "1m 35s left")
 	}
 
-	s.tamper(withBackfill(`"read":0,"total":0,"seconds_left":null,"rebuild":true`, func(w http.ResponseWriter, r *http.Request, instance http.Handler) {
+	s.tamper(withBackfill(`"read":0,"total":0,"seconds_left":null,"rebuild":true,"problem":"offsets are gone"`, func(w http.ResponseWriter, r *http.Request, instance http.Handler) {
 		if r.URL.Query().Has("after") {
 			refuse(w, http.StatusGone, `{"detail":"start again","code":"cursor_expired"}`)
 			return
@@ -107,16 +107,19 @@ func TestPartialNumbersAreMarked(t *testing.T) {
 	}))
 	b.visit(t, "#/store?name=hourly&after=old")
 	b.refresh(t)
-	b.sees(t, "main", "being rebuilt", "0%", "time left not known", "its first rows again", "tea")
+	b.sees(t, "main", "being rebuilt", "0%", "time left not known", "offsets are gone", "its first rows again", "tea")
 
 	s.tamper(withHeader("Edge-Lag", "18882"))
 	b.refresh(t)
 	b.sees(t, ".alerts", "far behind", "18882 records")
 	b.lacks(t, "#app", "rebuilt", "0%")
-	s.tamper(withHeader("Edge-Snapshot", "2026-03-01T12:00:00.000Z"))
+	s.tamper(withHeader("Edge-Cut", "2026-03-01T12:00:00.000Z"))
 	b.refresh(t)
 	b.sees(t, ".alerts", "the snapshot of 2026-03-01 12:00:00 UTC")
 	b.lacks(t, ".alerts", "far behind")
+	s.tamper(withHeader("Edge-Snapshots", "2026-03-01T12:00:00.000Z/2026-03-01T12:05:00.000Z"))
+	b.refresh(t)
+	b.sees(t, ".alerts", "between 2026-03-01 12:00:00 and 2026-03-01 12:05:00 UTC")
 	s.tamper(withHeader("Edge-Lag", "74"))
 	b.refresh(t)
 	b.expect(t, `document.querySelector('.alerts').textContent`, "")

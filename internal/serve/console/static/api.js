@@ -69,6 +69,9 @@ export async function ask(url, { signal, body, onHeaders, patience = 30_000 }) {
   return answer;
 }
 
+// snapshotOf is when the state behind an answer of `edge serve` was stored: one time, or OLDEST/NEWEST.
+export const snapshotOf = (headers) => headers.get('Edge-Cut') ?? headers.get('Edge-Snapshots');
+
 const quote = (word) => `'${word.replaceAll("'", "'\\''")}'`;
 
 // curl is the request for a POSIX shell. It names the token, and never holds it.

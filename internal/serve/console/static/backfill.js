@@ -1,4 +1,4 @@
-// A node that is being computed from history: {read, total, seconds_left, rebuild}.
+// A node that is being computed from history: {read, total, seconds_left, rebuild}, and maybe its problem.
 import { h } from './dom.js';
 import { digits, span } from './format.js';
 import { badge, notice } from './parts.js';
@@ -13,7 +13,8 @@ export const backfillBadge = (backfill) => backfill && h('span.last', { title: a
 export const progress = (backfill) => h('span.progress', null,
   h('progress', { value: backfill.read, max: backfill.total }),
   h('span', null, `${percent(backfill)}: `, digits(backfill.read), ' of ', digits(backfill.total), ' records, ',
-    backfill.seconds_left == null ? 'time left not known yet' : `about ${span(Math.max(1, Math.round(backfill.seconds_left)) * 1000)} left`));
+    backfill.seconds_left == null ? 'time left not known yet' : `about ${span(Math.max(1, Math.round(backfill.seconds_left)) * 1000)} left`),
+  backfill.problem && h('strong', null, backfill.problem));
 
 // failure shows why a request failed. To wait for a backfill is no fault.
 export const failure = (error, ...more) =>

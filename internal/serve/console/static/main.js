@@ -5,7 +5,7 @@
 // between loads), `local` (the parameters that need no new load) and basis() (the part of the
 // model that its data must fit).
 import { alerts } from './alerts.js';
-import { address, ask, token } from './api.js';
+import { address, ask, snapshotOf, token } from './api.js';
 import * as cluster from './cluster.js';
 import { h, patch } from './dom.js';
 import { Model } from './model.js';
@@ -67,7 +67,7 @@ const content = new Poll(async (signal) => {
   const marks = { lag: 0, snapshot: null };
   function onHeaders(headers) {
     marks.lag = Math.max(marks.lag, Number(headers.get('Edge-Lag')));
-    marks.snapshot = headers.get('Edge-Snapshot') ?? marks.snapshot;
+    marks.snapshot = snapshotOf(headers) ?? marks.snapshot;
   }
   const get = (url, options) => ask(url, { ...options, signal, onHeaders });
   const data = await view.load({ model, params: route.params, get, previous: page.stale ? null : page.data });

@@ -1,5 +1,5 @@
 // What every view knows: the pipeline, its stores and the latest status.
-import { address, ask } from './api.js';
+import { address, ask, snapshotOf } from './api.js';
 import { total } from './format.js';
 
 const rateSpan = 10_000;
@@ -14,7 +14,7 @@ export class Model {
   // read asks for everything each time, as nothing less shows every restart and edit.
   static async read(signal) {
     let snapshot;
-    const onHeaders = (headers) => { snapshot = headers.get('Edge-Snapshot'); };
+    const onHeaders = (headers) => { snapshot = snapshotOf(headers); };
     const [status, { nodes }, { stores }] = await Promise.all([
       ask(address('status'), { signal, onHeaders }), ask(address('pipeline'), { signal }), ask(address('stores'), { signal }),
     ]);

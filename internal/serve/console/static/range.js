@@ -1,7 +1,7 @@
 // The time range of a windowed store. "Last 15m" ends where the whole store does, so that old
 // data has a chart, and a key that has gone quiet beside others doesn't.
 import { iso, millis } from './format.js';
-import { newestRow, sizeOf, startOf, stepOf } from './rows.js';
+import { endOf, newestRow, sizeOf, startOf, stepOf } from './rows.js';
 import { lastActivity } from './sessions.js';
 
 export const isSession = (store) => store.window.startsWith('session');
@@ -35,5 +35,7 @@ export async function rangeOf(get, store, params, previous) {
   const length = Math.max(0, (millis(params.range ?? '') || usualSpan(store)) - stepOf(store)); // The newest window counts too.
   // A record from the future must not push the present out of the range.
   const from = Math.max(Math.min(until, Date.now()) - length, Date.parse('0000-01-01T00:00:00Z'));
-  return { bounds: { from: iso(from) }, newest, until, ends: active ?? Date.parse(newest.value.window_end) };
+  // A record after the next hop would have begun another window.
+  const ends = store.window.startsWith('hopping') ? until + stepOf(store) : active ?? endOf(newest);
+  return { bounds: { from: iso(from) }, newest, until, ends };
 }

@@ -33,6 +33,7 @@ export function render({ model, params, data, error, width }) {
   const node = model.node(store.name);
   const about = node.steps.filter((s) => headingSteps.includes(s.step)).map((s) => `${s.step} ${s.text}`);
   const backfill = model.backfill(store.name);
+  const completeSince = model.counts(store.name).complete_since;
   const awaited = error?.backfill ? empty('This store is being backfilled', 'Its rows appear here once they are complete.') : loading();
   return [
     heading(store.name, about.join(' · ') || store.window,
@@ -40,6 +41,7 @@ export function render({ model, params, data, error, width }) {
     summary(model, store),
     h('section.card.plot', null,
       backfill?.rebuild && notice('warn', 'This store is being rebuilt. Until that is done you see its old rows, which are kept up to date.', progress(backfill)),
+      completeSince && notice('plain', `This store was backfilled, and is complete only since ${second(completeSince)} UTC.`),
       controls(store, node, params, data),
       data ? [rangeNotes(store, params, data), chart(model, store, params, data, width)] : awaited),
     data?.total && card('Total', h('span.faint', null, 'This key, over the whole range'),
