@@ -15,15 +15,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/edge/edge/internal/kafka/awsauth"
 )
 
 var metadataDials atomic.Int32
 
 // TestMain keeps every test from a real metadata service, whatever the code under test asks for.
 func TestMain(m *testing.M) {
-	dial := dialMetadata
-	dialMetadata = func(ctx context.Context, network, address string) (net.Conn, error) {
+	dial := awsauth.DialMetadata
+	awsauth.DialMetadata = func(ctx context.Context, network, address string) (net.Conn, error) {
 		if to, err := netip.ParseAddrPort(address); err != nil || !to.Addr().IsLoopback() {
 			panic("a test asked for credentials at " + address)
 		}
@@ -146,10 +146,35 @@ func TestAnIssuersOutageIsNoRefusal(t *testing.T) {
 	}
 }
 
-// Go never uses a proxy for loopback, so a mock can't show this.
-func TestTheInstanceIsNeverAskedThroughAProxy(t *testing.T) {
-	client := instanceRole(time.Second).Provider.(*credentials.IAM).Client
-	if client.Transport.(issuerTransport).RoundTripper.(*http.Transport).Proxy != nil {
-		t.Error("the transport has a proxy")
+func TestARoleIsAssumedWithCurrentCredentials(t *testing.T) {
+	const arn = "arn:aws:iam::123456789012:role/snapshots"
+	i, o := startIssuer(t)
+	var assumed atomic.Int32
+	sts := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("Action") != "AssumeRole" || r.FormValue("RoleArn") != arn || r.FormValue("RoleSessionName") == "" || r.FormValue("ExternalId") != "ours" ||
+			r.Header.Get("X-Amz-Security-Token") != secret || !strings.Contains(r.Header.Get("Authorization"), "/"+o.Region+"/sts/") {
+			refuse(w, 403, "AccessDenied", "not with "+secret)
+			return
+		}
+		expiry := map[bool]string{false: "2100", true: "2000"}[assumed.Add(1) == 1]
+		fmt.Fprintf(w, `<AssumeRoleResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/"><AssumeRoleResult><Credentials><AccessKeyId>edge-dev</AccessKeyId>
+			<SecretAccessKey>key-of-the-assumed-role</SecretAccessKey><SessionToken>%s</SessionToken><Expiration>%s-01-01T00:00:00Z</Expiration>
+			</Credentials></AssumeRoleResult></AssumeRoleResponse>`, secret, expiry)
+	}))
+	defer sts.Close()
+	t.Setenv("AWS_ENDPOINT_URL_STS", sts.URL)
+	t.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", i.url+"/container")
+	t.Setenv("AWS_CONTAINER_AUTHORIZATION_TOKEN", "pod")
+	i.expired.Store(true)
+
+	o.RoleARN, o.ExternalID = arn, "ours"
+	r := newRig(t, "s3://edge", o)
+	r.restores(r.save(r.Writer(1), 1, ""), "")
+	if assumed.Load() != 2 || i.asked.Load() != 2 {
+		t.Errorf("the role was assumed %d times, with %d credentials of the task; want one renewal of each", assumed.Load(), i.asked.Load())
+	}
+	o.ExternalID = "theirs"
+	if _, err := Open(t.Context(), "s3://edge", o); errors.Is(err, ErrUnreachable) || !strings.Contains(fmt.Sprint(err), "external id") || strings.Contains(fmt.Sprint(err), secret) {
+		t.Errorf("with a wrong external id: %v", err)
 	}
 }

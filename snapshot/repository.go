@@ -61,6 +61,8 @@ type Options struct {
 	AccessKey, SecretKey string
 	// InstanceCredentials allows asking the cloud's metadata service for the machine's or container's role.
 	InstanceCredentials bool
+	// RoleARN names a role to assume with those credentials, and ExternalID is what its trust policy may ask for.
+	RoleARN, ExternalID string
 	// Timeout limits each request, of about 1 MiB at most. The default is 30 s.
 	// A request is tried four times, and a download for as long as it gains bytes.
 	Timeout time.Duration

@@ -20,6 +20,9 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/encrypt"
+
+	"github.com/edge/edge/internal/cluster/s3client"
+	"github.com/edge/edge/internal/kafka/awsauth"
 )
 
 const (
@@ -35,8 +38,24 @@ type s3 struct {
 	core           minio.Core
 	bucket, prefix string
 	encryption     encrypt.ServerSide
-	secrets        *secrets
+	secrets        *awsauth.Source
 	timeout, pause time.Duration
+}
+
+func newS3(location string, o Options) (*s3, error) {
+	timeout := cmp.Or(o.Timeout, 30*time.Second)
+	c, err := s3client.New(location, s3client.Options{
+		Endpoint: o.Endpoint, Region: o.Region, CAFile: o.CAFile, PathStyle: o.PathStyle, Encryption: o.Encryption, KMSKey: o.KMSKey,
+		AccessKey: o.AccessKey, SecretKey: o.SecretKey, InstanceCredentials: o.InstanceCredentials,
+		RoleARN: o.RoleARN, ExternalID: o.ExternalID, Timeout: timeout,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &s3{
+		core: minio.Core{Client: c.Client}, bucket: c.Bucket, prefix: c.Prefix,
+		encryption: c.Encryption, secrets: c.Credentials, timeout: timeout, pause: firstPause,
+	}, nil
 }
 
 // retry runs a request, with a deadline each time, until it succeeds, is
@@ -76,12 +95,12 @@ func (s *s3) retry(ctx context.Context, verb, key string, request func(context.C
 // explain classes an error, and says what to do about it. It keeps only the
 // text, less any secret that a server has echoed.
 func (s *s3) explain(err error) error {
-	text := s.secrets.redact(err.Error())
+	text := s.secrets.Redact(err.Error())
 	var response minio.ErrorResponse
 	errors.As(err, &response)
 	var certificate *tls.CertificateVerificationError
 	switch status := response.StatusCode; {
-	case errors.Is(err, ErrDamaged), errors.Is(err, errNoCredentials):
+	case errors.Is(err, ErrDamaged), errors.As(err, new(awsauth.NoneError)):
 		return err
 	case errors.As(err, new(x509.HostnameError)):
 		return fmt.Errorf("%s; give --s3-endpoint a name that the certificate holds", text)
@@ -103,11 +122,11 @@ func (s *s3) explain(err error) error {
 		return fmt.Errorf("the bucket %q doesn't exist; create it, or correct its name", s.bucket)
 	case response.Code == "InvalidRange":
 		return fmt.Errorf("%w: an object shrank while it was read", ErrDamaged)
-	case s.encryption != nil && status >= 400 && !passing(status) && strings.Contains(strings.ToUpper(response.Code+text), "KMS"):
+	case s.encryption != nil && status >= 400 && !awsauth.Passing(status) && strings.Contains(strings.ToUpper(response.Code+text), "KMS"):
 		return fmt.Errorf("the server can't encrypt or decrypt (%s); check --s3-encryption and --s3-kms-key, and the right to use that key", text)
 	case status == http.StatusForbidden || status == http.StatusUnauthorized:
-		return fmt.Errorf("access denied (%s); check the credentials from %s, and their rights to list, get, put and delete", text, s.secrets.source)
-	case status < 300, passing(status), response.Code == "RequestTimeout":
+		return fmt.Errorf("access denied (%s); check the credentials from %s, and their rights to list, get, put and delete", text, s.secrets.Name)
+	case status < 300, awsauth.Passing(status), response.Code == "RequestTimeout":
 		return fmt.Errorf("%w: %s", ErrUnreachable, text)
 	}
 	return fmt.Errorf("the server refused with status %d: %s", response.StatusCode, text)
@@ -115,11 +134,6 @@ func (s *s3) explain(err error) error {
 
 // wrongRegion are the codes with which servers refuse a request that is signed for another region.
 var wrongRegion = []string{"AuthorizationHeaderMalformed", "InvalidRegion", "IllegalLocationConstraintException"}
-
-// passing reports whether a status tells of a failure that may end by itself.
-func passing(status int) bool {
-	return status >= 500 && status != http.StatusNotImplemented || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
-}
 
 // probe lists, since rights may be limited to the prefix, and a HEAD's error has no reason.
 func (s *s3) probe(ctx context.Context) error {

@@ -11,11 +11,14 @@ type s3Flags struct {
 	S3Encryption          string `group:"S3" name:"s3-encryption" env:"EDGE_S3_ENCRYPTION" placeholder:"KIND" help:"Server-side encryption: AES256 or aws:kms. Default: the bucket's own."`
 	S3KMSKey              string `group:"S3" name:"s3-kms-key" env:"EDGE_S3_KMS_KEY" placeholder:"ID" help:"The key for aws:kms."`
 	S3InstanceCredentials bool   `group:"S3" name:"s3-instance-credentials" env:"EDGE_S3_INSTANCE_CREDENTIALS" help:"Without other credentials, ask the cloud's metadata service for the machine's or container's role."`
+	S3RoleARN             string `group:"S3" name:"s3-role-arn" env:"EDGE_S3_ROLE_ARN" placeholder:"ARN" help:"Assume this role, with the credentials that are found."`
+	S3ExternalID          string `group:"S3" name:"s3-external-id" env:"EDGE_S3_EXTERNAL_ID" placeholder:"ID" help:"The external id that the role asks for."`
 }
 
 func (f s3Flags) s3Options() snapshot.Options {
 	return snapshot.Options{
 		Endpoint: f.S3Endpoint, Region: f.S3Region, PathStyle: f.S3PathStyle, CAFile: f.S3CA,
 		Encryption: f.S3Encryption, KMSKey: f.S3KMSKey, InstanceCredentials: f.S3InstanceCredentials,
+		RoleARN: f.S3RoleARN, ExternalID: f.S3ExternalID,
 	}
 }

@@ -58,6 +58,9 @@ func (c *Connection) Explain(ctx context.Context, brokers []string, err error) e
 	}
 	if errors.Is(err, kerr.SaslAuthenticationFailed) {
 		// Not the broker's words, which may quote what it was sent.
+		if c.mechanism == iamName {
+			return fmt.Errorf("the Kafka broker at %s refuses the AWS credentials: check that their policy allows kafka-cluster:Connect, and this machine's clock", at)
+		}
 		if c.mechanism == "OAUTHBEARER" {
 			return fmt.Errorf("the Kafka broker at %s refuses the OAuth token: check its scope, audience and sasl.oauthbearer.extensions", at)
 		}

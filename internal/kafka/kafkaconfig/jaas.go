@@ -24,6 +24,9 @@ var jaasOptions = map[string]string{
 	// Strimzi's spelling
 	"oauth.client.id": "sasl.oauthbearer.client.id", "oauth.client.secret": "sasl.oauthbearer.client.secret",
 	"oauth.scope": "sasl.oauthbearer.scope", "oauth.token.endpoint.uri": "sasl.oauthbearer.token.endpoint.url",
+
+	"awsProfileName": "sasl.aws.profile", "awsStsRegion": "sasl.aws.sts.region", "awsRoleArn": "sasl.aws.role.arn",
+	"awsRoleSessionName": "sasl.aws.role.session.name", "awsRoleExternalId": "sasl.aws.role.external.id",
 }
 
 // tokenAuth says that SCRAM's credentials are a delegation token. Only JAAS can spell it.
@@ -41,11 +44,11 @@ func expandJAAS(values map[string]string) error {
 		return errJAAS
 	}
 	switch module := head[1][strings.LastIndex(head[1], ".")+1:]; module {
-	case "PlainLoginModule", "ScramLoginModule", "OAuthBearerLoginModule":
+	case "PlainLoginModule", "ScramLoginModule", "OAuthBearerLoginModule", "IAMLoginModule":
 	case "Krb5LoginModule":
 		return errKerberos
 	default:
-		return errors.New("sasl.jaas.config names a login module that edge lacks: it has PlainLoginModule, ScramLoginModule and OAuthBearerLoginModule")
+		return errors.New("sasl.jaas.config names a login module that edge lacks: it has PlainLoginModule, ScramLoginModule, OAuthBearerLoginModule and IAMLoginModule")
 	}
 
 	var extensions []string
@@ -66,7 +69,7 @@ func expandJAAS(values map[string]string) error {
 		setting, ok := jaasOptions[name]
 		if !ok {
 			// Not its name, which after a stray quote is part of a password.
-			return errors.New("sasl.jaas.config has an option that edge doesn't know: it takes username, password, tokenauth, clientId, clientSecret, scope and extension_NAME")
+			return errors.New("sasl.jaas.config has an option that edge doesn't know: it takes username, password, tokenauth, clientId, clientSecret, scope, extension_NAME, awsProfileName, awsStsRegion, awsRoleArn, awsRoleSessionName and awsRoleExternalId")
 		}
 		if other, given := values[setting]; given && other != value {
 			return fmt.Errorf("sasl.jaas.config and %s disagree: keep one", setting)

@@ -24,14 +24,19 @@ import (
 
 func saslMechanism(s *settings) (sasl.Mechanism, error) {
 	name := strings.ToUpper(s.get("sasl.mechanism"))
+	if handler := s.get("sasl.client.callback.handler.class"); handler != "" && (name != iamName || !strings.HasSuffix(handler, ".IAMClientCallbackHandler")) {
+		return nil, errors.New("sasl.client.callback.handler.class names Java code that edge can't run: it has only IAMClientCallbackHandler, for sasl.mechanism=AWS_MSK_IAM")
+	}
 	switch name {
 	case "OAUTHBEARER":
 		return oauthMechanism(s)
+	case iamName:
+		return iamMechanism(s)
 	case "GSSAPI":
 		return nil, errKerberos
 	case "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512":
 	default:
-		return nil, errors.New("sasl.mechanism must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER")
+		return nil, errors.New("sasl.mechanism must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM")
 	}
 	user, password := s.get("sasl.username"), s.get("sasl.password")
 	if user == "" || password == "" {
@@ -50,7 +55,7 @@ func saslMechanism(s *settings) (sasl.Mechanism, error) {
 func oauthMechanism(s *settings) (sasl.Mechanism, error) {
 	handler := s.get("sasl.login.callback.handler.class")
 	if handler != "" && !strings.HasSuffix(handler, ".OAuthBearerLoginCallbackHandler") && !strings.HasSuffix(handler, ".JaasClientOauthLoginCallbackHandler") {
-		return nil, errors.New("sasl.login.callback.handler.class names Java code that edge can't run: it fetches tokens with client credentials, or reads them from a file: URL")
+		return nil, errors.New("sasl.login.callback.handler.class names Java code that edge can't run: it fetches tokens with client credentials, or reads them from a file: URL. For Amazon MSK, set sasl.mechanism=AWS_MSK_IAM")
 	}
 	s.get("sasl.oauthbearer.method") // Whatever it says, the endpoint decides.
 	extensions := map[string]string{}
@@ -68,18 +73,19 @@ func oauthMechanism(s *settings) (sasl.Mechanism, error) {
 	return oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
 		text, err := token(ctx)
 		if err != nil {
-			return oauth.Auth{}, &tokenError{err}
+			return oauth.Auth{}, &tokenError{"no OAuth token for Kafka from sasl.oauthbearer.token.endpoint.url", err}
 		}
 		return oauth.Auth{Token: text, Extensions: extensions}, nil
 	}), nil
 }
 
-// tokenError is a failure to get a token, as opposed to a broker's refusal of one.
-type tokenError struct{ error }
-
-func (e *tokenError) Error() string {
-	return "no OAuth token for Kafka from sasl.oauthbearer.token.endpoint.url: " + e.error.Error()
+// tokenError is a failure to get a token or credentials, as opposed to a broker's refusal of them.
+type tokenError struct {
+	what  string
+	cause error
 }
+
+func (e *tokenError) Error() string { return e.what + ": " + e.cause.Error() }
 
 func tokenSource(s *settings) (func(context.Context) (string, error), error) {
 	endpoint, err := url.Parse(s.get("sasl.oauthbearer.token.endpoint.url"))

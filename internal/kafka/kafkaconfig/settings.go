@@ -43,7 +43,9 @@ var known = slices.Concat(needProtocol, slices.Sorted(maps.Keys(aliases)), strin
 	ssl.truststore.password ssl.keystore.password ssl.key.password ssl.enabled.protocols
 	ssl.endpoint.identification.algorithm enable.ssl.certificate.verification https.ca.location
 	sasl.jaas.config sasl.login.callback.handler.class sasl.oauthbearer.method sasl.oauthbearer.client.id
-	sasl.oauthbearer.client.secret sasl.oauthbearer.scope sasl.oauthbearer.extensions`),
+	sasl.oauthbearer.client.secret sasl.oauthbearer.scope sasl.oauthbearer.extensions
+	sasl.client.callback.handler.class sasl.aws.profile sasl.aws.sts.region sasl.aws.instance.credentials
+	sasl.aws.role.arn sasl.aws.role.session.name sasl.aws.role.external.id`),
 	// These are accepted and ignored. A store's type shows in its content, and
 	// Go chooses among sound ciphers.
 	strings.Fields(`

@@ -1,4 +1,5 @@
-package snapshot
+// Package s3client sets up the way to a prefix of an S3 bucket.
+package s3client
 
 import (
 	"cmp"
@@ -17,45 +18,69 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/minio/minio-go/v7/pkg/encrypt"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
+
+	"github.com/edge/edge/internal/kafka/awsauth"
 )
 
-// newS3 sets up BUCKET/PREFIX. Its errors don't repeat a URL, which may hold a password.
-func newS3(location string, o Options) (*s3, error) {
-	s := &s3{timeout: cmp.Or(o.Timeout, 30*time.Second), pause: firstPause}
-	s.bucket, s.prefix, _ = strings.Cut(location, "/")
-	if err := s3utils.CheckValidBucketName(s.bucket); err != nil || strings.Contains(s.bucket, ":") {
+// Options are those of package snapshot, which explains them.
+type Options struct {
+	Endpoint, Region, CAFile string
+	PathStyle                bool
+	Encryption, KMSKey       string
+	AccessKey, SecretKey     string
+	InstanceCredentials      bool
+	RoleARN, ExternalID      string
+	Timeout                  time.Duration
+}
+
+// Client tries each request once, and leaves deadlines to its caller.
+type Client struct {
+	*minio.Client
+	// Prefix is empty, or ends in a slash.
+	Bucket, Prefix string
+	Encryption     encrypt.ServerSide
+	Credentials    *awsauth.Source
+}
+
+// New sets up BUCKET/PREFIX. Its errors don't repeat a URL, which may hold a password.
+func New(location string, o Options) (*Client, error) {
+	c := &Client{}
+	c.Bucket, c.Prefix, _ = strings.Cut(location, "/")
+	if err := s3utils.CheckValidBucketName(c.Bucket); err != nil || strings.Contains(c.Bucket, ":") {
 		return nil, errors.New("the location must be s3://BUCKET/PREFIX with a valid bucket name, and no credentials or port")
 	}
-	s.prefix = path.Clean("/" + s.prefix)[1:]
-	if s.prefix != "" {
-		s.prefix += "/"
+	c.Prefix = path.Clean("/" + c.Prefix)[1:]
+	if c.Prefix != "" {
+		c.Prefix += "/"
 	}
 	endpoint, err := parseEndpoint(cmp.Or(o.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "s3.amazonaws.com"))
 	if err != nil {
 		return nil, err
 	}
-	if s.encryption, err = encryption(o); err != nil {
+	if c.Encryption, err = encryption(o); err != nil {
 		return nil, err
 	}
 	transport, err := newTransport(cmp.Or(o.CAFile, os.Getenv("AWS_CA_BUNDLE")))
 	if err != nil {
 		return nil, err
 	}
-	region := cmp.Or(o.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"))
-	if s.secrets, err = findCredentials(o, region, &http.Client{Transport: issuerTransport{transport}, Timeout: s.timeout}); err != nil {
+	c.Credentials, err = awsauth.Find(awsauth.Options{
+		Service: "S3", AccessKey: o.AccessKey, SecretKey: o.SecretKey, Instance: o.InstanceCredentials, InstanceFlag: "--s3-instance-credentials",
+		RoleARN: o.RoleARN, ExternalID: o.ExternalID, RoleFlag: "--s3-role-arn", Region: o.Region, Transport: transport, Timeout: o.Timeout,
+	})
+	if err != nil {
 		return nil, err
 	}
 	options := &minio.Options{
-		Creds: credentials.New(s.secrets), Secure: endpoint.Scheme == "https", Transport: transport, Region: region,
-		MaxRetries: 1, // retry does that, with deadlines
+		Creds: credentials.New(c.Credentials), Secure: endpoint.Scheme == "https", Transport: transport, Region: awsauth.Region(o.Region), MaxRetries: 1,
 	}
 	if o.PathStyle {
 		options.BucketLookup = minio.BucketLookupPath
 	}
-	if s.core.Client, err = minio.New(endpoint.Host, options); err != nil {
+	if c.Client, err = minio.New(endpoint.Host, options); err != nil {
 		return nil, fmt.Errorf("the S3 endpoint: %w", err)
 	}
-	return s, nil
+	return c, nil
 }
 
 func parseEndpoint(text string) (*url.URL, error) {
