@@ -61,6 +61,8 @@ type Position struct {
 	TopicID string `json:"topic_id"`
 	// Next is the offset to read next, by partition.
 	Next map[int32]int64 `json:"next"`
+	// First holds the offset at which reading began, where that isn't 0.
+	First map[int32]int64 `json:"first,omitempty"`
 	// Epochs holds the leader epoch of the record before Next, where it is known.
 	// It tells that record from another that took its offset after Kafka lost it.
 	Epochs map[int32]int32 `json:"epochs,omitempty"`

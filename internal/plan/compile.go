@@ -36,6 +36,7 @@ func Compile(spec *Spec) (*Plan, error) {
 	}
 	c.errs = slices.Clone(c.file.errs)
 	c.header(spec)
+	c.dropped(spec.Dropped)
 	if len(spec.Streams)+len(spec.Tables) <= maxNodes {
 		c.declare("streams", spec.Streams)
 		c.declare("tables", spec.Tables)
@@ -45,6 +46,7 @@ func Compile(spec *Spec) (*Plan, error) {
 		d.steps()
 		d.table()
 		d.output()
+		d.edit()
 		d.goSteps()
 		d.lastStep()
 	}

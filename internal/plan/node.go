@@ -188,22 +188,23 @@ func (d *draft) times() {
 	if !timedStart {
 		return
 	}
-	// A short number is far more likely an offset, a year or 20260131 than a time in 1970.
-	const epochDigits = 9
-	start, err := parseTime(s.Start, zone)
-	if _, number := value.ParseNumber(s.Start); err != nil || number && len(s.Start) < epochDigits {
+	start, ok := startTime(s.Start, zone)
+	if !ok {
 		d.badValue(d.at.key("start"), "`%s` is no place to start", s.Start).mend("Write `earliest`, `latest`, or a time such as 2026-01-31T00:00:00Z.")
 		return
 	}
 	d.Source.Start.Time = &start
 }
 
-func parseTime(text string, zone *time.Location) (int64, error) {
+func startTime(text string, zone *time.Location) (int64, bool) {
+	// A short number is far more likely an offset, a year or 20260131 than a time in 1970.
+	const epochDigits = 9
 	parser, err := eventtime.NewParser("auto", zone)
-	if err != nil {
-		return 0, err
+	if _, number := value.ParseNumber(text); err != nil || number && len(text) < epochDigits {
+		return 0, false
 	}
-	return parser.Parse(value.Text(text))
+	at, err := parser.Parse(value.Text(text))
+	return at, err == nil
 }
 
 func (d *draft) table() {

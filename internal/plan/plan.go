@@ -14,10 +14,12 @@ import (
 // Plan is a valid pipeline. Nothing modifies it, so goroutines share it.
 type Plan struct {
 	Name       string
-	Partitions int     // 0: as many as the largest source topic
-	Nodes      []*Node // each after all that it reads or joins; the order in the file plays no part
+	Partitions int      // 0: as many as the largest source topic
+	Nodes      []*Node  // each after all that it reads or joins; the order in the file plays no part
+	Dropped    []string // the names of nodes whose state is to be deleted
 
-	spec Spec
+	spec  Spec
+	whole *Plan // see Showing
 }
 
 // Node is a stream or a table.
@@ -53,6 +55,10 @@ type Node struct {
 
 	To *Output
 
+	Edit
+	// Filling says that its rows are still being computed. Only a plan for queries has it.
+	Filling bool
+
 	columns []string // the fields that its readers see, or nil if only the data tells them
 }
 
@@ -64,7 +70,9 @@ type Field struct {
 
 // Source is a topic, and how to read it.
 type Source struct {
-	Topic             string
+	Topic string
+	// Feed is set while the topic is read again for this node; see package edit.
+	Feed              string
 	Start             Start
 	Format, KeyFormat format.Spec
 	Debezium          bool

@@ -45,7 +45,7 @@ func (p *Plan) Fingerprint() string {
 	for _, n := range p.Nodes {
 		text = fmt.Appendf(text, "%s %q %q\n", n.kind(), n.Name, canonical.all(n))
 	}
-	sum := sha256.Sum256(text)
+	sum := sha256.Sum256(append(text, p.editText()...))
 	return hex.EncodeToString(sum[:16])
 }
 
@@ -114,7 +114,7 @@ func (s spelling) all(n *Node) (lines []Line) {
 	if n.Source != nil {
 		lines = s.source(n.Source)
 	} else if n.Emitted {
-		add("emitted by", n.From[0].Name)
+		add("emitted by", s.node(n.From[0]))
 	} else {
 		add("from", joined(n.From, s.node))
 	}

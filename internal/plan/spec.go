@@ -13,6 +13,7 @@ type Spec struct {
 	Partitions int        `key:"partitions"`
 	Streams    []NodeSpec `key:"streams"`
 	Tables     []NodeSpec `key:"tables"`
+	Dropped    []string   `key:"dropped"`
 
 	file *file  // where each part stands; nil for a Spec built in Go
 	dir  string // where relative paths start; unlike file, it outlasts Plan.Spec
@@ -60,6 +61,10 @@ type NodeSpec struct {
 	Emit      string          `key:"emit"`
 
 	To *OutputSpec `key:"to"`
+
+	Backfill string `key:"backfill"`
+	Revision int    `key:"revision"`
+	Was      string `key:"was"`
 
 	// Only a Go program has these; see Node.
 	Emitted bool

@@ -19,7 +19,7 @@ var rooms = []struct {
 	never []string
 }{
 	{"lang", []string{"os", "net/http", "database", "log", kafka, sqlite, s3, echo}},
-	{"codec", []string{sqlite, s3, echo}},
+	{"codec", []string{module + "sqlitestore", s3, echo}},
 	{"kafka", []string{module + "state", module + "sqlitestore", sqlite, echo}},
 	{"plan", []string{module + "sqlitestore", module + "snapshot", kafka, sqlite, s3, echo}},
 	{"engine", []string{"time", "os", "net", "sync", "database", "log", "math/rand", "crypto/rand", module + "sqlitestore", kafka, sqlite, s3, echo}},
