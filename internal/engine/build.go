@@ -4,17 +4,19 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/edge/edge/internal/engine/edit"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/plan"
 )
 
 // build turns the plan into a graph of operators.
-func build(cfg Config, saved *saved) *Engine {
+func build(cfg Config, saved *saved, layout *edit.Layout) *Engine {
 	e := &Engine{cfg: cfg, saved: saved, sources: map[string][]*source{}}
 	e.batch = op.Batch{
 		Partition: cfg.Partition, Partitions: cfg.Partitions, Now: cfg.Now, Memory: cmp.Or(cfg.Memory, 16<<20),
 		Version: saved.Version, LastSerial: saved.Serial, Former: saved.Former,
 	}
+	e.shadow = shadow{Layout: layout, e: e, feeds: map[SourcePartition]FeedState{}}
 	e.batch.View.Open(cfg.Store, cfg.Checkpoint)
 	graph := &op.Graph{Nodes: cfg.Plan.Nodes, Slots: map[string]int{}}
 	for i, depth := range depths(cfg.Plan) {
@@ -27,6 +29,8 @@ func build(cfg Config, saved *saved) *Engine {
 		n.build()
 	}
 	e.gates.build(e)
+	e.shadow.build()
+	e.chores.build(e)
 	for name := range saved.Heard {
 		if !slices.ContainsFunc(e.exchanges, func(x *exchange) bool { return x.name == name }) {
 			delete(saved.Heard, name)
@@ -37,7 +41,7 @@ func build(cfg Config, saved *saved) *Engine {
 
 // link adds a node behind its inputs.
 func (e *Engine) link(pn *plan.Node, graph *op.Graph, depth int) {
-	n := &node{e: e, saved: e.saved.Nodes[pn.ID], outline: outlineOf(pn), private: map[string]*op.Rows{}}
+	n := &node{e: e, saved: e.saved.Nodes[pn.ID], outline: outlineOf(pn), part: e.shadow.Shadow[pn.ID], private: map[string]*op.Rows{}}
 	n.Node = op.Node{
 		Node: pn, Batch: &e.batch, Host: n, Graph: graph, Input: op.InputOf(pn), Depth: depth - len(n.outline.last.Shuffles),
 		Counts: &n.saved.Counts, Promised: &n.saved.Progress,
@@ -110,7 +114,8 @@ func (n *node) build() {
 	}
 	if n.Source != nil {
 		n.source = newSource(n)
-		n.e.sources[n.Source.Topic] = append(n.e.sources[n.Source.Topic], n.source)
+		input := n.Source.Topic + n.Source.Feed
+		n.e.sources[input] = append(n.e.sources[input], n.source)
 	}
 	if n.LooksUp() {
 		n.loaded = n.e.newExchange(partName(n.outline.Node, "loaded"), &wants{loaded: true}, nil)
@@ -123,5 +128,11 @@ func (n *node) build() {
 		n.Rows = n.View.Table(n.ID)
 		n.table = newTable(n)
 		n.sink = n.outline.last.New(&n.Node)
+	}
+	if n.part != nil {
+		n.sow()
+	}
+	if n.part != nil && n.part.Twin != nil {
+		n.twin = n.e.nodes[n.part.Twin.Index].source
 	}
 }

@@ -105,12 +105,8 @@ func (c *closer) sweep(watermark int64) (done bool, err error) {
 		if t.window.Closed(row.Time, n.saved.Final.After) {
 			return nil
 		}
-		last := row.Time
-		if t.window.Kind == window.Tumbling || t.window.Kind == window.Hopping {
-			last--
-		}
-		r := t.change(row, row, last, op.Horizon{Clock: t.settled().Clock, Bound: op.Never})
-		if n.output != nil {
+		r := t.change(row, row, t.lastInstant(row), op.Horizon{Clock: t.settled().Clock, Bound: op.Never})
+		if n.output != nil && !t.window.Closed(row.Time, n.saved.Final.sent()) {
 			n.output.send(r)
 		}
 		return t.tell(r, func(reader *node) bool { return reader.Input != op.Changes })

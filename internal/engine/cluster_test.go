@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/engine/edit"
 	"github.com/edge/edge/internal/engine/rowjson"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/test/oracle"
@@ -28,6 +29,8 @@ type cluster struct {
 	sent    map[string][]oracle.Record // committed, by output topic
 	members []*member
 	resizes int // that simulate makes
+	former  *plan.Plan
+	cuts    int64
 }
 
 // A member is one state partition.
@@ -38,6 +41,10 @@ type member struct {
 	store *memoryStore
 	inbox [][]byte
 	work  work
+
+	verdict verdict
+	feeds   []edit.Feed // before that switch
+	tables  []state.Table
 
 	at, committed position
 	flight        *state.Batch // frozen, and not yet committed
@@ -97,31 +104,28 @@ func (c *cluster) restart() {
 // open drops all that isn't committed, and builds an engine from the checkpoint.
 func (m *member) open() (err error) {
 	c := m.c
-	m.at, m.flight = m.committed.clone(), nil
+	m.at, m.flight, m.tables = m.committed.clone(), nil, nil
 	m.Engine, err = engine.New(engine.Config{
+		Former: c.former, Switch: m.verdict.number, Attach: m.verdict.attach,
 		Plan: c.plan, Partition: m.id, Partitions: int32(len(c.members)),
 		Store: countingStore{m.store, &m.work}, Checkpoint: m.store.checkpoint, Now: c.now, Memory: c.memory,
 	})
 	if err != nil {
 		return err
 	}
+	m.attachFeeds()
 	for _, source := range m.sources() {
 		m.AddPartition(source.Topic, source.Partition)
+	}
+	if m.verdict.number != 0 {
+		m.Touch()
 	}
 	return nil
 }
 
-func (m *member) sources() (all []engine.SourcePartition) {
-	for _, topic := range m.c.plan.Topics() {
-		for p := int(m.id); p < len(m.c.topics[topic]); p += len(m.c.members) {
-			all = append(all, engine.SourcePartition{Topic: topic, Partition: int32(p)})
-		}
-	}
-	return all
-}
-
 func (m *member) unread(source engine.SourcePartition) []oracle.Record {
-	return m.c.topics[source.Topic][source.Partition][m.at.next[source]:]
+	topic, end := m.end(source)
+	return m.c.topics[topic][source.Partition][m.at.next[source]:end]
 }
 
 // read processes up to limit records of a source partition. It then overwrites
@@ -138,6 +142,7 @@ func (m *member) read(source engine.SourcePartition, limit int) {
 		scribble(in.Key, in.Value)
 		*in = engine.Input{}
 		m.at.next[source]++
+		m.reportFeeds()
 	}
 }
 
@@ -169,6 +174,7 @@ func (m *member) freeze(eager bool) {
 	if m.flight != nil {
 		return
 	}
+	m.reportFeeds()
 	round, topics := m.Loading()
 	for _, topic := range topics {
 		if !slices.ContainsFunc(m.sources(), func(s engine.SourcePartition) bool { return s.Topic == topic && len(m.unread(s)) > 0 }) {
@@ -187,7 +193,8 @@ func (m *member) commit() bool {
 	if batch == nil {
 		return false
 	}
-	c.must(m.store.apply(batch, engineTables(c.plan)))
+	c.must(m.store.apply(batch, m.declares))
+	m.verdict = verdict{}
 	m.work.countBatch(batch)
 	for _, s := range batch.Sends {
 		if s.Topic == c.plan.Shuffle() {
@@ -240,7 +247,7 @@ func (c *cluster) settle() {
 				m.read(source, len(m.unread(source)))
 			}
 		}
-		if !c.round() && c.allRead() {
+		if !c.round() && c.allRead() && !c.switchIfWanted() {
 			return
 		}
 	}
@@ -259,7 +266,7 @@ func (c *cluster) end() {
 // rowsOf returns one partition's rows of a table, keyed as on an output topic.
 func (m *member) rowsOf(n *plan.Node) map[string]string {
 	rows, writer := map[string]string{}, rowjson.New(n)
-	for _, row := range m.store.table(n.ID).Items() {
+	for _, row := range m.store.table(m.Served().Node(n.Name).ID).Items() {
 		key := row.Key
 		if n.Window().Kind != 0 {
 			key = fmt.Sprintf("%s@%d/%d", key, row.Window, row.Time)
@@ -308,9 +315,9 @@ func (s *memoryStore) Scan(table string, from, to state.ID, limit int) (rows []s
 	return rows, nil
 }
 
-func (s *memoryStore) apply(b *state.Batch, declared []state.Table) error {
+func (s *memoryStore) apply(b *state.Batch, declared func(state.Change) bool) error {
 	for _, change := range b.Changes {
-		if !slices.ContainsFunc(declared, func(t state.Table) bool { return t.Name == change.Table }) {
+		if !declared(change) {
 			return fmt.Errorf("a batch writes to %s, which Tables doesn't list", change.Table)
 		}
 		rows, seen := s.table(change.Table), map[state.ID]bool{}

@@ -30,6 +30,7 @@ func TestEditedFollowerTakesBackWhatItGave(t *testing.T) {
 	c.put("in", "older", `{"v":100}`)
 	c.edit(rows + "  w: {from: rows, aggregate: {total: sum(v)}}")
 	c.put("in", "a", `{"v":1}`)
+	c.wantRows("w", `all {"total":101}`)
 	c.put("in", "older", "")
 	c.wantRows("w", `all {"total":1}`)
 
@@ -52,7 +53,7 @@ func TestEditsThatRowsDontFit(t *testing.T) {
 			c.at(0, "k", 1)
 			c.plan = parse(t, test.pipeline)
 			err := c.members[0].open()
-			wantError(t, err, test.message, "Undo the change")
+			wantError(t, err, test.message, "undo the change")
 			if _, ok := errors.AsType[*engine.ChangeError](err); !ok {
 				t.Errorf("got a %T", err)
 			}
@@ -124,7 +125,7 @@ func TestCheckpointsThatCantBeUsed(t *testing.T) {
 	c.settle()
 	m := c.members[0]
 	saved := m.store.checkpoint.Engine
-	m.store.checkpoint.Engine = bytes.Replace(saved, []byte(`"version":1`), []byte(`"version":3`), 1)
+	m.store.checkpoint.Engine = bytes.Replace(saved, []byte(`"version":1`), []byte(`"version":99`), 1)
 	wantStop(t, m.open(), "upgrade edge")
 	m.store.checkpoint.Engine = saved[:len(saved)/2]
 	wantStop(t, m.open(), "cannot read the checkpoint")

@@ -26,6 +26,7 @@ import (
 
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/engine/edit"
 	"github.com/edge/edge/internal/engine/explode"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/value"
@@ -37,6 +38,10 @@ import (
 type Config struct {
 	Plan                  *plan.Plan
 	Partition, Partitions int32
+	// Former, Switch and Attach say how to get to Plan; see [edit.Request].
+	Former *plan.Plan
+	Switch int64
+	Attach bool
 	// Store holds the rows as of Checkpoint.
 	Store      state.Reader
 	Checkpoint state.Checkpoint
@@ -97,6 +102,8 @@ type Engine struct {
 	exchanges []*exchange
 	gates     gates
 	typos     typos
+	shadow    shadow
+	chores    chores
 
 	saved   *saved
 	encoded []byte // saved, as of the last batch
@@ -104,7 +111,7 @@ type Engine struct {
 	sent    int    // how many sends the last batch had
 	arena   []byte // see keep
 
-	eager, touched bool
+	eager, touched, still bool
 }
 
 // New returns an engine that continues from cfg.Checkpoint. After
@@ -114,10 +121,14 @@ func New(cfg Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := saved.adopt(cfg.Plan, cfg.Now); err != nil {
+	layout, err := saved.adopt(edit.Request{
+		Former: cfg.Former, Next: cfg.Plan, Switch: cfg.Switch, Attach: cfg.Attach, Topics: cfg.Checkpoint.Topics, Now: cfg.Now,
+	})
+	if err != nil {
 		return nil, err
 	}
-	e := build(cfg, saved)
+	cfg.Plan = layout.Plan
+	e := build(cfg, saved, layout)
 	if err := explode.CheckBacklogs(cfg.Plan, cfg.Checkpoint); err != nil {
 		return nil, err
 	}
@@ -131,6 +142,12 @@ func New(cfg Config) (*Engine, error) {
 	}
 	return e, nil
 }
+
+// sourcesOf returns the nodes that read a topic, or a feed of one.
+func (e *Engine) sourcesOf(input string) []*source { return e.sources[input] }
+
+// StandStill keeps the engine from making work for itself, while a cut is taken.
+func (e *Engine) StandStill(still bool) { e.still = still }
 
 // SetNow tells the engine the wall clock.
 func (e *Engine) SetNow(ms int64) { e.batch.Now = ms }
@@ -147,7 +164,10 @@ func (e *Engine) AddPartition(topic string, partition int32) {
 // partition. Nothing else makes a partition idle, so a stalled fetch doesn't.
 func (e *Engine) CaughtUp(topic string, partition int32, asOf int64) {
 	for _, s := range e.sources[topic] {
-		s.clocks.partition(partition).caughtUp = asOf
+		// A feed is idle just when its twin is, or the two could differ on what is late.
+		if s.n.twin == nil || !s.n.twin.n.wants.clock {
+			s.clocks.partition(partition).caughtUp = asOf
+		}
 	}
 }
 
@@ -194,6 +214,9 @@ func (e *Engine) Receive(data []byte) error {
 	if err != nil {
 		return &op.StopError{Err: fmt.Errorf("cannot read a record of %s: %w", e.cfg.Plan.Shuffle(), err)}
 	}
+	if frame.Messages != "" && e.shadow.takes(frame.Edge) {
+		return nil
+	}
 	for _, x := range e.exchanges {
 		if x.name == frame.Edge {
 			for err = x.receive(frame, data); errors.Is(err, ErrFull) && e.cfg.MakeRoom != nil; err = x.receive(frame, data) {
@@ -230,11 +253,16 @@ func (e *Engine) Touch() { e.touched = true }
 func (e *Engine) Freeze(eager bool) (*state.Batch, error) {
 	e.eager, e.batch.Busy, e.batch.Behind = eager, false, false
 	e.gates.tick()
+	e.chores.begin()
 	for _, n := range e.nodes {
 		if err := n.tick(); err != nil {
 			return nil, stopIfDamaged(fmt.Errorf("node %s: %w", n.Name, err))
 		}
 	}
+	if err := e.chores.sweep(); err != nil {
+		return nil, err
+	}
+	e.shadow.tick()
 	for _, x := range e.exchanges {
 		x.flush()
 	}

@@ -108,6 +108,11 @@ func (x *expiry) expire(row state.Row) error {
 	}
 	cause := op.Record{Seen: t.settled()}
 	cause.Time = row.Time
+	// The shadow holds updates back, but this one is the row's last.
+	if n := t.n; n.part != nil && n.output != nil && !n.Final && n.SpeaksFor(row.Key) {
+		n.output.send(t.change(row, row, row.Time, cause.Seen))
+		n.output.send(t.change(row, state.Row{ID: row.ID}, row.Time, cause.Seen))
+	}
 	return t.Write(row, 0, nil, nil, &cause)
 }
 

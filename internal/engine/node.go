@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/edge/edge/internal/engine/edit"
 	"github.com/edge/edge/internal/engine/op"
 )
 
@@ -18,6 +19,11 @@ type node struct {
 	wants   wants
 	private map[string]*op.Rows // by role
 	loaded  *exchange           // of a lookup; see gates
+
+	// Only a node of the shadow has these.
+	part  *edit.Part
+	twin  *source
+	seeds []seed
 
 	source *source
 	first  op.Operator
@@ -101,10 +107,17 @@ func (n *node) hand(r *op.Record, readers []*node) error {
 func (n *node) tick() (err error) {
 	p := op.Complete
 	if n.source != nil {
+		n.e.shadow.follow(n.source)
 		p = n.source.clocks.tick()
 	}
 	for _, parent := range n.parents {
 		p = p.Least(parent.saved.Progress)
+	}
+	if err := n.feedSeeds(); err != nil {
+		return err
+	}
+	if n.seeding() {
+		p = op.Unknown
 	}
 	if n.loaded != nil {
 		n.loaded.Sync(n.with.saved.Progress)
@@ -118,6 +131,9 @@ func (n *node) tick() (err error) {
 		}
 	}
 	n.saved.Progress = p
+	if n.saved.Handover != nil {
+		return n.handOver()
+	}
 	return nil
 }
 

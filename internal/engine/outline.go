@@ -41,13 +41,20 @@ func (o outline) shuffles() []op.Shuffle { return slices.Concat(o.first.Shuffles
 // partName names a node's private table or exchange, in all that is stored.
 func partName(n *plan.Node, role string) string { return n.ID + "." + role }
 
-// Tables lists the tables that a plan's partitions hold.
+// Tables lists the tables that a plan's partitions hold. Those that it shows have their names.
 func Tables(p *plan.Plan) (tables []state.Table) {
+	shown, nodes := map[string]string{}, slices.Clip(p.Whole().Nodes)
 	for _, n := range p.Nodes {
+		shown[n.ID] = n.Name
+		if n.Filling && !slices.ContainsFunc(nodes, func(running *plan.Node) bool { return running.ID == n.ID }) {
+			nodes = append(nodes, n)
+		}
+	}
+	for _, n := range nodes {
 		if kind := n.Window().Kind; n.Table {
 			t := state.Table{Name: n.ID, Fields: n.Fields(), Windowed: kind != window.None, Unaligned: kind == window.Session || kind == window.Sliding}
-			if n.Name != n.ID {
-				t.View = n.Name
+			if name, ok := shown[n.ID]; name != n.ID {
+				t.View, t.Hidden = name, !ok
 			}
 			tables = append(tables, t)
 		}
@@ -73,7 +80,8 @@ func depths(p *plan.Plan) []int {
 // Stages is the most shuffles that lie between a source record and its last
 // effect: how many times to wait for the inboxes until all is reflected.
 func Stages(p *plan.Plan) int {
-	most := slices.Max(depths(p))
+	p = p.Whole()
+	most := slices.Max(append(depths(p), 0))
 	// A partition that reads nothing of a topic first has to hear its clock.
 	for _, n := range p.Nodes {
 		if o := outlineOf(n); n.Final || n.HasRetain || o.first.Waits || o.last.Waits {

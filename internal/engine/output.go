@@ -28,7 +28,9 @@ func newOutput(n *node) (*output, error) {
 	return &output{n: n, encoder: encoder, keys: keys, windowed: n.Table && n.windowed, limit: n.e.cfg.OutputLimits[n.To.Topic], buf: []byte{}}, err
 }
 
-func (o *output) send(r *op.Record) {
+func (o *output) send(r *op.Record) { o.sendAs(r, o.windowed) }
+
+func (o *output) sendAs(r *op.Record, windowed bool) {
 	e := o.n.e
 	b, bare := o.buf[:0], 0
 	if !r.Key.IsNull() {
@@ -39,7 +41,7 @@ func (o *output) send(r *op.Record) {
 		}
 		bare = len(b)
 	}
-	if o.windowed {
+	if windowed {
 		b = strconv.AppendInt(append(b, '@'), r.Row.Window, 10)
 		b = strconv.AppendInt(append(b, '/'), r.End, 10)
 	}

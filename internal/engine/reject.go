@@ -17,6 +17,9 @@ const maxQuoted = 48 << 10
 // Reject sends a record to the rejected topic, and counts it.
 func (n *node) Reject(r *op.Record, why op.Reason, message string) {
 	*n.Counts.Of(why)++
+	if !n.reports(why) {
+		return
+	}
 	var topic, partition, offset value.Value
 	if r.Source != nil {
 		topic, partition, offset = value.Text(r.Source.Source.Topic), value.Int(int64(r.Partition)), value.Int(r.Offset)

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/op"
@@ -25,6 +27,13 @@ type Resize struct {
 
 // NewResize takes a cut's checkpoints, by partition, and the plan that made them.
 func NewResize(p *plan.Plan, cut []state.Checkpoint, partitions int32) (*Resize, error) {
+	if slices.ContainsFunc(cut, Pending) {
+		return nil, errors.New("a backfill or rebuild is under way: let it finish, or put the former file back, and then resize")
+	}
+	p, err := Serve(nil, p, cut[0])
+	if err != nil {
+		return nil, err
+	}
 	r := &Resize{to: partitions, tables: map[string]op.Private{}}
 	for _, n := range p.Nodes {
 		// An edit may have left timers behind, which count again if it is undone.
@@ -34,9 +43,6 @@ func NewResize(p *plan.Plan, cut []state.Checkpoint, partitions int32) (*Resize,
 		r.tables[n.ID] = op.Private{Owner: op.ByKey, Copied: n.Global}
 	}
 	for i, c := range cut {
-		if err := CheckFit(p, c); err != nil {
-			return nil, err
-		}
 		s, err := decodeSaved(c.Engine)
 		if err != nil {
 			return nil, err
@@ -55,7 +61,7 @@ func NewResize(p *plan.Plan, cut []state.Checkpoint, partitions int32) (*Resize,
 }
 
 func sameParts(a, b *savedNode) bool {
-	return maps.Equal(a.Shape, b.Shape) && (a.Final == nil) == (b.Final == nil) && (a.Retain == nil) == (b.Retain == nil) && (a.Clocks == nil) == (b.Clocks == nil)
+	return a.Handover == nil && maps.Equal(a.Shape, b.Shape) && (a.Final == nil) == (b.Final == nil) && (a.Retain == nil) == (b.Retain == nil) && (a.Clocks == nil) == (b.Clocks == nil)
 }
 
 func notAtRest(partition int32, why string) error {
@@ -65,6 +71,9 @@ func notAtRest(partition int32, why string) error {
 // Deal calls put for each new partition that gets a row of an old one: for one,
 // for all, or, if another's copy is used, for none.
 func (r *Resize) Deal(from int32, table string, row state.Row, put func(to int32, row state.Row) error) error {
+	if id, _, _ := strings.Cut(table, "."); r.old[from].Gone(id) {
+		return nil
+	}
 	t := r.tables[table]
 	if t.Owner == nil {
 		return fmt.Errorf("partition %d has rows of %s, which is no table of this pipeline: resize with the file that last ran", from, table)
@@ -159,6 +168,7 @@ func (r *Resize) dealNode(id string, n *savedNode, to int32) {
 		if int32(from)%r.to == to {
 			n.Counts.Add(old.Counts)
 		}
+		n.CompleteSince = max(n.CompleteSince, old.CompleteSince)
 		n.Progress = leastAtOpen(n.Progress, old.Progress)
 		for part, watermark := range old.Watermarks {
 			if watermark != nil && (n.Watermarks[part] == nil || *n.Watermarks[part] < *watermark) {

@@ -155,7 +155,7 @@ func (c *cluster) rows(table string) map[string]string {
 		if n.Global && m.id > 0 && !maps.Equal(rows, all) {
 			c.t.Errorf("the copies of %s differ:\n%v\n%v", table, all, rows)
 		}
-		for _, row := range m.store.table(n.ID).Items() {
+		for _, row := range m.store.table(m.Served().Node(n.Name).ID).Items() {
 			if owner := routing.PartitionOf(row.Key, int32(len(c.members))); owner != m.id && !n.Global {
 				c.t.Errorf("%s: partition %d holds %q, which belongs to %d", table, m.id, row.Key, owner)
 			}
@@ -206,7 +206,7 @@ func (c *cluster) checkOncePerCommit(n *plan.Node) {
 
 func (c *cluster) reports() (all []engine.Report) {
 	for _, m := range c.members {
-		report, err := engine.ReportOf(c.plan, m.store.checkpoint)
+		report, err := engine.ReportOf(m.Served(), m.store.checkpoint)
 		c.must(err)
 		all = append(all, report)
 	}

@@ -150,6 +150,14 @@ func (t *table) tell(r *op.Record, wants func(reader *node) bool) error {
 	return nil
 }
 
+// lastInstant is the time of a row that no record has just changed.
+func (t *table) lastInstant(row state.Row) int64 {
+	if t.window.Kind == window.Tumbling || t.window.Kind == window.Hopping {
+		return row.Time - 1
+	}
+	return row.Time
+}
+
 // settled is the horizon of changes that no single record caused: the one last
 // promised to the table's readers.
 func (t *table) settled() op.Horizon { return t.n.Promised.Horizon }
@@ -188,7 +196,8 @@ func (t *table) flush() error {
 		if c.before.Value == c.after.Value && !moved {
 			continue
 		}
-		send := n.output != nil && !n.Final && t.n.SpeaksFor(c.after.Key)
+		// In the shadow, rows are partial numbers; see handOver.
+		send := n.output != nil && !n.Final && n.part == nil && t.n.SpeaksFor(c.after.Key)
 		// A session's end is part of its Kafka key, so the shorter one is taken back.
 		if send && moved && !c.before.Deleted() && !c.after.Deleted() {
 			n.output.send(t.change(c.before, state.Row{ID: c.after.ID}, c.time, t.settled()))

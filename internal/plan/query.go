@@ -112,7 +112,7 @@ func (n *Node) Topics() []string {
 // OwnTopics is Topics, less those that only the node's own join reads.
 func (n *Node) OwnTopics() []string {
 	if n.Source != nil {
-		return []string{n.Source.Topic}
+		return []string{n.Source.Topic + n.Source.Feed}
 	}
 	var topics []string
 	for _, parent := range n.From {

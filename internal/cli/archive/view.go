@@ -103,7 +103,7 @@ func (r *Replica) planOf(m moment) (*plan.Plan, error) {
 func checkFit(p *plan.Plan, store *sqlitestore.Store) error {
 	const fix = "serve the pipeline file that they were taken with, or none"
 	if change, ok := errors.AsType[*engine.ChangeError](engine.CheckFit(p, store.Checkpoint())); ok {
-		return fmt.Errorf("the snapshots don't fit the pipeline, as %s: %s", change.Changes[0], fix)
+		return fmt.Errorf("the snapshots don't fit the pipeline, as %s: %s", change.Refused[0].Reason, fix)
 	}
 	for _, n := range p.Nodes {
 		if n.Table && !slices.ContainsFunc(store.Tables(), func(t state.Table) bool { return t.Name == n.ID }) {

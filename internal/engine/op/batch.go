@@ -35,7 +35,9 @@ const (
 	FirstVersion = 1
 	// OverflowVersion adds the tables that only hot keys and large fan-outs fill.
 	OverflowVersion = 2
-	LatestVersion   = OverflowVersion
+	// EditVersion adds identities apart from names, and pending edits.
+	EditVersion   = 3
+	LatestVersion = EditVersion
 )
 
 // Uses notes that the state now needs a version.

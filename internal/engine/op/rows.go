@@ -2,6 +2,7 @@ package op
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/layer"
@@ -58,6 +59,13 @@ func (s *View) Table(name string) *Rows {
 	set := &Rows{Name: name, all: s, Count: s.start[name]}
 	s.sets = append(s.sets, set)
 	return set
+}
+
+// Forget leaves an empty table out of the counts from now on.
+func (s *View) Forget(rows *Rows) {
+	s.sets = slices.DeleteFunc(s.sets, func(set *Rows) bool { return set == rows })
+	s.start = maps.Clone(s.start)
+	delete(s.start, rows.Name)
 }
 
 // Rows are one table's rows.
