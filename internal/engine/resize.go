@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/engine/edit"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/routing"
@@ -156,7 +157,7 @@ func leastAtOpen(p, q op.Progress) op.Progress {
 
 // dealNode makes n, which is a copy of partition 0's, that of a new partition.
 func (r *Resize) dealNode(id string, n *savedNode, to int32) {
-	n.Counts = Counts{}
+	n.Counts, n.From = Counts{}, edit.Offsets{}
 	if n.Clocks != nil {
 		clear(n.Clocks.Partitions)
 	}
@@ -167,6 +168,16 @@ func (r *Resize) dealNode(id string, n *savedNode, to int32) {
 		old := s.Nodes[id]
 		if int32(from)%r.to == to {
 			n.Counts.Add(old.Counts)
+		}
+		for topic, began := range old.From {
+			if n.From[topic] == nil {
+				n.From[topic] = map[int32]int64{}
+			}
+			for source, offset := range began {
+				if source%r.to == to {
+					n.From[topic][source] = offset
+				}
+			}
 		}
 		n.CompleteSince = max(n.CompleteSince, old.CompleteSince)
 		n.Progress = leastAtOpen(n.Progress, old.Progress)
