@@ -33,6 +33,15 @@ type Access struct {
 	// credentials answers to besides its advertised one. That stops DNS
 	// rebinding. Use "*" if your own middleware authenticates.
 	Hosts []string
+	// CORSOrigins, such as https://app.example.com, are the sites whose pages may make requests.
+	CORSOrigins []string
+	// JWTSecret and JWKSURL each allow signed tokens: those signed with that secret,
+	// or with a key that is published there. A token's claims name its stores and keys:
+	//
+	//	{"exp": 1800000000, "stores": ["totals"], "parts": ["customer-7"]}
+	JWTSecret, JWKSURL string
+	// JWTAudience, if set, must be in a signed token's aud.
+	JWTAudience string
 }
 
 // ServerTLS returns the settings for the [net/http.Server] that serves the

@@ -17,10 +17,11 @@ import (
 
 // Aggregator is one running instance of a pipeline. It is safe for concurrent use.
 type Aggregator struct {
-	instance *instance.Instance
-	api      *api.Server
-	peers    *http.Client
-	tempDir  string
+	stopTracking context.CancelFunc
+	instance     *instance.Instance
+	api          *api.Server
+	peers        *http.Client
+	tempDir      string
 }
 
 // Start checks the bucket, the state directory, the brokers and the topics, and
@@ -72,7 +73,10 @@ func Start(ctx context.Context, p *Pipeline, c Config) (*Aggregator, error) {
 	if c.Proxy {
 		route = api.Proxy
 	}
-	a.api = api.New(a.instance, api.Options{Route: route, Ingest: c.Ingest, Formats: formats, Guard: guard, Client: a.peers, Log: c.Log})
+	a.api = api.New(a.instance, api.Options{Route: route, Ingest: c.Ingest, Formats: formats, Guard: guard, Client: a.peers, Memory: int(c.Memory), Log: c.Log})
+	var tracking context.Context
+	tracking, a.stopTracking = context.WithCancel(context.WithoutCancel(ctx))
+	go a.api.TrackLag(tracking)
 	return a, nil
 }
 
@@ -132,6 +136,7 @@ func (a *Aggregator) Snapshot(ctx context.Context) error { return a.api.Snapshot
 // Whatever ctx cuts short, nothing is lost or counted twice.
 func (a *Aggregator) Close(ctx context.Context) error {
 	defer a.peers.CloseIdleConnections()
+	defer a.stopTracking()
 	a.api.EndWatches()
 	return errors.Join(a.instance.Close(ctx), a.removeTempDir())
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -26,12 +27,17 @@ type Config struct {
 	Patience time.Duration
 	// OnlyURLs keeps the client from finding and contacting other instances.
 	OnlyURLs bool
+	// OnLag, if set, is told with each answer how many records the pipeline had
+	// yet to process. Calls may be concurrent.
+	OnLag func(records int64)
 }
 
 // Client talks to one pipeline. It is safe for concurrent use, and needs no closing.
 type Client struct {
 	*cluster
 	fresh, stale bool
+	after        string // offsets, with commas between them
+	maxLag       string
 }
 
 // New returns a client. It contacts nothing yet.
@@ -39,7 +45,7 @@ func New(c Config) (*Client, error) {
 	if len(c.URLs) == 0 {
 		return nil, errors.New("no URL is given: name an instance, such as http://localhost:8080")
 	}
-	cl := &cluster{token: c.Token, patience: cmp.Or(c.Patience, 30*time.Second), onlySeeds: c.OnlyURLs}
+	cl := &cluster{token: c.Token, patience: cmp.Or(c.Patience, 30*time.Second), onlySeeds: c.OnlyURLs, onLag: c.OnLag}
 	for _, seed := range c.URLs {
 		u, err := url.Parse(seed)
 		switch {
@@ -70,21 +76,50 @@ var defaultHTTP = &http.Client{Transport: &http.Transport{
 
 // Fresh returns a client whose reads first wait until the stores reflect all
 // that the source topics hold: until the context's deadline, or else for 30 s.
-func (c *Client) Fresh() *Client { return &Client{cluster: c.cluster, fresh: true} }
+func (c *Client) Fresh() *Client {
+	return &Client{cluster: c.cluster, fresh: true, maxLag: c.maxLag}
+}
+
+// After returns a client whose reads wait as those of [Client.Fresh] do, but only for
+// some records, each given as TOPIC:PARTITION:OFFSET. [Receipt.Offsets] has those of an Append.
+func (c *Client) After(offsets ...string) *Client {
+	return &Client{cluster: c.cluster, after: strings.Join(offsets, ","), maxLag: c.maxLag}
+}
+
+// MaxLag returns a client whose reads of rows and counts take no answer while the pipeline has more
+// than so many records to process. After [Config.Patience] they fail with the code lagging.
+func (c *Client) MaxLag(records int64) *Client {
+	bounded := *c
+	bounded.maxLag = strconv.FormatInt(records, 10)
+	return &bounded
+}
 
 // Stale returns a client whose reads of rows and counts may be answered by a
-// standby while an owner is away. [Row.Stale] tells when one was.
-func (c *Client) Stale() *Client { return &Client{cluster: c.cluster, stale: true} }
+// standby while an owner is away, which [Row.Stale] tells, and by a store that is being backfilled.
+func (c *Client) Stale() *Client { return &Client{cluster: c.cluster, stale: true, maxLag: c.maxLag} }
 
 // params returns those that make a read fresh.
 func (c *Client) params(ctx context.Context) url.Values {
 	params := url.Values{}
+	setText(params, "after_offset", c.after)
 	if c.fresh {
 		params.Set("fresh", "true")
+	}
+	if len(params) > 0 {
 		if deadline, ok := ctx.Deadline(); ok {
 			// The server's account of a timeout says more than the context's, so it comes first.
 			params.Set("timeout", fmt.Sprintf("%dms", max(1, time.Until(deadline).Milliseconds()/20*19)))
 		}
+	}
+	return params
+}
+
+// readParams is [Client.params] for a read of rows.
+func (c *Client) readParams(ctx context.Context) url.Values {
+	params := c.params(ctx)
+	setText(params, "max_lag", c.maxLag)
+	if c.stale {
+		params.Set("stale", "true")
 	}
 	return params
 }
@@ -100,7 +135,7 @@ var (
 type Error struct {
 	// Status is the HTTP status code.
 	Status int `json:"status"`
-	// Code tells the kinds of 404 apart: no_row, unknown_store, unknown_topic or unknown_route.
+	// Code tells errors of one status apart, such as no_row, unknown_store, lagging and backfilling.
 	Code string `json:"code"`
 	// Detail says what is wrong, and what to do.
 	Detail string `json:"detail"`

@@ -31,6 +31,7 @@ type cluster struct {
 	token     string
 	patience  time.Duration
 	onlySeeds bool
+	onLag     func(int64)
 	answered  atomic.Bool
 
 	mu sync.Mutex
@@ -121,7 +122,7 @@ func (c *cluster) fetchOwners(ctx context.Context, store string) (owners []strin
 	var info struct{ Partitions []struct{ Owner string } }
 	instances := c.instances()
 	source := slices.IndexFunc(instances, func(instance string) bool {
-		return c.attempt(ctx, instance, request{path: storePath(store)}, func(resp *http.Response) error { return readJSON(resp, &info) }) == nil
+		return c.attempt(ctx, instance, request{path: storePath(store), background: true}, func(resp *http.Response) error { return readJSON(resp, &info) }) == nil
 	})
 	if source < 0 {
 		return nil, false

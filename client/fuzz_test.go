@@ -13,9 +13,14 @@ func FuzzEvents(f *testing.F) {
 	f.Add("event: reset\n\n: beat\r\n\r\nevent: put\nid: p1\ndata: {\"key\":\"a\",\"value\":{\"n\":1}}\n\n"+
 		"event: delete\nid: p2\ndata: {\"key\":\"a\",\"window_start\":\"2026-01-01T00:00:00.000Z\"}\n\n", uint(90))
 	read := func(body string) (events []string) {
-		stream := eventReader[map[string]any]{store: "s", yield: func(e Event[map[string]any], _ error) bool {
-			events = append(events, string(e.Kind)+" "+e.Position+" "+e.Key)
-			return true
+		var rows rowDecoder[map[string]any]
+		stream := eventReader{dispatch: func(kind Kind, data []byte, position string) (err error) {
+			var row Row[map[string]any]
+			if kind == Put || kind == Delete {
+				row, err = rows.decode("s", kind, data)
+			}
+			events = append(events, string(kind)+" "+position+" "+row.Key)
+			return err
 		}}
 		_ = stream.read(&http.Response{Body: io.NopCloser(strings.NewReader(body))}) // A garbled event ends it.
 		return events

@@ -51,11 +51,7 @@ func (c *Client) SQL(ctx context.Context, query string, args ...any) (result Res
 	if err != nil {
 		return result, fmt.Errorf("the statement's arguments: %w", err)
 	}
-	params := c.params(ctx)
-	if c.stale {
-		params.Set("stale", "true")
-	}
-	err = c.ask(ctx, request{path: "/sql", params: params, header: jsonBody, body: body}, &result)
+	err = c.ask(ctx, request{path: "/sql", params: c.readParams(ctx), header: jsonBody, body: body}, &result)
 	return result, err
 }
 
@@ -63,6 +59,8 @@ func (c *Client) SQL(ctx context.Context, query string, args ...any) (result Res
 type Receipt struct {
 	// Accepted counts the records written.
 	Accepted int
+	// Offsets names the last of them in each partition, for [Client.After].
+	Offsets []string
 	// Warnings say what was skipped or inferred in a file, such as a CSV's title lines.
 	Warnings []string
 }

@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 )
 
@@ -36,6 +37,18 @@ type request struct {
 	once bool
 	// stream marks an answer that goes on for as long as its instance is well.
 	stream bool
+	// background marks a request that the program has not asked for.
+	background bool
+}
+
+// waits reports whether the instance first waits for the pipeline, however long that takes.
+func (r request) waits() bool { return r.params.Has("fresh") || r.params.Has("after_offset") }
+
+// dropWaits is for the later requests of one read, which the first one's wait covers.
+func (r request) dropWaits() {
+	for _, name := range [...]string{"fresh", "after_offset", "max_lag"} {
+		r.params.Del(name)
+	}
 }
 
 var errSilent = fmt.Errorf("no answer in %v", silence)
@@ -71,7 +84,7 @@ func (c *cluster) do(ctx context.Context, r request, read func(*http.Response) e
 func (c *cluster) round(ctx context.Context, r request, read func(*http.Response) error) (err error) {
 	if owner := c.ownerFor(r); owner != "" {
 		limited, cancel := ctx, func() {}
-		if !r.params.Has("fresh") {
+		if !r.waits() {
 			limited, cancel = context.WithTimeout(ctx, ownerTimeout)
 		}
 		err := c.attempt(limited, owner, r, read)
@@ -115,7 +128,7 @@ func (c *cluster) attempt(ctx context.Context, instance string, r request, read 
 	// whose answer is known to be quick can tell it from one that is at work.
 	timer := time.AfterFunc(silence, func() { hangUp(errSilent) })
 	defer timer.Stop()
-	if r.params.Has("fresh") || !r.stream && r.key == nil {
+	if r.waits() || !r.stream && r.key == nil {
 		timer.Stop()
 	}
 	req, err := http.NewRequestWithContext(call, method, target, bytes.NewReader(r.body))
@@ -134,6 +147,9 @@ func (c *cluster) attempt(ctx context.Context, instance string, r request, read 
 	}
 	defer resp.Body.Close()
 	c.answered.Store(true)
+	if lag, err := strconv.ParseInt(resp.Header.Get("Edge-Lag"), 10, 64); err == nil && c.onLag != nil && !r.background {
+		c.onLag(lag)
+	}
 	if resp.StatusCode == http.StatusOK && r.stream {
 		resp.Body = watchdog{resp.Body, timer}
 		if err = read(resp); err == nil {
@@ -144,7 +160,7 @@ func (c *cluster) attempt(ctx context.Context, instance string, r request, read 
 		return read(resp)
 	}
 	switch err := refusal(instance, resp); {
-	case r.once:
+	case r.once, err.Code == "backfilling": // which may take hours
 		return err
 	case err.Status == http.StatusServiceUnavailable, err.Status == http.StatusBadGateway,
 		err.Status == http.StatusTemporaryRedirect && r.key != nil && !r.params.Has("route"):

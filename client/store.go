@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -60,6 +61,8 @@ func Key(parts ...string) string {
 type Filter struct {
 	Keys   []string
 	Prefix string
+	// Parts picks the keys that begin with these parts. It can't be combined with Keys.
+	Parts []string
 	// FromKey and ToKey bound the key's bytes, ends included.
 	FromKey, ToKey string
 	// From and To bound the window's start, ends included.
@@ -76,6 +79,8 @@ type Rollup struct {
 	Zone string
 	// From and To, unless zero, bound the start of the stored windows, ends included.
 	From, To time.Time
+	// Fill adds one key's empty windows. It needs a Size and From; To is the present by default.
+	Fill bool
 }
 
 // Get returns a key's row in a store without windows, or [ErrNoRow].
@@ -96,16 +101,37 @@ func (s Store[V]) Windows(ctx context.Context, key string, from, to time.Time) i
 	return s.pages(ctx, 0, true, func() request { return s.keyRequest(ctx, key, Filter{From: from, To: to}) })
 }
 
+// Filled is [Store.Windows] with a row for each tumbling window that had no record
+// too. It needs from, and without to it ends at the present.
+func (s Store[V]) Filled(ctx context.Context, key string, from, to time.Time) iter.Seq2[Row[V], error] {
+	return s.pages(ctx, 0, true, func() request {
+		req := s.keyRequest(ctx, key, Filter{From: from, To: to})
+		req.params.Set("fill", "true")
+		return req
+	})
+}
+
 // Rollup yields a key's windows merged into larger ones, with right
 // percentiles and distinct counts. Without a size there is exactly one row.
 func (s Store[V]) Rollup(ctx context.Context, key string, r Rollup) iter.Seq2[Row[V], error] {
-	return s.pages(ctx, 0, true, func() request {
-		req := s.keyRequest(ctx, key, Filter{From: r.From, To: r.To})
-		req.params.Set("rollup", "all")
-		setText(req.params, "rollup", r.Size)
-		setText(req.params, "time_zone", r.Zone)
-		return req
-	})
+	return s.pages(ctx, 0, true, func() request { return r.of(s.keyRequest(ctx, key, Filter{})) })
+}
+
+// RollupKeys is [Store.Rollup] over all the keys that f picks, with one row for
+// each merged window. Without a size it also merges a store that has no windows.
+func (s Store[V]) RollupKeys(ctx context.Context, f Filter, r Rollup) iter.Seq2[Row[V], error] {
+	return s.pages(ctx, f.Limit, false, func() request { return r.of(s.request(ctx, "/rows", f)) })
+}
+
+func (r Rollup) of(req request) request {
+	req.params.Set("rollup", cmp.Or(r.Size, "all"))
+	setText(req.params, "time_zone", r.Zone)
+	setTime(req.params, "from", r.From)
+	setTime(req.params, "to", r.To)
+	if r.Fill {
+		req.params.Set("fill", "true")
+	}
+	return req
 }
 
 // Rows yields the rows of all partitions, in order of window and then key. It
@@ -125,9 +151,9 @@ func (s Store[V]) Count(ctx context.Context, f Filter) (int64, error) {
 func storePath(name string) string { return "/stores/" + url.PathEscape(name) }
 
 func (s Store[V]) request(ctx context.Context, route string, f Filter) request {
-	params := s.client.params(ctx)
-	if s.client.stale {
-		params.Set("stale", "true")
+	params := s.client.readParams(ctx)
+	if len(f.Parts) > 0 {
+		params["part"] = f.Parts
 	}
 	if len(f.Keys) > 0 {
 		params["key"] = f.Keys
@@ -211,7 +237,7 @@ func (s Store[V]) pages(ctx context.Context, limit int, ofKey bool, first func()
 				return
 			}
 			r.params.Set("after", a.Next)
-			r.params.Del("fresh") // One wait covers the later pages too.
+			r.dropWaits()
 		}
 	}
 }

@@ -19,6 +19,8 @@ const silence = 25 * time.Second
 type Watch struct {
 	Keys   []string
 	Prefix string
+	// Parts picks the keys that begin with these parts.
+	Parts []string
 	// After is the [Event.Position] of an earlier watch of the same rows, to resume from.
 	After string
 	// Progress asks for events of that kind too.
@@ -58,53 +60,71 @@ type Event[V any] struct {
 // ends with an error: that of ctx, a refusal, or an outage beyond [Config.Patience].
 func (s Store[V]) Watch(ctx context.Context, w Watch) iter.Seq2[Event[V], error] {
 	return func(yield func(Event[V], error) bool) {
-		r := s.request(ctx, "/watch", Filter{Keys: w.Keys, Prefix: w.Prefix})
+		r := s.request(ctx, "/watch", Filter{Keys: w.Keys, Prefix: w.Prefix, Parts: w.Parts})
 		r.params.Del("stale")
-		r.stream = true
-		stream := eventReader[V]{store: s.name, position: w.After, progress: w.Progress, yield: yield}
-		for pause := firstPause; ; pause = min(2*pause, lastPause) {
-			r.header = http.Header{"Accept": {"text/event-stream"}, "Last-Event-Id": {stream.position}}
-			start := time.Now()
-			err := s.client.do(ctx, r, func(resp *http.Response) error {
-				if err := expect(resp, "text/event-stream"); err != nil {
-					return err
-				}
-				return stream.read(resp)
-			})
-			if errors.Is(err, errStopped) {
-				return
+		var rows rowDecoder[V]
+		err := s.client.follow(ctx, r, w.After, func(kind Kind, data []byte, position string) (err error) {
+			event := Event[V]{Kind: kind, Position: position}
+			switch {
+			case kind == Put, kind == Delete:
+				event.Row, err = rows.decode(s.name, kind, data)
+			case kind != Reset && kind != Ready && (kind != Progress || !w.Progress):
+				return nil
 			}
-			if stream.position != "" {
-				r.params.Del("fresh")
+			if err == nil && !yield(event, nil) {
+				return errStopped
 			}
-			if time.Since(start) > silence {
-				pause = firstPause
-			}
-			if err == nil {
-				err = sleep(ctx, pause)
-			}
-			if err != nil {
-				yield(Event[V]{}, err)
-				return
-			}
+			return err
+		})
+		if err != nil {
+			yield(Event[V]{}, err)
 		}
 	}
 }
 
 var errStopped = errors.New("the loop over the watch has ended")
 
+// follow gives dispatch the server-sent events of r, over one connection after
+// another. It returns nil if dispatch ends that with errStopped.
+func (c *cluster) follow(ctx context.Context, r request, after string, dispatch func(kind Kind, data []byte, position string) error) error {
+	r.stream = true
+	stream := eventReader{position: after, dispatch: dispatch}
+	for pause := firstPause; ; pause = min(2*pause, lastPause) {
+		r.header = http.Header{"Accept": {"text/event-stream"}, "Last-Event-Id": {stream.position}}
+		start := time.Now()
+		err := c.do(ctx, r, func(resp *http.Response) error {
+			if err := expect(resp, "text/event-stream"); err != nil {
+				return err
+			}
+			return stream.read(resp)
+		})
+		if errors.Is(err, errStopped) {
+			return nil
+		}
+		if stream.position != "" {
+			r.dropWaits()
+		}
+		if time.Since(start) > silence {
+			pause = firstPause
+		}
+		if err == nil {
+			err = sleep(ctx, pause)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
 // eventReader carries a watch from one connection to the next.
-type eventReader[V any] struct {
-	store    string
+type eventReader struct {
 	position string
-	progress bool
-	rows     rowDecoder[V]
-	yield    func(Event[V], error) bool
+	dispatch func(kind Kind, data []byte, position string) error
 }
 
 // read returns nil when the stream is over, however that came. An event that is
 // cut short counts for nothing, and nor does its id.
-func (e *eventReader[V]) read(resp *http.Response) error {
+func (e *eventReader) read(resp *http.Response) error {
 	lines := bufio.NewReaderSize(resp.Body, 64<<10)
 	var kind Kind
 	var data []byte
@@ -115,11 +135,11 @@ func (e *eventReader[V]) read(resp *http.Response) error {
 		}
 		line = bytes.TrimRight(line, "\r\n")
 		if len(line) == 0 {
-			if kind == "" && id != e.position && e.progress {
+			if kind == "" && id != e.position {
 				kind = Progress
 			}
 			e.position = id
-			if err := e.dispatch(kind, data); err != nil {
+			if err := e.dispatch(kind, data, id); err != nil {
 				return err
 			}
 			kind, data = "", nil
@@ -134,24 +154,6 @@ func (e *eventReader[V]) read(resp *http.Response) error {
 			id = string(text)
 		}
 	}
-}
-
-func (e *eventReader[V]) dispatch(kind Kind, data []byte) error {
-	event := Event[V]{Kind: kind, Position: e.position}
-	switch kind {
-	case Reset, Ready, Progress:
-	case Put, Delete:
-		var err error
-		if event.Row, err = e.rows.decode(e.store, kind, data); err != nil {
-			return err
-		}
-	default:
-		return nil
-	}
-	if !e.yield(event, nil) {
-		return errStopped
-	}
-	return nil
 }
 
 // watchdog is a body that gives up on a read that brings nothing. The time that

@@ -12,6 +12,7 @@ import (
 	"github.com/edge/edge/internal/engine/match"
 	"github.com/edge/edge/internal/kafka/topics"
 	"github.com/edge/edge/internal/serve/api"
+	"github.com/edge/edge/internal/serve/query"
 	"github.com/edge/edge/internal/serve/sqlquery"
 )
 
@@ -23,7 +24,7 @@ var constants = map[string]int{
 	"A key in a query":                                        engine.MaxKeySize,
 	"Body of `POST /topics`, before and after gzip is undone": api.DefaultMaxBody,
 	"Body of `POST /sql`":                                     api.MaxSQLBody,
-	"Such bodies being read at once":                          api.MaxUploads,
+	"Windows that `fill=true` covers":                         query.MaxFill,
 	"Requests being answered at once":                         api.DefaultMaxQueries,
 	"Watchers":                                                api.DefaultMaxWatchers,
 	"A page of rows":                                          api.MaxPageBytes,

@@ -19,11 +19,16 @@ type accessFlags struct {
 	TLSCA         string   `group:"Access" name:"tls-ca" placeholder:"PATH" help:"The authority that signs instances' and clients' certificates. Without a token or --no-auth, clients must show one."`
 	TLSClientAuth bool     `group:"Access" name:"tls-client-auth" help:"Require a client certificate as well as a token."`
 	AllowHost     []string `group:"Access" placeholder:"NAME" help:"Further names that an instance without a token answers to, such as a load balancer's."`
+	CORSOrigin    []string `group:"Access" name:"cors-origin" env:"EDGE_CORS_ORIGIN" placeholder:"ORIGIN" help:"Let the web pages of this origin, such as https://app.example.com, make requests. Repeatable."`
+	JWTSecret     string   `group:"Access" name:"jwt-secret" env:"EDGE_JWT_SECRET" placeholder:"SECRET" help:"Accept JWTs signed with this secret, which limit their bearer to some stores and keys."`
+	JWKSURL       string   `group:"Access" name:"jwks-url" env:"EDGE_JWKS_URL" placeholder:"URL" help:"Accept JWTs signed with a key that is published here."`
+	JWTAudience   string   `group:"Access" name:"jwt-audience" env:"EDGE_JWT_AUDIENCE" placeholder:"NAME" help:"Accept only JWTs that have this in their aud."`
 	NoAuth        bool     `group:"Access" help:"Allow listening beyond loopback, open to anyone who can connect."`
 }
 
 func (f accessFlags) accessConfig() access.Config {
-	c := access.Config{Token: f.Token, TokensFile: f.TokensFile, CertFile: f.TLSCert, KeyFile: f.TLSKey, CAFile: f.TLSCA, Hosts: f.AllowHost}
+	c := access.Config{Token: f.Token, TokensFile: f.TokensFile, CertFile: f.TLSCert, KeyFile: f.TLSKey, CAFile: f.TLSCA, Hosts: f.AllowHost,
+		CORSOrigins: f.CORSOrigin, JWTSecret: f.JWTSecret, JWKSURL: f.JWKSURL, JWTAudience: f.JWTAudience}
 	c.ClientCertificates = f.TLSClientAuth || f.TLSCA != "" && !c.Authenticates() && !f.NoAuth
 	return c
 }
@@ -33,7 +38,7 @@ func (f accessFlags) guard(listen httpserver.Address, log *slog.Logger) (*access
 	c := f.accessConfig()
 	switch {
 	case f.NoAuth && c.Authenticates():
-		return nil, errors.New("--no-auth contradicts --token, --tokens-file and --tls-client-auth: drop it, or them")
+		return nil, errors.New("--no-auth contradicts --token, --tokens-file, --jwt-secret, --jwks-url and --tls-client-auth: drop it, or them")
 	case !listen.Loopback() && !f.NoAuth && !c.Authenticates():
 		return nil, fmt.Errorf("--listen %s lets anyone who can reach this machine read all the data; set --token, add --no-auth if the network is trusted, or listen on 127.0.0.1", listen)
 	}

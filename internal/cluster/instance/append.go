@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/edge/edge/internal/codec/inputfile"
+	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/routing"
 )
 
@@ -34,17 +35,18 @@ type appender struct {
 
 // Append writes records to topic in one transaction. Those with a key go where
 // Java's producer puts them, and the others to their own partition, in order.
-// After an error the topic holds all of them or none.
-func (i *Instance) Append(ctx context.Context, topic string, records []inputfile.Record) error {
+// It returns the last offset written in each partition. After an error the topic
+// holds all of them or none.
+func (i *Instance) Append(ctx context.Context, topic string, records []inputfile.Record) (last broker.Offsets, err error) {
 	a := &i.appender
 	select {
 	case a.turn <- struct{}{}:
 		defer func() { <-a.turn }()
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		return nil, context.Cause(ctx)
 	}
 	if a.closed {
-		return errClosed
+		return nil, errClosed
 	}
 	// A caller that hangs up must not leave a transaction open.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), appendTimeout)
@@ -52,7 +54,7 @@ func (i *Instance) Append(ctx context.Context, topic string, records []inputfile
 
 	sizes, err := i.topicSizes(ctx, topic)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if time.Since(a.lastUsed) > appenderIdle {
 		a.discard()
@@ -63,20 +65,25 @@ func (i *Instance) Append(ctx context.Context, topic string, records []inputfile
 		a.client, err = kgo.NewClient(append(slices.Clip(i.kafka), kgo.TransactionalID(id),
 			kgo.TransactionTimeout(appendTimeout), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))...)
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
 	a.lastUsed = time.Now()
-	if err := transact(ctx, a.client, place(records, topic, sizes[topic])); err != nil {
+	placed := place(records, topic, sizes[topic])
+	if err := transact(ctx, a.client, placed); err != nil {
 		a.discard()
 		if errors.Is(err, kerr.TopicAuthorizationFailed) {
-			return fmt.Errorf("this Kafka user needs the right Write on topic %q: %w", topic, err)
+			return nil, fmt.Errorf("this Kafka user needs the right Write on topic %q: %w", topic, err)
 		} else if errors.Is(err, kerr.TransactionalIDAuthorizationFailed) {
-			return fmt.Errorf("this Kafka user needs the right Write on transactional ids that begin with %q: %w", i.config.Plan.Name+"-", err)
+			return nil, fmt.Errorf("this Kafka user needs the right Write on transactional ids that begin with %q: %w", i.config.Plan.Name+"-", err)
 		}
-		return fmt.Errorf("appending to %s: %w", topic, err)
+		return nil, fmt.Errorf("appending to %s: %w", topic, err)
 	}
-	return nil
+	last = broker.Offsets{}
+	for _, r := range placed {
+		last.Set(topic, r.Partition, r.Offset)
+	}
+	return last, nil
 }
 
 func place(records []inputfile.Record, topic string, partitions int32) []*kgo.Record {

@@ -165,14 +165,14 @@ func TestAppendIsAllOrNothing(t *testing.T) {
 	i := f.start(f.config("a"))
 	small := inputfile.Record{Key: []byte("lost"), Value: []byte(`{"x":1}`)}
 	huge := inputfile.Record{Value: make([]byte, 2<<20)}
-	if err := i.Append(t.Context(), f.topic, []inputfile.Record{small, huge}); err == nil {
+	if _, err := i.Append(t.Context(), f.topic, []inputfile.Record{small, huge}); err == nil {
 		t.Fatal("a record over Kafka's limit is accepted")
 	}
 	records := []inputfile.Record{{Value: []byte(`"first"`)}, {Value: []byte(`"second"`)}}
 	for n := range 8 {
 		records = append(records, inputfile.Record{Key: fmt.Append(nil, n), Value: []byte(`{"x":1}`)})
 	}
-	if err := i.Append(t.Context(), f.topic, records); err != nil {
+	if _, err := i.Append(t.Context(), f.topic, records); err != nil {
 		t.Fatal(err)
 	}
 	got := f.env.ConsumeAll(f.topic)

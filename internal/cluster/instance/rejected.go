@@ -7,27 +7,45 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/edge/edge/internal/kafka/browse"
+	"github.com/edge/edge/internal/kafka/fetch"
 )
+
+// Topics returns a way to read any topic that the instance may.
+func (i *Instance) Topics() browse.Reader {
+	return browse.Topics{Kafka: i.kafka, Client: i.client, Log: i.config.Log}
+}
 
 // Rejected visits at least the latest limit rejected records, each partition's in order.
 func (i *Instance) Rejected(ctx context.Context, limit int, visit func(at time.Time, record []byte)) error {
-	topic := i.config.Plan.Rejected()
-	starts, err := listOffsets(ctx, i.admin.ListStartOffsets, topic)
+	topic := i.Plan().Rejected()
+	extent, err := i.Topics().Extent(ctx, topic)
 	if err != nil {
 		return err
 	}
-	ends, err := listOffsets(ctx, i.admin.ListCommittedOffsets, topic)
-	if err != nil {
-		return err
-	}
-	from := map[int32]kgo.Offset{}
-	for p, end := range ends[topic] {
+	from := map[int32]int64{}
+	for p, end := range extent.End {
 		// At worst, each record is followed by its transaction's marker.
-		if start := max(starts[topic][p], end-2*int64(limit)); start < end {
-			from[p] = kgo.NewOffset().At(start)
+		if start := max(extent.Start[p], end-2*int64(limit)); start < end {
+			from[int32(p)] = start
 		}
 	}
-	if err := i.readUpTo(ctx, topic, from, ends[topic], func(r *kgo.Record) { visit(r.Timestamp, r.Value) }); err != nil {
+	err = i.Topics().Read(ctx, topic, extent.ID, from, browse.Visitor{
+		Record: func(r *fetch.Record) error {
+			if r.Offset < extent.End[r.Partition] {
+				visit(time.UnixMilli(r.Timestamp), r.Value)
+			}
+			return nil
+		},
+		Reached: func(p int32, next int64) int64 {
+			if next >= extent.End[p] {
+				return browse.Done
+			}
+			return next
+		},
+	})
+	if err != nil {
 		return fmt.Errorf("reading %s: %w", topic, err)
 	}
 	return nil

@@ -135,7 +135,7 @@ func (t Tail) Read(ctx context.Context, span Span, more func(Stretch) bool) erro
 	check := time.NewTicker(time.Second)
 	defer check.Stop()
 
-	var d fetch.Decoder
+	d := fetch.Decoder{Turn: fetch.Turn{Exempt: true}}
 	for {
 		var chunks []fetch.Chunk
 		r.Request(time.Now())

@@ -3,6 +3,8 @@
 package rowjson
 
 import (
+	"strconv"
+
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/value"
@@ -21,6 +23,7 @@ const (
 type Writer struct {
 	windowed bool
 	grouped  bool
+	epoch    bool
 	fields   []field // of an aggregating table: the group's, then the aggregates
 	groups   int     // how many of them are the group's
 }
@@ -53,6 +56,13 @@ func New(n *plan.Node) *Writer {
 	return w
 }
 
+// InEpochMillis returns a writer like w that gives a window's bounds as numbers.
+func (w *Writer) InEpochMillis() *Writer {
+	other := *w
+	other.epoch = true
+	return &other
+}
+
 // Append appends the row's value as JSON. An aggregate row gets exactly the
 // fields that the pipeline has today, whenever it was written.
 func (w *Writer) Append(dst []byte, row state.Row) []byte {
@@ -62,7 +72,7 @@ func (w *Writer) Append(dst []byte, row state.Row) []byte {
 	case !w.windowed || len(row.Value) < 2 || row.Value[0] != '{':
 		return append(dst, row.Value...)
 	}
-	dst = appendBounds(append(dst, '{'), row)
+	dst = w.appendBounds(append(dst, '{'), row)
 	if row.Value == "{}" {
 		dst = dst[:len(dst)-1]
 	}
@@ -91,7 +101,7 @@ func (w *Writer) appendAggregate(dst []byte, row state.Row) []byte {
 	dst = append(dst, '{')
 	for i := range len(w.fields) + 1 {
 		if i == w.groups && w.windowed {
-			dst = appendBounds(dst, row)
+			dst = w.appendBounds(dst, row)
 		}
 		if i < len(w.fields) {
 			dst = append(values[i].AppendJSON(append(dst, w.fields[i].label...)), ',')
@@ -104,7 +114,11 @@ func (w *Writer) appendAggregate(dst []byte, row state.Row) []byte {
 }
 
 // appendBounds appends both bounds, and a comma.
-func appendBounds(dst []byte, row state.Row) []byte {
+func (w *Writer) appendBounds(dst []byte, row state.Row) []byte {
+	if w.epoch {
+		dst = strconv.AppendInt(append(dst, `"`+WindowStart+`":`...), row.Window, 10)
+		return append(strconv.AppendInt(append(dst, `,"`+WindowEnd+`":`...), row.Time, 10), ',')
+	}
 	dst = eventtime.Append(append(dst, `"`+WindowStart+`":"`...), row.Window)
 	dst = eventtime.Append(append(dst, `","`+WindowEnd+`":"`...), row.Time)
 	return append(dst, `",`...)

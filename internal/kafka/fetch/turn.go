@@ -18,13 +18,16 @@ const turnLength = 40 * time.Millisecond
 
 // A Turn is one goroutine's claim to a core. The zero turn is not held.
 type Turn struct {
+	// Exempt is for reading on behalf of a client, which must not queue behind a backlog.
+	Exempt bool
+
 	held  atomic.Bool
 	timer *time.Timer
 }
 
 // Keep returns once the turn is held, which it mostly is already.
 func (t *Turn) Keep() {
-	if t.held.Load() {
+	if t.Exempt || t.held.Load() {
 		return
 	}
 	cores <- struct{}{}

@@ -94,7 +94,7 @@ var brokenFiles = map[string]string{
 
 func TestBrokenTokensFilesAreRefusedAndNotQuoted(t *testing.T) {
 	for file, want := range brokenFiles {
-		if _, err := newKeyring("", "f", []byte(file)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := newKeyring(Config{Token: "", TokensFile: "f"}, []byte(file)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: %v, want %s", file, err, want)
 		}
 	}
@@ -105,7 +105,7 @@ func FuzzTokensFile(f *testing.F) {
 		f.Add(file)
 	}
 	f.Fuzz(func(t *testing.T, file string) {
-		k, err := newKeyring("", "f", []byte(file))
+		k, err := newKeyring(Config{Token: "", TokensFile: "f"}, []byte(file))
 		if err != nil && strings.Contains(err.Error(), "hunter2") || err == nil && (find(k.users, "") != nil || find(k.peers, "") != nil) {
 			t.Errorf("%q: %v", file, err)
 		}

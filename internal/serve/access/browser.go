@@ -1,6 +1,7 @@
 package access
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -11,7 +12,7 @@ import (
 	"sync"
 )
 
-var errCrossSite = &Refusal{http.StatusForbidden, "a web page of another origin may neither read nor write here: send the request from a server, or from this origin"}
+var errCrossSite = &Refusal{http.StatusForbidden, "a web page of another origin may neither read nor write here: allow its origin with --cors-origin, or send the request from a server"}
 
 // crossSite reports whether a page of another origin made the request. Unlike
 // [http.CrossOriginProtection] it counts reads too. Following a link is no such
@@ -29,6 +30,33 @@ func crossSite(r *http.Request) bool {
 		return err != nil || u.Host == "" || !strings.EqualFold(u.Host, r.Host)
 	}
 	return r.Method != http.MethodGet || r.Header.Get("Sec-Fetch-Mode") != "navigate" || r.Header.Get("Sec-Fetch-Dest") != "document"
+}
+
+// AllowsOrigin reports whether the pages of another origin may make requests.
+func (g *Guard) AllowsOrigin(origin string) bool {
+	return origin != "" && (slices.Contains(g.origins, origin) || slices.Contains(g.origins, "*"))
+}
+
+// SharesWithPages reports whether any other origin is allowed.
+func (g *Guard) SharesWithPages() bool { return len(g.origins) > 0 }
+
+// origins returns CORSOrigins as a browser sends them.
+func (c Config) origins() (origins []string, err error) {
+	for _, given := range c.CORSOrigins {
+		origin := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(given)), "/")
+		u, err := url.Parse(origin)
+		switch {
+		case origin == "*" && !c.hasTokens():
+			return nil, errors.New("--cors-origin * would let any web site read everything: name the origins, or require a token")
+		case origin == "*":
+		case err != nil || u.Host == "" || origin != u.Scheme+"://"+u.Host || strings.Contains(origin, "*"):
+			return nil, fmt.Errorf("--cors-origin is a scheme and a host, such as https://app.example.com, with no path or star, not %q", given)
+		case u.Scheme == "https" && u.Port() == "443", u.Scheme == "http" && u.Port() == "80":
+			origin = strings.TrimSuffix(origin, ":"+u.Port())
+		}
+		origins = append(origins, origin)
+	}
+	return origins, nil
 }
 
 // privateSuffixes end names that nobody can register in the public DNS.

@@ -21,12 +21,15 @@ type Config struct {
 	CAFile             string
 	ClientCertificates bool
 	Hosts              []string
+	CORSOrigins        []string
+	JWTSecret, JWKSURL string
+	JWTAudience        string
 }
 
 // Authenticates reports whether callers must prove who they are.
 func (c Config) Authenticates() bool { return c.hasTokens() || c.ClientCertificates }
 
-func (c Config) hasTokens() bool { return c.Token != "" || c.TokensFile != "" }
+func (c Config) hasTokens() bool { return c.Token != "" || c.TokensFile != "" || c.signs() }
 
 // Refusal is why a request is not served. It never repeats a credential.
 type Refusal struct {
@@ -46,8 +49,7 @@ var (
 var errPlainPeer = errors.New("an instance with --tls-cert and --tls-ca sends no token over plain HTTP: give every instance a certificate, and an https:// address in --advertise")
 
 // peerHeader carries an instance's credential. It opens the routes between
-// instances and no others, and a token opens none of those, so a request that is
-// forwarded has just the rights of whoever sent it.
+// instances and no others, and a token opens none of those.
 const peerHeader = "Edge-Peer"
 
 // Guard applies a Config. It is safe for concurrent use. The zero value asks
@@ -56,6 +58,8 @@ type Guard struct {
 	config   Config
 	keys     *reload.Value[*keyring]  // nil without tokens
 	identity *reload.Value[*identity] // nil without TLS settings
+	verifier *verifier                // nil without signed tokens
+	origins  []string                 // as browsers spell them
 }
 
 // New reads the files that c names. They are read again whenever they change,
@@ -63,12 +67,16 @@ type Guard struct {
 func New(c Config, log *slog.Logger) (*Guard, error) {
 	log = cmp.Or(log, slog.New(slog.DiscardHandler))
 	g := &Guard{config: c}
-	err := errors.Join(c.checkTLS(), checkHosts(c.Hosts))
-	if err != nil {
+	var err error
+	g.origins, err = c.origins()
+	if err := errors.Join(err, c.checkTLS(), checkHosts(c.Hosts), c.checkSigning()); err != nil {
 		return nil, err
 	}
+	if c.signs() {
+		g.verifier = newVerifier(c, log)
+	}
 	if c.hasTokens() {
-		parse := func(files [][]byte) (*keyring, error) { return newKeyring(c.Token, c.TokensFile, files[0]) }
+		parse := func(files [][]byte) (*keyring, error) { return newKeyring(c, files[0]) }
 		if g.keys, err = reload.New(log, parse, c.TokensFile); err != nil {
 			return nil, fmt.Errorf("tokens: %w", err)
 		}
@@ -96,6 +104,9 @@ func (g *Guard) User(r *http.Request, self string) (*Rights, error) {
 	if rights := find(g.keys.Get().users, token); rights != nil {
 		return rights, nil
 	}
+	if g.verifier != nil && strings.Count(token, ".") == 2 {
+		return g.verifier.rights(token)
+	}
 	return nil, errWrongToken
 }
 
@@ -113,7 +124,7 @@ func (g *Guard) Peer(r *http.Request, self string) (*Rights, error) {
 // admit checks all but the token.
 func (g *Guard) admit(r *http.Request, self string) error {
 	switch {
-	case crossSite(r):
+	case crossSite(r) && !g.AllowsOrigin(r.Header.Get("Origin")):
 		return errCrossSite
 	case g.config.ClientCertificates && (r.TLS == nil || len(r.TLS.VerifiedChains) == 0):
 		return errNoCertificate

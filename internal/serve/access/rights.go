@@ -9,6 +9,15 @@ import (
 type Rights struct {
 	admin       bool
 	read, write patterns
+	signed      bool
+	keys        *Keys
+}
+
+// Keys are the only ones that a caller may read, in any store: those that begin
+// with Parts or, if there are none, Key.
+type Keys struct {
+	Key   string
+	Parts []string
 }
 
 // everything is the rights of an admin, and of anyone where no token is set.
@@ -20,8 +29,14 @@ func (r *Rights) Admin() bool { return r.admin }
 // Reads reports whether the caller may read a table, or be told of a stream.
 func (r *Rights) Reads(node string) bool { return r.admin || r.read.match(node) }
 
-// ReadsAll reports whether Reads holds for every name.
-func (r *Rights) ReadsAll() bool { return r.admin || slices.Contains(r.read, "*") }
+// ReadsAll reports whether the caller may read every key of every store.
+func (r *Rights) ReadsAll() bool { return r.admin || r.keys == nil && slices.Contains(r.read, "*") }
+
+// Keys returns those that the caller is limited to, or nil.
+func (r *Rights) Keys() *Keys { return r.keys }
+
+// Signed reports whether the rights come from a signed token.
+func (r *Rights) Signed() bool { return r.signed }
 
 // ReadsSome reports whether Reads holds for any name.
 func (r *Rights) ReadsSome() bool { return r.admin || len(r.read) > 0 }

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -50,33 +51,38 @@ func (k *keyring) add(token string, rights *Rights) error {
 	}
 	k.users = append(k.users, key{sha256.Sum256([]byte(token)), rights})
 	if rights.admin {
-		mac := hmac.New(sha256.New, []byte(token))
-		mac.Write([]byte("edge peer v1"))
-		secret := hex.EncodeToString(mac.Sum(nil))
-		k.peers = append(k.peers, key{sha256.Sum256([]byte(secret)), rights})
-		if k.peerSecret == "" {
-			k.peerSecret = secret
-		}
+		k.addPeer(token)
 	}
 	return nil
 }
 
+func (k *keyring) addPeer(shared string) {
+	mac := hmac.New(sha256.New, []byte(shared))
+	mac.Write([]byte("edge peer v1"))
+	secret := hex.EncodeToString(mac.Sum(nil))
+	k.peers = append(k.peers, key{sha256.Sum256([]byte(secret)), everything})
+	k.peerSecret = cmp.Or(k.peerSecret, secret)
+}
+
 // newKeyring joins an admin's token and a tokens file, of which either may be absent.
-func newKeyring(token, path string, file []byte) (*keyring, error) {
+func newKeyring(c Config, file []byte) (*keyring, error) {
 	k := &keyring{}
-	if token != "" {
-		if err := k.add(strings.TrimSpace(token), everything); err != nil {
+	if c.Token != "" {
+		if err := k.add(strings.TrimSpace(c.Token), everything); err != nil {
 			return nil, err
 		}
 	}
-	if path == "" {
-		return k, nil
+	if c.TokensFile != "" {
+		if line, err := k.addFile(file); err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", c.TokensFile, line, err)
+		}
 	}
-	if line, err := k.addFile(file); err != nil {
-		return nil, fmt.Errorf("%s:%d: %w", path, line, err)
+	// Whoever can sign tokens can read everything, so that secret will do where there is no admin.
+	if k.peerSecret == "" && c.JWTSecret != "" {
+		k.addPeer(strings.TrimSpace(c.JWTSecret))
 	}
 	if k.peerSecret == "" {
-		return nil, fmt.Errorf("%s has no token with `admin: true`, by which instances know each other: add one, or give --token too", path)
+		return nil, fmt.Errorf("%s has no token with `admin: true`, by which instances know each other: add one, or give --token too", c.TokensFile)
 	}
 	return k, nil
 }

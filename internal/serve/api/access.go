@@ -1,11 +1,13 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"slices"
 
 	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
 
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
@@ -18,8 +20,9 @@ type right uint8
 
 const (
 	rightNone     right = iota + 1 // for what tells nothing of the pipeline
-	rightRead                      // the store in the path or, without one, every store
-	rightReadSome                  // any store: the handler shows only what request.may reads
+	rightRead                      // the store or stream in the path; the handler keeps to the caller's keys
+	rightReadKeys                  // any store: the handler shows only the stores and keys that request.may reads
+	rightReadSome                  // the same, for a handler that tells of all keys, and so refuses a token that has only some
 	rightWrite                     // the topic in the path
 	rightAdmin
 	rightPeer // only for other instances
@@ -30,6 +33,25 @@ var (
 	// These keep another site from loading an answer as a script or an image, which needs no Origin.
 	sameOrigin, noSniff = []string{"same-origin"}, []string{"nosniff"}
 )
+
+// tokenParam carries the token of a watch, since a browser's EventSource can send no header.
+const tokenParam = "access_token"
+
+// takeToken puts that token where the others are.
+func takeToken(r *http.Request) {
+	if token := r.URL.Query().Get(tokenParam); token != "" {
+		r.Header.Set("X-Api-Key", token)
+	}
+}
+
+// shareWithPages answers the preflights of the allowed origins, and lets their pages read answers.
+func shareWithPages(guard *access.Guard) echo.MiddlewareFunc {
+	return middleware.CORSWithConfig(middleware.CORSConfig{
+		AllowOriginFunc: func(origin string) (bool, error) { return guard.AllowsOrigin(origin), nil },
+		ExposeHeaders:   []string{lagHeader, lagMissingHeader, "Edge-Stale", "Edge-Warning", "Retry-After"},
+		MaxAge:          600,
+	})
+}
 
 // authorize returns the caller's rights, if they are enough for a route. It goes
 // by the names in the path, so a refusal doesn't tell whether they exist.
@@ -53,24 +75,29 @@ func (s *Server) authorize(c echo.Context, need right) (may *access.Rights, err 
 		return nil, err
 	}
 
-	switch store := c.Param("store"); {
+	switch store := cmp.Or(c.Param("store"), c.Param("name")); {
 	case need == rightRead && store != "":
-		return may, needs(may.Reads(store), "`read` for %.100q", store)
+		return may, needs(may, may.Reads(store), "`read` for %.100q", store)
 	case need == rightRead:
-		return may, needs(may.ReadsAll(), "`read: [\"*\"]`, since this route tells of every store")
-	case need == rightReadSome:
-		return may, needs(may.ReadsSome(), "`read` for a store")
+		return may, needs(may, may.ReadsAll(), "`read: [\"*\"]`, since this route tells of every store")
+	case need == rightReadSome && may.Keys() != nil:
+		return may, problemf(http.StatusForbidden, "the token may read only some keys, and this route tells of all: use another token")
+	case need == rightReadSome, need == rightReadKeys:
+		return may, needs(may, may.ReadsSome(), "`read` for a store")
 	case need == rightWrite:
-		return may, needs(may.Writes(c.Param("topic")), "`write` for %.100q", c.Param("topic"))
+		return may, needs(may, may.Writes(c.Param("topic")), "`write` for %.100q", c.Param("topic"))
 	case need == rightAdmin:
-		return may, needs(may.Admin(), "`admin: true`")
+		return may, needs(may, may.Admin(), "`admin: true`")
 	}
-	return may, needs(need == rightPeer, "a right that nobody has")
+	return may, needs(may, need == rightPeer, "a right that nobody has")
 }
 
-func needs(has bool, format string, args ...any) error {
+func needs(may *access.Rights, has bool, format string, args ...any) error {
 	if has {
 		return nil
+	}
+	if may.Signed() {
+		return problemf(http.StatusForbidden, "a signed token may only read, and only what its claim `stores` names: this takes "+format, args...)
 	}
 	return problemf(http.StatusForbidden, "the token may not do this: in the tokens file it needs "+format, args...)
 }

@@ -43,7 +43,7 @@ func holders(path string) []string {
 	switch {
 	case slices.Contains([]string{"/", "/healthz", "/readyz"}, path), strings.HasPrefix(path, "/console/"):
 		return nil
-	case strings.Contains(path, "{store}"):
+	case strings.Contains(path, "{store}"), strings.Contains(path, "{name}"):
 		return []string{"admin", "all", "totals"}
 	case slices.Contains([]string{"/stores", "/pipeline", "/status", "/rejected", "/sql", "/metrics", "/openapi.json"}, path):
 		return []string{"admin", "all", "totals", "others"}
@@ -55,7 +55,7 @@ func holders(path string) []string {
 	return []string{}
 }
 
-var fillPath = strings.NewReplacer("{store}", "totals", "{topic}", "sales", "{key}", "aw==", "{call}", "status")
+var fillPath = strings.NewReplacer("{store}", "totals", "{name}", "totals", "{topic}", "sales", "{key}", "aw==", "{call}", "status")
 
 func TestEveryRouteChecksItsCaller(t *testing.T) {
 	o := guarded(t, patient)

@@ -290,9 +290,9 @@ func (n *node) Status() []partition.Status {
 	})
 }
 
-func (n *node) Append(_ context.Context, _ string, records []inputfile.Record) error {
+func (n *node) Append(_ context.Context, _ string, records []inputfile.Record) (partition.Offsets, error) {
 	n.change(func() { n.appended = append(n.appended, records...) })
-	return nil
+	return nil, nil
 }
 
 func (n *node) Rejected(_ context.Context, limit int, visit func(time.Time, []byte)) error {

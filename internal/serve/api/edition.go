@@ -22,7 +22,7 @@ func (s *Server) edition() *edition {
 	if latest.plan == s.backend.Plan() {
 		return latest
 	}
-	cluster := query.New(s.backend, s.options.Client, s.options.Patience)
+	cluster := latest.cluster.Renewed()
 	e := &edition{plan: cluster.Plan(), cluster: cluster, stores: map[string]*store{}, sqlEngine: latest.sqlEngine.For(cluster.Plan())}
 	for _, n := range e.plan.Nodes {
 		if n.Table {

@@ -1,9 +1,11 @@
 package api
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"net/http"
 	"os"
@@ -16,18 +18,28 @@ import (
 
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/codec/inputfile"
+	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/serve/budget"
 )
 
 // recordOverhead counts against the limit for each record and header, so that
 // the limit also bounds their number.
 const recordOverhead = 16
 
+// What reading a body takes in memory, and what each record does beside its bytes, here and in the producer.
+const readerMemory, recordMemory = 1 << 20, 320
+
+var errTooHeavy = errors.New("the records take too much memory")
+
 func (s *Server) ingest(r request) error {
 	if !s.options.Ingest {
 		return problemf(http.StatusForbidden, "this instance doesn't take records over HTTP: start it with --ingest, or produce to Kafka")
+	}
+	if s.appender == nil {
+		return errNoKafka
 	}
 	p, topic := r.plan, r.Param("topic")
 	source := p.SourceOf(topic)
@@ -45,17 +57,19 @@ func (s *Server) ingest(r request) error {
 			return badRequest("the charset in Content-Type: %v", err)
 		}
 	}
-	select {
-	case s.uploads <- struct{}{}:
-		defer func() { <-s.uploads }()
-	case <-r.Request().Context().Done():
-		return r.Request().Context().Err()
+	var records []inputfile.Record
+	body, err := s.receive(r, s.options.MaxBody)
+	if err == nil {
+		defer body.Close()
+		records, err = in.readAll(r.Request().Context(), body, s.options.MaxBody, s.options.Memory/2)
 	}
-	records, err := in.readAll(http.MaxBytesReader(r.Response().Writer, r.Request().Body, s.options.MaxBody), s.options.MaxBody)
-	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	switch {
-	case tooLarge, errors.Is(err, inputfile.ErrFileTooLarge):
+	case tooLarge(err), errors.Is(err, inputfile.ErrFileTooLarge):
 		return problemf(http.StatusRequestEntityTooLarge, "the body holds more than %s, so nothing was appended: send it in parts", humanize.IBytes(uint64(s.options.MaxBody)))
+	case errors.Is(err, errTooHeavy):
+		return problemf(http.StatusRequestEntityTooLarge, "the body's records take more than half of this instance's --memory, so nothing was appended: send it in parts")
+	case errors.Is(err, budget.ErrFull), errors.Is(err, context.Canceled):
+		return problemf(http.StatusServiceUnavailable, "%v. Nothing was appended: try again", err)
 	case errors.Is(err, format.ErrUnavailable):
 		return problemf(http.StatusServiceUnavailable, "%v. Nothing was appended: try again", err)
 	case errors.Is(err, os.ErrDeadlineExceeded):
@@ -63,12 +77,11 @@ func (s *Server) ingest(r request) error {
 	case err != nil:
 		return badRequest("%v. Nothing was appended: fix the body, and send all of it again", err)
 	}
+	var last broker.Offsets
 	if len(records) > 0 {
-		err = s.backend.Append(r.Request().Context(), topic, records)
+		last, err = s.appender.Append(r.Request().Context(), topic, records)
 	}
-	if errors.Is(err, errors.ErrUnsupported) {
-		return err
-	} else if errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.TransactionalIDAuthorizationFailed) {
+	if errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.TransactionalIDAuthorizationFailed) {
 		return problemf(http.StatusServiceUnavailable, "nothing was appended, since %v", err)
 	} else if err != nil {
 		return problemf(http.StatusServiceUnavailable, "Kafka has not confirmed the records (%v). It holds all of them or none: see which, then try again", err)
@@ -80,10 +93,15 @@ func (s *Server) ingest(r request) error {
 			}
 		}
 	}
+	var offsets []string
+	for _, p := range slices.Sorted(maps.Keys(last[topic])) {
+		offsets = append(offsets, fmt.Sprintf("%s:%d:%d", topic, p, last[topic][p]))
+	}
 	return r.JSON(http.StatusOK, struct {
 		Accepted int      `json:"accepted"`
+		Offsets  []string `json:"offsets,omitempty"`
 		Warnings []string `json:"warnings,omitempty"`
-	}{len(records), in.warnings})
+	}{len(records), offsets, in.warnings})
 }
 
 // intake checks a body's records as their source will read them, and keys them.
@@ -133,14 +151,18 @@ func newIntake(source *plan.Source, env *format.Env, keyParts []string) (*intake
 	return in, errors.Join(errs[:]...)
 }
 
-// readAll returns the body's records, if all are sound and they hold at most limit bytes.
-func (in *intake) readAll(body io.Reader, limit int64) ([]inputfile.Record, error) {
-	reader, err := inputfile.NewReader(body, inputfile.Options{Format: in.format, Encoding: in.encoding, Limit: limit})
+// readAll returns the body's records, if all are sound and they hold at most limit
+// bytes. It charges them to the body's share, which may come to memory bytes.
+func (in *intake) readAll(ctx context.Context, body *upload, limit int64, memory int) ([]inputfile.Record, error) {
+	if err := body.Take(ctx, readerMemory); err != nil {
+		return nil, err
+	}
+	reader, err := inputfile.NewReader(&body.Buffers, inputfile.Options{Format: in.format, Encoding: in.encoding, Limit: limit})
 	if err != nil {
 		return nil, err
 	}
 	var records []inputfile.Record
-	for size, now := 0, time.Now().UnixMilli(); ; {
+	for size, taken, now := 0, 0, time.Now().UnixMilli(); ; {
 		record, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			in.warnings = reader.Warnings()
@@ -149,10 +171,6 @@ func (in *intake) readAll(body io.Reader, limit int64) ([]inputfile.Record, erro
 			return nil, err
 		}
 		if err := in.check(&record, reader.IsDump(), now); err != nil {
-			// A body that was cut at the limit ends in half a record.
-			if _, rest := io.Copy(io.Discard, body); rest != nil {
-				return nil, rest
-			}
 			return nil, fmt.Errorf("line %d: %w", record.Line, err)
 		}
 		size += recordOverhead + len(record.Key) + len(record.Value)
@@ -163,6 +181,14 @@ func (in *intake) readAll(body io.Reader, limit int64) ([]inputfile.Record, erro
 			return nil, &http.MaxBytesError{Limit: limit}
 		}
 		records = append(records, record)
+		if weight := size + recordMemory*len(records); body.size+weight > memory {
+			return nil, errTooHeavy
+		} else if weight > taken+piece {
+			if err := body.Take(ctx, weight-taken); err != nil {
+				return nil, err
+			}
+			taken = weight
+		}
 	}
 }
 

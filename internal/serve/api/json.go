@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/base64"
+	"iter"
 	"net/http"
 	"strconv"
 	"sync"
@@ -23,7 +24,7 @@ const (
 
 var (
 	buffers  = sync.Pool{New: func() any { return new(make([]byte, 0, 4<<10)) }}
-	jsonType = []string{"application/json"}
+	jsonType = []string{typeJSON}
 )
 
 // sendJSON answers with what build appends, or with its error alone.
@@ -37,6 +38,9 @@ func sendJSON(r request, build func(dst []byte) ([]byte, error)) error {
 	body = append(body, '\n')
 	if cap(body) <= 1<<20 {
 		*buffer = body
+	}
+	if len(body) > streamChunk {
+		r.memory().Cover(len(body))
 	}
 	header := r.Response().Header()
 	header["Content-Type"] = jsonType
@@ -63,89 +67,44 @@ func appendKeyFields(dst []byte, key string) []byte {
 	return dst
 }
 
-func (st *store) appendRow(dst []byte, row state.Row) []byte {
-	return append(st.values.Append(appendKey(dst, row.Key), row), '}')
+func (st *store) appendRow(dst []byte, row query.Merged) []byte {
+	return append(st.appendValue(appendKey(dst, row.Key), row), '}')
 }
 
-func sendRow(r request, scan *query.Scan, partition int32, key string) error {
-	row, found, err := scan.Get(r.Request().Context(), partition, key)
-	if err != nil {
-		return err
+func (st *store) appendValue(dst []byte, row query.Merged) []byte {
+	if row.Rows == 0 && row.Time == row.Window { // A rollup of nothing has no bounds to show.
+		return append(dst, row.Value...)
 	}
-	markStale(r, scan)
-	if !found {
-		return noRow(r.store, key)
-	}
-	return sendJSON(r, func(dst []byte) ([]byte, error) { return r.store.appendRow(dst, row), nil })
+	return st.values.Append(dst, row.Row)
 }
 
-// pageWriter builds {"rows":[…],"next":…}.
-type pageWriter struct {
-	body        []byte
-	rows, limit int
-	last        state.ID
-	more        bool
-}
-
-func newPageWriter(dst []byte, limit int) pageWriter {
-	return pageWriter{body: append(dst, `{"rows":[`...), limit: limit}
-}
-
-// admit makes room for a row that the next page would start after, or reports that the page is full.
-func (p *pageWriter) admit(id state.ID) bool {
-	p.more = p.rows == p.limit || len(p.body) > MaxPageBytes
-	if p.more {
-		return false
-	}
-	if p.rows > 0 {
-		p.body = append(p.body, ',')
-	}
-	p.rows, p.last = p.rows+1, id
-	return true
-}
-
-func (p *pageWriter) close(store string) []byte {
-	if !p.more {
-		return append(p.body, `],"next":null}`...)
-	}
-	return append(appendCursor(append(p.body, `],"next":"`...), store, p.last), `"}`...)
-}
-
-func sendPage(r request, scan *query.Scan, limit int) error {
-	scan.Limit = limit + 1 // The extra row shows whether there is a next page.
-	return sendJSON(r, func(dst []byte) ([]byte, error) {
-		page := newPageWriter(dst, limit)
-		for row, err := range scan.Rows(r.Request().Context()) {
+// sendPage answers with {"rows":[…],"next":…}.
+func sendPage(r request, scan *query.Scan, rows iter.Seq2[query.Merged, error], limit int) error {
+	return sendJSON(r, func(page []byte) ([]byte, error) {
+		page = append(page, `{"rows":[`...)
+		var last state.ID
+		count, reserved, more := 0, streamChunk, false
+		for row, err := range rows {
+			if err == nil && len(page) > reserved {
+				err = r.reserve(2*len(page) - reserved) // Growing copies it.
+				reserved = 2 * len(page)
+			}
 			if err != nil {
 				return nil, err
 			}
-			if !page.admit(row.ID) {
+			more = count == limit || len(page) > r.pageBytes
+			if more {
 				break
 			}
-			page.body = r.store.appendRow(page.body, row)
+			if count > 0 {
+				page = append(page, ',')
+			}
+			page, last, count = r.store.appendRow(page, row), row.Last, count+1
 		}
 		markStale(r, scan)
-		return page.close(r.store.Name), nil
-	})
-}
-
-func sendRollup(r request, scan *query.Scan, rollup *query.Rollup, limit int) error {
-	return sendJSON(r, func(dst []byte) ([]byte, error) {
-		page := newPageWriter(dst, limit)
-		for merged, err := range scan.Rollup(r.Request().Context(), rollup) {
-			if err != nil {
-				return nil, err
-			}
-			if !page.admit(merged.Last) {
-				break
-			}
-			if merged.Windows > 0 {
-				page.body = r.store.appendRow(page.body, merged.Row)
-			} else { // It has no bounds to show.
-				page.body = append(append(appendKey(page.body, merged.Key), merged.Value...), '}')
-			}
+		if !more {
+			return append(page, `],"next":null}`...), nil
 		}
-		markStale(r, scan)
-		return page.close(r.store.Name), nil
+		return append(appendCursor(append(page, `],"next":"`...), r.store.Node, last), `"}`...), nil
 	})
 }

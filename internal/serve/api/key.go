@@ -8,74 +8,67 @@ import (
 	"github.com/edge/edge/routing"
 )
 
-// keyQuery is a checked request for one key.
-type keyQuery struct {
-	consistency
-	key       string
-	partition int32
-	filter    query.Filter
-	limit     int
-	rollup    *query.Rollup
-}
-
 func (s *Server) key(r request) error {
-	q, err := s.parseKeyQuery(r)
+	if r.params.Has("rollup") && (len(r.params.Values["key"]) > 1 || r.params.Has("part") && len(r.params.Values["part"]) < query.KeyParts(r.store.Node)) {
+		return s.rows(r) // Merged, they are one key's worth of rows.
+	}
+	key, err := keyOf(r)
 	if err != nil {
 		return err
 	}
+	l, err := parseKeyListing(r, key)
+	if err != nil {
+		return err
+	}
+	partition := routing.PartitionOf(key, s.backend.Partitions())
 	// With stale, the owner may be the very one that is away.
-	if !q.stale && s.redirect(r, q.partition, q.key) {
+	if !l.stale && s.redirect(r, partition, key) {
 		return nil
 	}
-	if err := s.await(r, q.consistency); err != nil {
+	if r.store.windowed {
+		return s.list(r, l)
+	}
+	if err := s.await(r, l.consistency); err != nil {
 		return err
 	}
-	scan := r.cluster.Scan(r.store.Node, q.filter)
-	scan.Stale = q.stale
-	if !r.store.windowed {
-		return sendRow(r, scan, q.partition, q.key)
-	}
-	scan.Keys = []string{q.key}
-	if err := checkUnits(r, scan); err != nil {
+	scan := r.scan(r.store.Node, l.filter, l.consistency)
+	row, found, err := scan.Get(r.Request().Context(), partition)
+	if err != nil {
 		return err
 	}
-	if q.rollup != nil {
-		return sendRollup(r, scan, q.rollup, q.limit)
+	markStale(r, scan)
+	if !found {
+		return noRow(r.store, key)
 	}
-	return sendPage(r, scan, q.limit)
+	one := query.Merged{Row: row, Rows: 1}
+	if l.mediaType != typeJSON {
+		return (&chunks{request: r, mediaType: l.mediaType}).rows(func(yield func(query.Merged, error) bool) { yield(one, nil) }, 0)
+	}
+	return sendJSON(r, func(dst []byte) ([]byte, error) { return r.store.appendRow(dst, one), nil })
 }
 
-func (s *Server) parseKeyQuery(r request) (q keyQuery, err error) {
-	if q.key, err = keyOf(r); err != nil {
-		return q, err
+func parseKeyListing(r request, key string) (l listing, err error) {
+	if len(key) > engine.MaxKeySize {
+		return l, badRequest("the key has %d bytes, and no store holds one of more than %d", len(key), engine.MaxKeySize)
 	}
-	if len(q.key) > engine.MaxKeySize {
-		return q, badRequest("the key has %d bytes, and no store holds one of more than %d", len(q.key), engine.MaxKeySize)
+	l.mediaType, l.filter.Keys = typeJSON, []string{key}
+	if err := r.checkKeys(r.store.Node, l.filter); err != nil || len(r.params.Values) == 0 {
+		return l, err
 	}
-	q.partition, q.limit = routing.PartitionOf(q.key, s.backend.Partitions()), defaultLimit
-	if len(r.params.Values) == 0 {
-		return q, nil
+	switch {
+	case r.store.windowed:
+	case r.params.Has("limit") || r.params.Has("after"):
+		return l, badRequest("a key of %s has one row, so there is nothing to page through: drop limit and after", r.store.Name)
+	case r.params.Has("rollup"):
+		return l, badRequest("%s has no windows to merge: drop rollup, or merge several keys with /stores/%[1]s/rows?rollup=all", r.store.Name)
 	}
-	if q.consistency, err = r.params.consistency(); err != nil {
-		return q, err
+	if l.form, err = r.params.form(""); err != nil {
+		return l, err
 	}
-	if !r.store.windowed && (r.params.Has("limit") || r.params.Has("after")) {
-		return q, badRequest("a key of %s has one row, so there is nothing to page through: drop limit and after", r.store.Name)
+	if err = r.params.windows(r.store, &l.filter); err != nil {
+		return l, err
 	}
-	if q.limit, err = r.params.limit(defaultLimit); err != nil {
-		return q, err
-	}
-	if q.filter, err = r.params.filter(r.store); err != nil {
-		return q, err
-	}
-	if r.params.Has("rollup") {
-		if q.rollup, err = query.NewRollup(r.store.Node, r.params.Get("rollup"), r.params.Get("time_zone")); err != nil {
-			return q, badRequest("%v", err)
-		}
-	} else if r.params.Has("time_zone") {
-		return q, badRequest("time_zone only aligns a rollup: add one, such as rollup=1d, or drop it")
-	}
-	return q, nil
+	return parseListing(r, l.form, l.filter)
 }
 
 // keyOf returns the key in the path, or else in the query.
@@ -86,12 +79,16 @@ func keyOf(r request) (string, error) {
 		}
 		return url.PathUnescape(key)
 	}
-	keys, err := r.params.keys(r.store)
-	switch {
-	case err != nil:
-		return "", err
+	keys, parts := r.params.Values["key"], r.params.Values["part"]
+	switch all := query.KeyParts(r.store.Node); {
+	case len(parts) > 0 && len(keys) > 0:
+		return "", errKeyAndPart
+	case len(parts) > 0 && all > 0 && len(parts) != all:
+		return "", badRequest("a key of %s has %d parts, not %d: give them all, or ask /stores/%[1]s/rows for the keys that begin with some", r.store.Name, all, len(parts))
+	case len(parts) > 0:
+		return query.Key(parts), nil
 	case len(keys) == 0:
-		return "", badRequest("no key is given: use /stores/%[1]s/key/KEY, /stores/%[1]s/key?key=KEY (also for the empty key), or ?part=A&part=B", r.store.Name)
+		return "", badRequest("no key is given, and this route takes one key: use /stores/%[1]s/key/KEY, /stores/%[1]s/key?key=KEY (also for the empty key), or ?part=A&part=B", r.store.Name)
 	case len(keys) > 1:
 		return "", badRequest("this route takes one key: /stores/%s/rows takes several, and ?part=A&part=B spells a composite one", r.store.Name)
 	}

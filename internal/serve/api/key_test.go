@@ -249,6 +249,7 @@ func BenchmarkKey(b *testing.B) {
 
 func TestTooFewPartsAreRefused(t *testing.T) {
 	c := startPipeline(t, "name: shop\ntables: {routes: {topic: flights, group_by: [origin, dest], aggregate: {n: count()}}}", api.Options{})
-	c.nodes[0].get("/stores/routes/count?part=SFO").want(t, 400, "has 2 parts, not 1")
+	c.nodes[0].get("/stores/routes/key?part=SFO").want(t, 400, "has 2 parts, not 1")
+	c.nodes[0].get("/stores/routes/count?part=SFO&part=JFK&part=x").want(t, 400, "has 2 parts, not 3")
 	c.nodes[0].get("/stores/routes/count?part=SFO&part=JFK").want(t, 200, `{"count":0}`)
 }

@@ -72,10 +72,11 @@ func parseKIQRKey(r request, family string) (q kiqrQuery, err error) {
 
 // kiqrScan waits if the request asks to. The scan fetches from the owners, wherever they are.
 func (s *Server) kiqrScan(r request, f query.Filter) (*query.Scan, error) {
+	if err := r.checkKeys(r.store.Node, f); err != nil {
+		return nil, err
+	}
 	c, err := s.awaitIfAsked(r)
-	scan := r.cluster.Scan(r.store.Node, f)
-	scan.Stale = c.stale
-	return scan, err
+	return r.charged(r.store.Node, f, c), err
 }
 
 func (s *Server) kiqrCount(r request) error {
@@ -91,7 +92,7 @@ func (s *Server) kiqrCount(r request) error {
 		return err
 	}
 	markStale(r, scan)
-	return r.Blob(http.StatusOK, jsonType[0], fmt.Appendf(nil, `{"count":%d}`, count))
+	return r.Blob(http.StatusOK, typeJSON, fmt.Appendf(nil, `{"count":%d}`, count))
 }
 
 func (s *Server) kiqrValue(r request) error {
@@ -117,7 +118,7 @@ func (s *Server) kiqrValue(r request) error {
 	if !found {
 		return noRow(r.store, q.filter.Keys[0])
 	}
-	return r.Blob(http.StatusOK, jsonType[0], append(appendBase64([]byte(`{"value":`), raw), '}'))
+	return r.Blob(http.StatusOK, typeJSON, append(appendBase64([]byte(`{"value":`), raw), '}'))
 }
 
 // kiqrRange compares keys by their serde's bytes, as Kafka Streams does.
@@ -203,34 +204,22 @@ func (s *Server) kiqrList(r request, f query.Filter, head, tail string, item fun
 	if err != nil {
 		return err
 	}
-	w, chunk, separator := r.Response(), []byte(head), ""
-	send := func() error {
-		if !w.Committed {
-			markStale(r, scan)
-			w.Header()["Content-Type"] = jsonType
-		}
-		_ = http.NewResponseController(w.Writer).SetWriteDeadline(time.Now().Add(streamStall)) // A wrapped writer may have none.
-		_, err := w.Write(chunk)
-		chunk = chunk[:0]
-		return err
-	}
+	out, separator := &chunks{request: r, mediaType: typeJSON, begin: func() { markStale(r, scan) }, chunk: []byte(head)}, ""
 	for row, err := range scan.Rows(r.Request().Context()) {
 		if err != nil {
 			return err
 		}
-		longer, err := item(append(chunk, separator...), row)
+		longer, err := item(append(out.chunk, separator...), row)
 		if err != nil {
 			return err
 		} else if longer == nil {
 			continue
 		}
-		chunk, separator = longer, ","
-		if len(chunk) >= streamChunk {
-			if err := send(); err != nil {
-				return err
-			}
+		out.chunk, separator = longer, ","
+		if err := out.sendIfFull(); err != nil {
+			return err
 		}
 	}
-	chunk = append(chunk, tail...)
-	return send()
+	out.chunk = append(out.chunk, tail...)
+	return out.send()
 }

@@ -12,8 +12,6 @@ const (
 	// DefaultMaxQueries is far more than keep the processors busy. It is reached
 	// when queries pile up behind a partition that is away, or behind slow readers.
 	DefaultMaxQueries = 2000
-	// MaxUploads bounds the bodies that are in memory. Further ones wait unread.
-	MaxUploads = 8
 	// DefaultMaxBody is the default of [Options.MaxBody].
 	DefaultMaxBody = 64 << 20
 	// DefaultMaxWatchers is the default of [Options.MaxWatchers].
@@ -22,10 +20,13 @@ const (
 
 // counted reports whether a route's requests count against [Options.MaxQueries].
 // Probes must answer under any load, a peer's call is part of a query that has
-// been admitted, and watchers have a limit of their own.
+// been admitted, and watchers have a limit of their own. A request that is still
+// sending its body must not hold a place, so SQL takes its own afterwards.
 func (r route) counted() bool {
-	return r.right != rightNone && r.right != rightPeer && r.path != "/metrics" && !strings.HasSuffix(r.path, "/watch")
+	return r.right != rightNone && r.right != rightPeer && r.right != rightWrite && r.path != "/metrics" && r.path != "/sql" && !r.watches()
 }
+
+func (r route) watches() bool { return strings.HasSuffix(r.path, "/watch") }
 
 // admit takes a place for a query, which the caller gives back by receiving from s.queries.
 func (s *Server) admit(c echo.Context) error {

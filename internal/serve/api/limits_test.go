@@ -1,96 +1,95 @@
 package api_test
 
 import (
-	"context"
+	"bufio"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
-	"testing/synctest"
 	"time"
 
-	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/serve/api"
+	"github.com/edge/edge/internal/test/clustertest"
+	"github.com/edge/edge/state"
 )
 
-// upload is a request whose body comes when the test sends it.
-type upload struct {
-	*io.PipeWriter
-	reading chan struct{} // closed at the first read
-	status  chan int
+// dial opens a connection on which a request has begun.
+func dial(t *testing.T, server *httptest.Server, request string) net.Conn {
+	conn, err := net.Dial("tcp", server.Listener.Addr().String())
+	check(t, err)
+	t.Cleanup(func() { conn.Close() })
+	check(t, conn.(*net.TCPConn).SetReadBuffer(4<<10))
+	_, err = io.WriteString(conn, request)
+	check(t, err)
+	return conn
 }
 
-type readFunc func([]byte) (int, error)
-
-func (f readFunc) Read(b []byte) (int, error) { return f(b) }
-
-func startUpload(ctx context.Context, server http.Handler) upload {
-	body, w := io.Pipe()
-	u := upload{w, make(chan struct{}), make(chan int, 1)}
-	first := readFunc(func([]byte) (int, error) {
-		close(u.reading)
-		return 0, io.EOF
-	})
-	go func() {
-		answer := httptest.NewRecorder()
-		server.ServeHTTP(answer, httptest.NewRequestWithContext(ctx, http.MethodPost, "http://localhost/topics/sales", io.MultiReader(first, body)))
-		u.status <- answer.Code
-	}()
-	synctest.Wait()
-	return u
+func statusOf(t *testing.T, conn net.Conn) int {
+	resp, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // The connection is closed.
+	check(t, err)
+	return resp.StatusCode
 }
 
-func (u upload) isRead() bool {
-	synctest.Wait()
-	select {
-	case <-u.reading:
-		return true
-	default:
-		return false
+func TestStalledBodiesKeepNobodyWaiting(t *testing.T) {
+	// There is memory for the first pieces of 32 bodies.
+	c := start(t, api.Options{Ingest: true, Memory: 32 << 20, MaxQueries: 4, Patience: time.Minute})
+	n := c.nodes[0]
+	var stalled []net.Conn
+	for i := range 40 {
+		path := []string{"/topics/sales", "/sql"}[i%2]
+		stalled = append(stalled, dial(t, n.server, "POST "+path+" HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000\r\n\r\n{}\n"))
+	}
+	n.get("/stores/latest/count").want(t, 200)
+	if got := statusOf(t, stalled[0]); got != 408 {
+		t.Errorf("a stalled upload got %d", got)
+	}
+	n.post("/topics/sales", "{}").want(t, 200, `"accepted":1`)
+	n.post("/sql", "SELECT 1").want(t, 200)
+	if got := locked(c, func() int { return len(c.appended) }); got != 1 {
+		t.Errorf("%d records were appended", got)
+	}
+	n.post("/topics/sales", strings.Repeat("{}\n", 100_000)).want(t, 413, "--memory")
+}
+
+func TestReadersThatStallAreCutOffForOthers(t *testing.T) {
+	c := start(t, patient)
+	var rows []state.Row // More than a connection's buffers hold.
+	for i := range 3000 {
+		rows = append(rows, plain(fmt.Sprint(i), `"`+strings.Repeat("x", 2700)+`"`))
+	}
+	c.put("latest", rows...)
+	for path, last := range map[string]string{"/stores/latest/watch": "event: ready", "/stores/latest/rows?format=ndjson": `{"key":"999"`} {
+		t.Run(path, func(t *testing.T) {
+			t.Parallel()
+			var ended atomic.Int32
+			handler := api.New(watched{c.nodes[0], make(scriptedLog)}, api.Options{Memory: 32 << 20, Patience: time.Minute})
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				defer ended.Add(1)
+				handler.ServeHTTP(w, r)
+			}))
+			t.Cleanup(server.Close)
+			// Each holds its memory once it has a status, and there is enough for about nine.
+			for range 12 {
+				if got := statusOf(t, dial(t, server, "GET "+path+" HTTP/1.1\r\nHost: localhost\r\n\r\n")); got != 200 {
+					t.Fatalf("got %d", got)
+				}
+			}
+			clustertest.Eventually(t, "one that stalled is cut off", func() bool { return ended.Load() > 0 })
+			lines := bufio.NewScanner(openWatch(t, server.URL+path).Body) //nolint:bodyclose // openWatch does.
+			for !strings.HasPrefix(lines.Text(), last) {
+				if !lines.Scan() {
+					t.Fatalf("a client that reads was cut off: %v", lines.Err())
+				}
+			}
+		})
 	}
 }
-
-func TestEightUploadsAreReadAtOnce(t *testing.T) {
-	n := start(t, patient).nodes[0]
-	synctest.Test(t, func(t *testing.T) {
-		server := api.New(uploadsOnly{n}, api.Options{Ingest: true})
-		var uploads []upload
-		for i := range 11 {
-			uploads = append(uploads, startUpload(t.Context(), server))
-			if uploads[i].isRead() != (i < 8) {
-				t.Errorf("upload %d is read: %t", i, i >= 8)
-			}
-		}
-		ctx, giveUp := context.WithCancel(t.Context())
-		impatient := startUpload(ctx, server)
-		giveUp()
-		if <-impatient.status != 503 || impatient.isRead() {
-			t.Error("an upload was read though its sender had left")
-		}
-		// However one ends, the next takes its place.
-		for i, end := range []struct {
-			body   string
-			status int
-		}{{"{}", 200}, {"{", 400}, {"{}\n{]", 400}} {
-			_, _ = io.WriteString(uploads[i], end.body) // The status tells.
-			uploads[i].Close()
-			if status := <-uploads[i].status; status != end.status || !uploads[8+i].isRead() || i < 2 && uploads[9+i].isRead() {
-				t.Errorf("after %q, with status %d, not just the next upload is read", end.body, status)
-			}
-		}
-		for _, u := range uploads {
-			u.Close()
-		}
-	})
-}
-
-// uploadsOnly keeps a synctest bubble from the cluster's channels.
-type uploadsOnly struct{ *node }
-
-func (uploadsOnly) Append(context.Context, string, []inputfile.Record) error { return nil }
 
 func TestABodyThatBreaksOffAppendsNothing(t *testing.T) {
 	c := start(t, patient)

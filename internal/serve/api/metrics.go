@@ -7,7 +7,12 @@ import (
 	"github.com/labstack/echo/v4"
 )
 
+// seriesMemory is about what gathering one node's series in one partition takes.
+const seriesMemory = 16 << 10
+
 func (s *Server) scrape(r request) error {
+	// A scrape must answer under any load, so it doesn't wait. One that is left unread can be cut off.
+	r.memory().Adjust(seriesMemory * len(r.plan.Nodes) * len(s.backend.Status()))
 	s.metrics.Only(r.may.Reads).ServeHTTP(r.Response(), r.Request())
 	return nil
 }

@@ -83,10 +83,15 @@ paths:
           description: The row of a plain store, or a page of a key's windows, oldest first.
           headers: &stale
             Edge-Stale: {$ref: "#/components/headers/Edge-Stale"}
+            Edge-Lag: {$ref: "#/components/headers/Edge-Lag"}
+            Edge-Lag-Missing: {$ref: "#/components/headers/Edge-Lag-Missing"}
           content:
             application/json:
               schema:
                 oneOf: [{$ref: "#/components/schemas/Row"}, {$ref: "#/components/schemas/Page"}]
+            application/x-ndjson: {schema: {$ref: "#/components/schemas/Row"}}
+            text/csv: {schema: {type: string}}
+            application/vnd.apache.parquet: {}
         "307":
           description: Another instance owns the key.
           headers:
@@ -115,6 +120,7 @@ paths:
             application/json: {schema: {$ref: "#/components/schemas/Page"}}
             application/x-ndjson: {schema: {$ref: "#/components/schemas/Row"}}
             text/csv: {schema: {type: string}}
+            application/vnd.apache.parquet: {}
   /stores/{store}/count:
     get:
       operationId: countRows
@@ -134,6 +140,17 @@ paths:
           description: >-
             The events reset (forget all rows), row, delete, ready (the rows so far
             are the whole store) and end (connect again). Their data is JSON.
+          content:
+            text/event-stream: {schema: {type: string}}
+  /streams/{name}/watch:
+    get:
+      operationId: watchRecords
+      x-parameters: {after: eventID}
+      responses:
+        "200":
+          description: >-
+            The events record, ready (caught up), reset (records after the position
+            are no longer in the topic) and end (connect again). Their data is JSON.
           content:
             text/event-stream: {schema: {type: string}}
   /pipeline:
@@ -183,14 +200,17 @@ paths:
                 query: {type: string, description: One SELECT in SQLite's dialect.}
                 params: {type: array, items: {}, description: "A value for each ?, in order."}
           text/plain: {schema: {type: string, description: The bare statement.}}
-      responses:
+      responses: &result
         "200":
           description: The whole result.
           headers:
+            Edge-Lag: {$ref: "#/components/headers/Edge-Lag"}
             Edge-Stale: {$ref: "#/components/headers/Edge-Stale"}
-            Edge-Warning: {description: One of a CSV answer's warnings., schema: {type: string}}
+            Edge-Warning: {description: One of the warnings of an answer that is not JSON., schema: {type: string}}
           content:
             text/csv: {schema: {type: string}}
+            application/x-ndjson: {schema: {type: object}}
+            application/vnd.apache.parquet: {}
             application/json:
               schema:
                 type: object
@@ -199,6 +219,7 @@ paths:
                   columns: {$ref: "#/components/schemas/Texts"}
                   rows: {type: array, items: {type: array, items: {type: [string, number, "null"]}}}
                   warnings: {$ref: "#/components/schemas/Texts"}
+    get: {operationId: runSQLInURL, responses: *result}
   /topics/{topic}:
     post:
       operationId: appendRecords
@@ -221,6 +242,7 @@ paths:
                 required: [accepted]
                 properties:
                   accepted: {$ref: "#/components/schemas/Count"}
+                  offsets: {type: array, items: {type: string}, description: "The last record in each partition, as after_offset takes it."}
                   warnings: {$ref: "#/components/schemas/Texts"}
   /snapshots:
     post:
@@ -316,6 +338,12 @@ components:
     Edge-Stale:
       description: With stale=true, how many seconds the answer may be behind.
       schema: {type: number}
+    Edge-Lag:
+      description: How many records the pipeline has yet to process. Every answer of an instance that has Kafka carries it.
+      schema: {type: integer, format: int64}
+    Edge-Lag-Missing:
+      description: How many partitions have no running owner, so that Edge-Lag may be too low.
+      schema: {type: integer}
 
   responses:
     Problem:
@@ -327,25 +355,36 @@ components:
 
   parameters:
     path.store: {name: store, in: path, required: true, schema: &text {type: string}, description: A table's name.}
+    path.name: {name: name, in: path, required: true, schema: *text, description: A stream's name.}
     path.file: {name: file, in: path, required: true, schema: *text, description: A name that the console's page gives.}
     path.topic: {name: topic, in: path, required: true, schema: *text, description: A source topic.}
     path.key: {name: key, in: path, required: true, schema: *text, description: "The key, percent-encoded."}
     fresh: {name: fresh, in: query, schema: {type: boolean}, description: First wait until all that the source topics hold is reflected.}
-    timeout: {name: timeout, in: query, schema: {type: string, default: 30s}, description: How long fresh waits before a 504.}
+    timeout: {name: timeout, in: query, schema: {type: string, default: 30s}, description: How long fresh and after_offset wait before a 504.}
+    after_offset: {name: after_offset, in: query, schema: {$ref: "#/components/schemas/Texts"}, description: "First wait until these records, each TOPIC:PARTITION:OFFSET, are reflected."}
+    max_lag: {name: max_lag, in: query, schema: {type: integer, minimum: 0}, description: Answer 503 if more records than this are yet to be processed.}
+    format: {name: format, in: query, schema: {type: string, enum: [json, ndjson, csv, parquet]}, description: The form of the answer. It overrides Accept.}
+    times: {name: times, in: query, schema: {type: string, enum: [rfc3339, epoch_ms], default: rfc3339}, description: How a window's bounds are written.}
+    fill: {name: fill, in: query, schema: {type: boolean}, description: "Add one key's empty tumbling windows between from and to, 10,000 at most."}
+    start: {name: start, in: query, schema: {type: string, enum: [earliest, latest], default: latest}, description: Where a watch that doesn't resume begins.}
+    access_token: {name: access_token, in: query, schema: *text, description: "The token, for a client that can send no header."}
+    original: {name: original, in: query, schema: {type: boolean}, description: Add each source record that its topic still holds.}
+    query: {name: query, in: query, required: true, schema: *text, description: One SELECT in SQLite's dialect.}
+    params: {name: params, in: query, schema: *text, description: "A JSON list with a value for each ?, in order."}
     stale: {name: stale, in: query, schema: {type: boolean}, description: Let a standby or a copy that is catching up answer.}
     route: {name: route, in: query, schema: {type: string, enum: [redirect, proxy]}, description: How a key query reaches its owner. Other routes ignore it.}
     from: {name: from, in: query, schema: *text, description: "The earliest window start: RFC 3339, epoch milliseconds, now, or relative as in -15m."}
     to: {name: to, in: query, schema: *text, description: "The latest window start, written as from is."}
     key: {name: key, in: query, schema: {$ref: "#/components/schemas/Texts"}, description: Only these keys.}
     oneKey: {name: key, in: query, schema: *text, allowEmptyValue: true, description: The key. Give this or part.}
-    part: {name: part, in: query, schema: {$ref: "#/components/schemas/Texts"}, description: The parts of one composite key.}
+    part: {name: part, in: query, schema: {$ref: "#/components/schemas/Texts"}, description: "The parts of one composite key or, where many rows are asked for, the first parts of all keys wanted."}
     from_key: {name: from_key, in: query, schema: *text, description: "The least key, by its bytes."}
     to_key: {name: to_key, in: query, schema: *text, description: "The greatest key, by its bytes."}
     prefix: {name: prefix, in: query, schema: *text, description: Only keys that begin so.}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1}, description: "The most rows: by default 1,000 in a page, and all in a stream."}
     after: {name: after, in: query, schema: *text, description: The previous page's next.}
     eventID: {name: after, in: query, schema: *text, description: "The last event's id, to resume from. The header Last-Event-ID does the same."}
-    rollup: {name: rollup, in: query, schema: *text, description: "Merge tumbling windows into ones of this size, such as 1d, or into one with all."}
+    rollup: {name: rollup, in: query, schema: *text, description: "Merge tumbling windows into ones of this size, such as 1d, or into one with all. Rows of different keys are merged too."}
     time_zone: {name: time_zone, in: query, schema: *text, description: The IANA zone that aligns a rollup.}
     node: {name: node, in: query, schema: *text, description: Only those of this node.}
     reason: {name: reason, in: query, schema: {$ref: "#/components/schemas/Reason"}, description: Only those with this reason.}
@@ -451,6 +490,7 @@ components:
         message: *text
         key: {type: *any}
         value: {type: *any}
+        original: {type: object, description: "The source record as kcat -J prints it, which POST /topics takes."}
         withheld: {type: boolean, description: The caller may not see the record's content.}
     Status:
       type: object

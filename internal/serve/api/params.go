@@ -1,9 +1,6 @@
 package api
 
 import (
-	"encoding/base64"
-	"encoding/binary"
-	"hash/crc32"
 	"math"
 	"net/url"
 	"slices"
@@ -12,9 +9,8 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/lang/eventtime"
-	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/serve/query"
-	"github.com/edge/edge/state"
 )
 
 // params are a request's query parameters. Their errors are problems with status 400.
@@ -32,7 +28,7 @@ func parseParams(raw string, allowed []string) (params, error) {
 		if !slices.Contains(allowed, name) {
 			return params{}, badRequest("this route has no parameter %q: %s", name, choices(name, allowed))
 		}
-		if len(given) > 1 && name != "key" && name != "part" {
+		if len(given) > 1 && name != "key" && name != "part" && name != "after_offset" {
 			return params{}, badRequest("%s is given %d times: give it once", name, len(given))
 		}
 	}
@@ -89,44 +85,49 @@ func (p params) time(name string, now time.Time, roundUp bool) (*int64, error) {
 	return new(t.UnixMilli()), nil
 }
 
-// keys returns the keys that `key` and `part` name.
-func (p params) keys(st *store) ([]string, error) {
+var errKeyAndPart = badRequest("key and part are two ways to spell a key: use one of them")
+
+// keys returns the filter that `key`, `part` and `prefix` make.
+func (p params) keys(n *plan.Node) (query.Filter, error) {
+	f := query.Filter{Keys: p.Values["key"], Prefix: p.Get("prefix")}
 	if !p.Has("part") {
-		return p.Values["key"], nil
+		return f, nil
 	}
 	if p.Has("key") {
-		return nil, badRequest("key and part are two ways to spell a key: use one of them")
+		return f, errKeyAndPart
 	}
-	// A grouping by one part may be by a list, which has any number.
-	if g, given := st.Group, len(p.Values["part"]); g != nil && len(g.By) > 1 && given != len(g.By) {
-		return nil, badRequest(`a key of %s has %d parts, not %d: give them all, or choose keys by their first with prefix=["A", on /rows`, st.Name, len(g.By), given)
+	leading, err := query.Leading(n, p.Values["part"])
+	if err != nil {
+		return f, badRequest("%v", err)
 	}
-	var parts []value.Value
-	for _, part := range p.Values["part"] {
-		parts = append(parts, value.Text(part))
-	}
-	return []string{string(value.AppendKey(nil, parts))}, nil
+	return f.And(leading), nil
 }
 
 func (p params) filter(st *store) (f query.Filter, err error) {
-	if !st.windowed && (p.Has("from") || p.Has("to")) {
-		return f, badRequest("%s has no windows for from and to to choose among: drop them (from_key and to_key on /rows bound the keys)", st.Name)
-	}
-	f.FromKey, f.ToKey, f.Prefix = p.optional("from_key"), p.optional("to_key"), p.Get("prefix")
-	if f.Keys, err = p.keys(st); err != nil {
+	if f, err = p.keys(st.Node); err != nil {
 		return f, err
+	}
+	f.FromKey, f.ToKey = p.optional("from_key"), p.optional("to_key")
+	err = p.windows(st, &f)
+	return f, err
+}
+
+// windows adds `from`, `to` and `after` to f.
+func (p params) windows(st *store, f *query.Filter) (err error) {
+	if !st.windowed && (p.Has("from") || p.Has("to")) {
+		return badRequest("%s has no windows for from and to to choose among: drop them (from_key and to_key on /rows bound the keys)", st.Name)
 	}
 	now := time.Now()
 	if f.From, err = p.time("from", now, true); err != nil {
-		return f, err
+		return err
 	}
 	if f.To, err = p.time("to", now, false); err != nil {
-		return f, err
+		return err
 	}
 	if p.Get("after") != "" {
-		f.After, err = parseCursor(p.Get("after"), st.Name)
+		f.After, err = parseCursor(p.Get("after"), st.Node)
 	}
-	return f, err
+	return err
 }
 
 // checkUnits refuses a bound that counts seconds or the like, and as milliseconds
@@ -147,31 +148,4 @@ func checkUnits(r request, scan *query.Scan) error {
 		}
 	}
 	return nil
-}
-
-// A cursor is URL-safe Base64 of a version, a row's window and key, and a
-// checksum that includes the store's name. Without that, one that was cut
-// short or mixed up would name another row, and rows would be skipped unseen.
-const cursorVersion = 1
-
-func appendCursor(dst []byte, store string, id state.ID) []byte {
-	b := append(binary.AppendVarint([]byte{cursorVersion}, id.Window), id.Key...)
-	return base64.RawURLEncoding.AppendEncode(dst, binary.BigEndian.AppendUint32(b, cursorSum(store, b)))
-}
-
-func cursorSum(store string, b []byte) uint32 {
-	return crc32.Update(crc32.ChecksumIEEE([]byte(store)), crc32.IEEETable, b)
-}
-
-func parseCursor(text, store string) (*state.ID, error) {
-	b, err := base64.RawURLEncoding.DecodeString(text)
-	if end := len(b) - crc32.Size; err == nil && end > 1 && binary.BigEndian.Uint32(b[end:]) == cursorSum(store, b[:end]) {
-		if b[0] != cursorVersion {
-			return nil, badRequest("after comes from another version of edge: start again without it")
-		}
-		if window, n := binary.Varint(b[1:end]); n > 0 {
-			return &state.ID{Window: window, Key: string(b[1+n : end])}, nil
-		}
-	}
-	return nil, badRequest("after is not a cursor of %s: pass the previous answer's next unchanged, and stop when that is null", store)
 }

@@ -87,15 +87,15 @@ func describeNode(n *plan.Node, may *access.Rights) nodeInfo {
 
 // keyOwner says where a key's rows are, or would be. It asks no other instance.
 func (s *Server) keyOwner(r request) error {
-	keys, err := r.params.keys(r.store)
+	key, err := keyOf(r)
+	if err == nil {
+		err = r.checkKeys(r.store.Node, query.Filter{Keys: []string{key}})
+	}
 	if err != nil {
 		return err
 	}
-	if len(keys) != 1 {
-		return badRequest("this route takes one key: use ?key=KEY, or ?part=A&part=B for a composite one")
-	}
 	table := s.backend.Table()
-	place := placement{Partition: int(routing.PartitionOf(keys[0], s.backend.Partitions()))}
+	place := placement{Partition: int(routing.PartitionOf(key, s.backend.Partitions()))}
 	if place.Partition < len(table.Owners) {
 		place.Owner = table.Owners[place.Partition]
 	}

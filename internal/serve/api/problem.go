@@ -10,6 +10,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/edge/edge/internal/lang/suggest"
+	"github.com/edge/edge/internal/serve/budget"
 	"github.com/edge/edge/internal/serve/query"
 )
 
@@ -33,10 +34,16 @@ func badRequest(format string, args ...any) *problem {
 }
 
 func notFound(code, format string, args ...any) *problem {
-	p := problemf(http.StatusNotFound, format, args...)
+	return coded(code, http.StatusNotFound, format, args...)
+}
+
+func coded(code string, status int, format string, args ...any) *problem {
+	p := problemf(status, format, args...)
 	p.Code = code
 	return p
 }
+
+var errNoKafka = problemf(http.StatusNotImplemented, "this instance serves snapshots and has no Kafka: ask one that runs the pipeline")
 
 // choices ends a sentence about an unknown word with the nearest known one, or with all.
 func choices(word string, among []string) string {
@@ -81,7 +88,9 @@ func (s *Server) problemOf(err error, c echo.Context) *problem {
 		return problemf(http.StatusServiceUnavailable, "the request was cancelled before its answer was ready: try again")
 	case errors.Is(err, errors.ErrUnsupported):
 		return problemf(http.StatusNotImplemented, "%v", err)
-	case errors.Is(err, query.ErrStraddles):
+	case errors.Is(err, budget.ErrFull):
+		return problemf(http.StatusServiceUnavailable, "%v: try again shortly, ask another instance, or raise --memory", err)
+	case errors.Is(err, query.ErrStraddles), errors.Is(err, query.ErrNoOffset):
 		return badRequest("%v", err)
 	case errors.Is(err, query.ErrNotServed):
 		return problemf(http.StatusServiceUnavailable, "%v. Try again shortly; /status shows who owns each partition and how far its restore has come", err)

@@ -47,5 +47,5 @@ func (s *Server) redirect(r request, partition int32, key string) bool {
 // instance of an older release that relays a query follows none.
 func staysHere(r *http.Request) bool {
 	return r.Header.Get("Authorization") != "" || r.Header.Get("X-Api-Key") != "" || r.TLS != nil && len(r.TLS.PeerCertificates) > 0 ||
-		r.Header.Get("Sec-Fetch-Site") == "same-origin" || r.Header.Get("Edge-Forwarded") != ""
+		r.Header.Get("Sec-Fetch-Site") == "same-origin" || r.Header.Get("Origin") != "" || r.Header.Get("Edge-Forwarded") != ""
 }

@@ -1,15 +1,17 @@
 package api
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
 	"sort"
+	"strconv"
 	"time"
 
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/serve/budget"
 )
 
 const (
@@ -42,6 +44,10 @@ func (s *Server) rejected(r request) error {
 	if reason != "" && !slices.Contains(reasons, reason) {
 		return badRequest("there is no reason %q: %s", reason, choices(reason, reasons))
 	}
+	original, err := r.params.bool("original")
+	if err != nil {
+		return err
+	}
 	if _, err := s.awaitIfAsked(r); err != nil {
 		return err
 	}
@@ -50,7 +56,7 @@ func (s *Server) rejected(r request) error {
 	if node != "" || reason != "" || !r.may.ReadsAll() {
 		depth = RejectedTail
 	}
-	found, searched := latestRecords{limit: limit}, 0
+	found, searched := latestRecords{limit: limit, most: r.pageBytes}, 0
 	err = s.readRejected(r.Request().Context(), depth, func(at time.Time, raw []byte) {
 		record, err := value.Parse(string(raw))
 		if err != nil {
@@ -68,15 +74,27 @@ func (s *Server) rejected(r request) error {
 	} else if err != nil {
 		return problemf(http.StatusServiceUnavailable, "can't read the rejected records (%v): try again", err)
 	}
-	records := []json.RawMessage{}
+	if !r.memory().TryTake(2 * found.bytes) {
+		return budget.ErrFull
+	}
+	var records [][]byte
 	for _, record := range slices.Backward(found.records) {
 		records = append(records, record.json)
 	}
-	answer := map[string]any{"rejected": records, "searched": min(searched, depth)}
-	if found.cut && len(records) < limit {
-		answer["truncated"] = true
+	if original {
+		if records, err = s.addOriginals(r, records); err != nil {
+			return err
+		}
 	}
-	return r.JSON(http.StatusOK, answer)
+	return sendJSON(r, func(dst []byte) ([]byte, error) {
+		// encoding/json would respell the records, and an original must keep its bytes.
+		dst = append(append(append(dst, `{"rejected":[`...), bytes.Join(records, []byte(","))...), `],"searched":`...)
+		dst = strconv.AppendInt(dst, int64(min(searched, depth)), 10)
+		if found.cut && len(records) < limit || len(records) < len(found.records) {
+			dst = append(dst, `,"truncated":true`...)
+		}
+		return append(dst, '}'), nil
+	})
 }
 
 func (s *Server) readRejected(ctx context.Context, depth int, visit func(time.Time, []byte)) error {
@@ -91,11 +109,11 @@ func (s *Server) readRejected(ctx context.Context, depth int, visit func(time.Ti
 
 // latestRecords keeps as many of the latest records as an answer may have.
 type latestRecords struct {
-	limit   int
-	records []timedRecord // oldest first
-	bytes   int
-	cut     bool      // one has been dropped
-	dropped time.Time // the latest such
+	limit, most int           // records, and bytes
+	records     []timedRecord // oldest first
+	bytes       int
+	cut         bool      // one has been dropped
+	dropped     time.Time // the latest such
 }
 
 type timedRecord struct {
@@ -110,7 +128,7 @@ func (l *latestRecords) add(at time.Time, json []byte) {
 	}
 	i := sort.Search(len(l.records), func(i int) bool { return l.records[i].at.After(at) })
 	l.records, l.bytes = slices.Insert(l.records, i, timedRecord{at, slices.Clone(json)}), l.bytes+len(json)
-	for len(l.records) > l.limit || l.bytes > MaxPageBytes {
+	for len(l.records) > l.limit || l.bytes > l.most {
 		l.cut, l.dropped, l.bytes = true, l.records[0].at, l.bytes-len(l.records[0].json)
 		l.records[0] = timedRecord{}
 		l.records = l.records[1:]

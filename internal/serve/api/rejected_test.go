@@ -18,7 +18,7 @@ func TestLatestRecordsAreKeptWithoutAGap(t *testing.T) {
 		"past it":      {9, []record{{1, 16 * mib}, {2, 16 * mib}, {3, 1}}, "bc"},
 		"an older one": {9, []record{{2, 20 * mib}, {3, 20 * mib}, {1, 1}}, "b"},
 	} {
-		l := latestRecords{limit: test.limit}
+		l := latestRecords{limit: test.limit, most: MaxPageBytes}
 		for i, r := range test.added {
 			json := make([]byte, r.size)
 			json[0] = 'a' + byte(i)

@@ -1,48 +1,26 @@
 package api
 
 import (
-	"mime"
+	"errors"
+	"iter"
 	"net/http"
-	"strconv"
-	"strings"
-	"time"
+	"slices"
 
+	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/serve/query"
-	"github.com/edge/edge/state"
 )
 
-const (
-	typeNDJSON = "application/x-ndjson"
-	typeCSV    = "text/csv"
-
-	// brokenOff ends a failed stream with a quote that never closes, which is
-	// neither JSON nor CSV. Over HTTP/1.0, as some proxies speak it, and in a
-	// saved file, the broken connection alone would not show.
-	brokenOff = `"edge lost a partition here, so these rows are incomplete`
-
-	streamChunk = 64 << 10
-	// streamStall is how long a client may leave one chunk unread.
-	streamStall = 5 * time.Minute
-)
-
-// openScan checks a request's filter, and then waits if it asks to.
-func (s *Server) openScan(r request) (*query.Scan, error) {
-	filter, err := r.params.filter(r.store)
+func (s *Server) count(r request) error {
+	filter, err := r.filter()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	c, err := s.awaitIfAsked(r)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	scan := r.cluster.Scan(r.store.Node, filter)
-	scan.Stale = c.stale
-	return scan, checkUnits(r, scan)
-}
-
-func (s *Server) count(r request) error {
-	scan, err := s.openScan(r)
-	if err != nil {
+	scan := r.scan(r.store.Node, filter, c)
+	if err := checkUnits(r, scan); err != nil {
 		return err
 	}
 	count, err := scan.Count(r.Request().Context())
@@ -53,85 +31,142 @@ func (s *Server) count(r request) error {
 	return r.JSON(http.StatusOK, map[string]int64{"count": count})
 }
 
+// listing is a checked request for any number of rows.
+type listing struct {
+	form
+	consistency
+	filter query.Filter
+	limit  int // 0 if none is given
+	rollup *query.Rollup
+	fill   *query.Fill
+}
+
+// parseListing checks a request for the rows that filter picks.
+func parseListing(r request, f form, filter query.Filter) (l listing, err error) {
+	l.form, l.filter = f, filter
+	if l.consistency, err = r.consistency(); err != nil {
+		return l, err
+	}
+	if l.limit, err = r.params.limit(0); err != nil {
+		return l, err
+	}
+	if l.rollup, err = parseRollup(r, filter); err != nil {
+		return l, err
+	}
+	l.fill, err = parseFill(r, &l.filter, l.rollup)
+	return l, err
+}
+
 func (s *Server) rows(r request) error {
-	limit, err := r.params.limit(0)
+	f, err := r.negotiate()
 	if err != nil {
 		return err
 	}
-	scan, err := s.openScan(r)
+	filter, err := r.filter()
 	if err != nil {
 		return err
 	}
-	scan.Limit = limit
-	r.Response().Header().Set("Vary", "Accept")
-	switch preferredType(r.Request().Header.Get("Accept")) {
-	case typeNDJSON:
-		return s.stream(r, scan, typeNDJSON, nil, func(dst []byte, row state.Row) []byte {
-			return append(r.store.appendRow(dst, row), '\n')
-		})
-	case typeCSV:
-		table := newCSV(r.store)
-		return s.stream(r, scan, typeCSV+"; charset=utf-8", table.header(), table.appendRow)
-	}
-	if limit == 0 {
-		limit = defaultLimit
-	}
-	return sendPage(r, scan, limit)
-}
-
-// preferredType returns the form of rows that an Accept header rates highest, or "".
-func preferredType(accept string) string {
-	best, bestQuality := "", 0.0
-	for item := range strings.SplitSeq(accept, ",") {
-		name, options, _ := mime.ParseMediaType(item)
-		if name != typeNDJSON && name != typeCSV && name != jsonType[0] {
-			continue
-		}
-		quality, err := strconv.ParseFloat(options["q"], 64)
-		if err != nil {
-			quality = 1
-		}
-		if quality > bestQuality {
-			best, bestQuality = name, quality
-		}
-	}
-	return best
-}
-
-// stream sends head and then all rows, a chunk at a time. An error before the
-// first chunk is an ordinary one; after it, Server.fail breaks the connection.
-func (s *Server) stream(r request, scan *query.Scan, contentType string, head []byte, appendRow func([]byte, state.Row) []byte) error {
-	w := r.Response()
-	control := http.NewResponseController(w.Writer)
-	chunk := append(make([]byte, 0, 2*streamChunk), head...)
-	send := func() error {
-		if !w.Committed {
-			markStale(r, scan)
-			w.Header().Set("Content-Type", contentType)
-			w.Header().Set("X-Content-Type-Options", "nosniff")
-		}
-		// This also lifts the server's own deadline, which would cap the whole stream.
-		_ = control.SetWriteDeadline(time.Now().Add(streamStall)) // A wrapped writer may have none.
-		_, err := w.Write(chunk)
-		chunk = chunk[:0]
+	l, err := parseListing(r, f, filter)
+	if err != nil {
 		return err
 	}
-	for row, err := range scan.Rows(r.Request().Context()) {
-		if err != nil {
-			if w.Committed && r.Request().Context().Err() == nil {
-				s.options.Log.Warn("a stream of rows broke off", "store", r.store.Name, "error", err)
-				chunk = append(chunk, brokenOff...)
-				_ = send() // The connection is about to be broken anyway.
-				_ = control.Flush()
+	return s.list(r, l)
+}
+
+// list waits if the request asks to, and then sends a page of JSON, or all rows in another form.
+func (s *Server) list(r request, l listing) error {
+	if err := s.await(r, l.consistency); err != nil {
+		return err
+	}
+	ctx, scan := r.Request().Context(), r.charged(r.store.Node, l.filter, l.consistency)
+	if err := checkUnits(r, scan); err != nil {
+		return err
+	}
+	if l.limit == 0 && l.mediaType == typeJSON {
+		l.limit = defaultLimit
+	}
+	rows := scan.Stored(ctx)
+	if l.rollup != nil {
+		rows = scan.Rollup(ctx, l.rollup)
+	} else if l.limit > 0 {
+		scan.Limit = l.limit + 1 // The extra row shows whether there is a next page.
+	}
+	if l.fill != nil {
+		rows = scan.Fill(ctx, rows, l.fill)
+	}
+	r.store = r.store.in(l.form)
+	if l.mediaType == typeJSON {
+		return sendPage(r, scan, rows, l.limit)
+	}
+	out := &chunks{request: r, mediaType: l.mediaType, begin: func() { markStale(r, scan) }}
+	err := out.rows(rows, l.limit)
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	if err != nil && r.Response().Committed && ctx.Err() == nil {
+		s.options.Log.Warn("a stream of rows broke off", "store", r.store.Name, "error", err)
+		out.breakOff()
+	}
+	return err
+}
+
+// errEnough ends the answer to HEAD.
+var errEnough = errors.New("the headers are sent")
+
+// rows sends a store's rows: all of them, unless limit is set.
+func (c *chunks) rows(rows iter.Seq2[query.Merged, error], limit int) error {
+	each := func(add func(query.Merged) error) error {
+		for row, err := range rows {
+			if err == nil {
+				err = add(row)
 			}
-			return err
-		}
-		chunk = appendRow(chunk, row)
-		if len(chunk) >= streamChunk {
-			if err := send(); err != nil || r.Request().Method == http.MethodHead {
+			if err == nil && c.answeredHead() {
+				err = errEnough
+			}
+			limit--
+			if err != nil || limit == 0 {
 				return err
 			}
 		}
+		return nil
 	}
-	return send()
+	st := c.store
+	if c.mediaType != typeNDJSON {
+		columns, cellsOf := st.columns()
+		return c.table(columns, func(add func([]value.Value) error) error {
+			return each(func(row query.Merged) error { return add(cellsOf(row)) })
+		})
+	}
+	err := each(func(row query.Merged) error {
+		c.chunk = append(st.appendRow(c.chunk, row), '\n')
+		return c.sendIfFull()
+	})
+	if err != nil {
+		return err
+	}
+	return c.send()
+}
+
+// columns returns those of a store's table, and the function that gives a row's
+// cells, which last until its next call. Where the fields vary, a row's JSON is one cell.
+func (st *store) columns() ([]string, func(query.Merged) []value.Value) {
+	columns, slots := slices.Concat([]string{"key"}, st.fields), map[string]int{}
+	if st.fields == nil {
+		columns = append(columns, "value")
+	}
+	for i, name := range st.fields {
+		slots[name] = i
+	}
+	project, cells := value.NewProjection(slots), make([]value.Value, len(columns))
+	var json []byte
+	return columns, func(row query.Merged) []value.Value {
+		json = st.appendValue(json[:0], row)
+		cells[0] = value.Text(row.Key)
+		if st.fields == nil {
+			cells[1] = value.Text(string(json))
+		} else {
+			project.Fill(value.Trusted(string(json)), cells[1:])
+		}
+		return cells
+	}
 }

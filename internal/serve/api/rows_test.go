@@ -157,6 +157,7 @@ func TestAMissingPartitionIsAnError(t *testing.T) {
 func TestABrokenStreamNeverLooksComplete(t *testing.T) {
 	c := start(t, impatient)
 	c.sell()
+	c.nodes[0].get("/stores/hourly/rows").want(t, 200) // The very first scan begins with a few rows.
 	for _, accept := range []string{ndjson, "text/csv"} {
 		c.assign(0, 1, 2, 0)
 		c.change(func() {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/codec/inputfile"
+	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/internal/serve/access"
 	"github.com/edge/edge/internal/serve/metrics"
 	"github.com/edge/edge/internal/serve/query"
@@ -23,16 +24,20 @@ import (
 )
 
 // Backend is the instance that a Server speaks for. What it can't do at all,
-// such as Append without Kafka, fails with an error that wraps [errors.ErrUnsupported].
+// such as Rejected without Kafka, fails with an error that wraps [errors.ErrUnsupported].
 type Backend interface {
 	query.Backend
-	// Append writes records to a topic in one transaction.
-	Append(ctx context.Context, topic string, records []inputfile.Record) error
 	// Rejected visits at least the latest limit rejected records, each partition's
 	// in order. A record's bytes are valid only during its visit.
 	Rejected(ctx context.Context, limit int, visit func(at time.Time, record []byte)) error
 	// Ready reports whether the instance should be sent requests.
 	Ready() bool
+}
+
+// appender is what only a Backend that runs the pipeline is.
+type appender interface {
+	// Append writes records to a topic in one transaction, and returns the last offset in each partition.
+	Append(ctx context.Context, topic string, records []inputfile.Record) (broker.Offsets, error)
 }
 
 // Options are a Server's settings. The zero value is valid.
@@ -44,6 +49,8 @@ type Options struct {
 	// MaxBody bounds the body of that route, before and after decompression,
 	// since all of it is held in memory. The default is 64 MiB.
 	MaxBody int64
+	// Memory is the process's budget, of which requests take a part. The default is 1 GiB.
+	Memory int
 	// Formats is what the sources' decoders share.
 	Formats *format.Env
 	// Guard says who may ask what. The default asks for no credential.
@@ -70,7 +77,8 @@ type Server struct {
 	watchers *watchers
 	metrics  *metrics.Metrics
 	queries  chan struct{} // has an element for each that is being answered
-	uploads  chan struct{}
+	pools    pools
+	appender appender // nil without Kafka
 	tails    chan struct{}
 	host     string // of the advertised URL
 	routes   []route
@@ -83,6 +91,8 @@ type Server struct {
 // New returns the API of b.
 func New(b Backend, o Options) *Server {
 	o.MaxBody = cmp.Or(o.MaxBody, DefaultMaxBody)
+	o.Memory = cmp.Or(o.Memory, 1<<30)
+	o.SQL = o.SQL.Within(o.Memory)
 	o.Patience = cmp.Or(o.Patience, 5*time.Second)
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	o.Guard = cmp.Or(o.Guard, &access.Guard{})
@@ -93,14 +103,18 @@ func New(b Backend, o Options) *Server {
 		backend: b,
 		options: o,
 		queries: make(chan struct{}, cmp.Or(o.MaxQueries, DefaultMaxQueries)),
-		uploads: make(chan struct{}, MaxUploads),
+		pools:   newPools(o.Memory, o.Patience),
 		tails:   make(chan struct{}, MaxTails),
 		echo:    echo.New(),
 		metrics: metrics.New(b, time.Now),
 	}
-	s.latest.Store(&edition{sqlEngine: sqlquery.New(b.Plan(), o.SQL)})
-	s.watchers = newWatchers(b, cmp.Or(o.MaxWatchers, DefaultMaxWatchers))
+	s.latest.Store(&edition{cluster: query.New(b, o.Client, o.Patience), sqlEngine: sqlquery.New(b.Plan(), o.SQL)})
+	s.appender, _ = b.(appender)
+	s.watchers = newWatchers(b, cmp.Or(o.MaxWatchers, DefaultMaxWatchers), o.Memory)
 	s.echo.HTTPErrorHandler = s.fail
+	if o.Guard.SharesWithPages() {
+		s.echo.Use(shareWithPages(o.Guard))
+	}
 	s.routes = s.routeTable()
 	for _, r := range s.routes {
 		s.echo.Match(r.methods(), r.pattern(), s.timed(r, s.handler(r)))

@@ -1,9 +1,9 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"errors"
-	"io"
 	"iter"
 	"net/http"
 	"slices"
@@ -13,9 +13,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/edge/edge/internal/codec/tabular"
+	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/serve/budget"
 	"github.com/edge/edge/internal/serve/query"
 	"github.com/edge/edge/internal/serve/sqlquery"
 	"github.com/edge/edge/state"
@@ -24,23 +25,35 @@ import (
 // MaxSQLBody bounds a statement with its parameters.
 const MaxSQLBody = 1 << 20
 
-var sqlParams = slices.Concat(consistencyParams, []string{"long_numbers", "route"})
+var sqlParams = slices.Concat(consistencyParams, formParams, []string{"long_numbers", "route"})
 
 func (s *Server) sql(r request) error {
-	statement, err := parseSQL(r)
+	f, err := r.negotiate()
 	if err != nil {
 		return err
 	}
+	statement, err := s.parseSQL(r)
+	if err != nil {
+		return err
+	}
+	if err := s.admit(r); err != nil {
+		return err
+	}
+	defer func() { <-s.queries }()
 	c, err := s.awaitIfAsked(r)
 	if err != nil {
 		return err
 	}
+	if err := r.reserve(len(statement.SQL)); err != nil {
+		return err
+	}
 	var age time.Duration
+	memory := r.memory()
 	statement.MayRead = r.may.Reads
 	statement.Scan = func(ctx context.Context, store *plan.Node, f query.Filter) iter.Seq2[state.Row, error] {
 		return func(yield func(state.Row, error) bool) {
-			scan := r.cluster.Scan(store, f)
-			scan.Stale = c.stale
+			scan := r.scan(store, f, c)
+			scan.Memory = memory
 			scan.Rows(ctx)(yield)
 			age = max(age, scan.Age())
 		}
@@ -49,43 +62,82 @@ func (s *Server) sql(r request) error {
 	if err != nil {
 		return sqlProblem(err)
 	}
-
-	header := r.Response().Header()
-	header.Set("Vary", "Accept")
+	if !memory.TryTake(2 * answer.Bytes) { // Its text takes as much again.
+		return budget.ErrFull
+	}
 	if c.stale {
 		markAge(r, age)
 	}
-	if preferredType(r.Request().Header.Get("Accept")) != typeCSV {
+	return sendAnswer(r, f, answer)
+}
+
+func sendAnswer(r request, f form, answer *sqlquery.Answer) error {
+	if f.epoch {
+		for column := range answer.Columns {
+			toEpoch(answer.Rows, column)
+		}
+	}
+	if f.mediaType == typeJSON {
 		return sendJSON(r, func(dst []byte) ([]byte, error) { return appendAnswer(dst, answer), nil })
 	}
 	for _, warning := range answer.Warnings {
-		header.Add("Edge-Warning", strconv.QuoteToASCII(warning))
+		r.Response().Header().Add("Edge-Warning", strconv.QuoteToASCII(warning))
 	}
-	body := appendCSVLine(nil, texts(answer.Columns))
-	for _, row := range answer.Rows {
-		body = appendCSVLine(body, row)
+	return (&chunks{request: r, mediaType: f.mediaType}).table(answer.Columns, func(add func([]value.Value) error) error {
+		for _, row := range answer.Rows {
+			if err := add(row); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// toEpoch turns a column into milliseconds if it holds nothing but times as edge
+// writes them. SQL has no type for them, and this way they may come out of any expression.
+func toEpoch(rows [][]value.Value, column int) {
+	times := make([]value.Value, len(rows))
+	for i, row := range rows {
+		if cell := row[column]; cell.Kind() == value.KindText {
+			t, err := time.Parse(time.RFC3339, cell.Text())
+			if err != nil || eventtime.Format(t.UnixMilli()) != cell.Text() {
+				return
+			}
+			times[i] = value.Int(t.UnixMilli())
+		} else if !cell.IsNull() {
+			return
+		}
 	}
-	header.Set("Content-Length", strconv.Itoa(len(body)))
-	return r.Blob(http.StatusOK, typeCSV+"; charset=utf-8", body)
+	for i, row := range rows {
+		row[column] = times[i]
+	}
 }
 
 // parseSQL takes {"query":…,"params":[…]} or the bare statement. The content
 // type doesn't decide, since curl calls both a form.
-func parseSQL(r request) (statement sqlquery.Request, err error) {
+func (s *Server) parseSQL(r request) (statement sqlquery.Request, err error) {
 	switch form := r.params.Get("long_numbers"); form {
 	case "", "real", "text":
 		statement.LongAsText = form == "text"
 	default:
 		return statement, badRequest("long_numbers is %q: use real or text", form)
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(r.Response().Writer, r.Request().Body, MaxSQLBody))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+	if r.Request().Method != http.MethodPost {
+		err = parseSQLInURL(r.params, &statement)
+		return statement, err
+	}
+	body, err := s.receive(r, MaxSQLBody)
+	switch {
+	case tooLarge(err):
 		return statement, problemf(http.StatusRequestEntityTooLarge, "the body holds more than %s: send a shorter statement, or fewer params", humanize.IBytes(MaxSQLBody))
-	} else if err != nil {
+	case errors.Is(err, budget.ErrFull):
+		return statement, err
+	case err != nil:
 		return statement, badRequest("the body can't be read (%v): send it again", err)
 	}
+	defer body.Close()
 	const example = `send {"query":"SELECT …"}`
-	statement.SQL = strings.TrimPrefix(string(body), "\uFEFF")
+	statement.SQL = strings.TrimPrefix(string(bytes.Join(body.Buffers, nil)), "\uFEFF")
 	if !strings.HasPrefix(strings.TrimSpace(statement.SQL), "{") {
 		return statement, nil
 	}
@@ -110,6 +162,21 @@ func parseSQL(r request) (statement sqlquery.Request, err error) {
 	}
 	statement.SQL, statement.Params = text.Text(), slices.Collect(params.Items())
 	return statement, nil
+}
+
+func parseSQLInURL(p params, statement *sqlquery.Request) error {
+	if !p.Has("query") {
+		return badRequest("query is missing: use /sql?query=SELECT+1, or POST the statement")
+	}
+	statement.SQL = p.Get("query")
+	if p.Has("params") {
+		list, err := value.Parse(p.Get("params"))
+		if err != nil || list.Kind() != value.KindList {
+			return badRequest(`params is not a JSON list: give one value for each ?, in order, as in params=["DE",3]`)
+		}
+		statement.Params = slices.Collect(list.Items())
+	}
+	return nil
 }
 
 func sqlProblem(err error) error {
@@ -154,14 +221,4 @@ func appendAnswer(dst []byte, answer *sqlquery.Answer) []byte {
 		dst = value.List(texts(answer.Warnings)).AppendJSON(append(dst, `,"warnings":`...))
 	}
 	return append(dst, '}')
-}
-
-func appendCSVLine(dst []byte, cells []value.Value) []byte {
-	for i, cell := range cells {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		dst = tabular.AppendCell(dst, cell)
-	}
-	return append(dst, '\n')
 }

@@ -19,6 +19,16 @@ type store struct {
 	values *rowjson.Writer
 }
 
+// in returns the store as it is shown in a form.
+func (st *store) in(f form) *store {
+	if !f.epoch {
+		return st
+	}
+	other := *st
+	other.values = st.values.InEpochMillis()
+	return &other
+}
+
 // shownFields puts a window's bounds between the group's fields and the aggregates.
 func shownFields(n *plan.Node) []string {
 	fields := n.Fields()
@@ -34,7 +44,7 @@ func shownFields(n *plan.Node) []string {
 
 func (r request) findStore(name string) (*store, error) {
 	if !r.may.Reads(name) {
-		return nil, needs(false, "`read` for %.100q", name)
+		return nil, needs(r.may, false, "`read` for %.100q", name)
 	}
 	if st, ok := r.stores[name]; ok {
 		return st, nil

@@ -5,25 +5,27 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/serve/query"
 	"github.com/edge/edge/internal/serve/watch"
-	"github.com/edge/edge/state"
 )
 
 const (
 	typeEvents = "text/event-stream"
 	// watchStall is how long a watcher may leave one chunk unread.
 	watchStall = 30 * time.Second
+	// watchChunk is small, since each of a thousand watchers has one.
+	watchChunk = 8 << 10
 	// farewell is how long it gets to take the last one.
 	farewell = 500 * time.Millisecond
 )
 
 var (
-	watchParams = []string{"key", "part", "prefix", "after", "fresh", "timeout", "route"}
+	watchParams = slices.Concat(nameParams, waitParams, []string{"prefix", "after", "stale", "max_lag", "times", "route", tokenParam})
 	errClosing  = problemf(http.StatusServiceUnavailable, "this instance is shutting down: connect to another")
 )
 
@@ -43,10 +45,10 @@ type watchCall struct {
 	end    context.CancelCauseFunc
 }
 
-func newWatchers(b Backend, limit int) *watchers {
+func newWatchers(b Backend, limit, memory int) *watchers {
 	w := &watchers{limit: limit, open: map[*watchCall]struct{}{}, hooked: map[*http.Server]bool{}}
 	if live, ok := b.(interface{ Changelog() watch.Log }); ok {
-		w.hub = watch.NewHub(live.Changelog(), watch.Limits{})
+		w.hub = watch.NewHub(live.Changelog(), watch.Limits{Memory: min(16<<20, memory/32)})
 	}
 	return w
 }
@@ -95,7 +97,25 @@ func (w *watchers) close(server *http.Server) {
 func (s *Server) EndWatches() { s.watchers.close(nil) }
 
 func (s *Server) watch(r request) error {
-	if _, err := r.params.keys(r.store); err != nil {
+	if _, err := r.watched(); err != nil {
+		return err
+	}
+	return s.serveEvents(r, s.follow)
+}
+
+// watched returns the keys that a request to watch its store picks.
+func (r request) watched() (query.Filter, error) {
+	f, err := r.params.keys(r.store.Node)
+	if err == nil {
+		err = r.checkKeys(r.store.Node, f)
+	}
+	return r.visible(r.store.Node, f), err
+}
+
+// serveEvents answers with the events that follow writes, and then says why they end.
+func (s *Server) serveEvents(r request, follow func(context.Context, *eventStream) error) error {
+	f, err := r.params.form("")
+	if err != nil {
 		return err
 	}
 	ctx, done, err := s.watchers.admit(r.Request().Context())
@@ -105,10 +125,12 @@ func (s *Server) watch(r request) error {
 	defer done()
 	defer r.SetRequest(r.Request()) // Or else done makes every error look like a cancelled request.
 	r.SetRequest(r.Request().WithContext(ctx))
-	if _, err := s.awaitIfAsked(r); err != nil {
+	c, err := s.awaitIfAsked(r)
+	if err != nil {
 		return err
 	}
-	out := &eventStream{request: r, control: http.NewResponseController(r.Response().Writer), stall: watchStall}
+	r.memory() // From here on, a write that stalls is noticed.
+	out := &eventStream{request: r, form: f, stale: c.stale, control: http.NewResponseController(r.Response().Writer), stall: watchStall}
 	out.allowed = func() error {
 		_, err := s.authorize(r.Context, rightRead)
 		return err
@@ -119,13 +141,13 @@ func (s *Server) watch(r request) error {
 	}
 	defer out.hurryAfter(ctx)()
 
-	err = s.follow(ctx, out)
+	err = follow(ctx, out)
 	switch {
 	case out.broken:
 		return err
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
-	case errors.Is(err, watch.ErrNoLog), errors.Is(err, watch.ErrTooSlow):
+	case errors.Is(err, watch.ErrNoLog), errors.Is(err, watch.ErrNoTopic), errors.Is(err, watch.ErrTooSlow):
 		err = problemf(http.StatusServiceUnavailable, "%v", err)
 	}
 	if !r.Response().Committed {
@@ -140,12 +162,13 @@ func (s *Server) watch(r request) error {
 func (s *Server) follow(ctx context.Context, out *eventStream) error {
 	r := &out.request
 	for after := cmp.Or(r.Request().Header.Get("Last-Event-ID"), r.params.Get("after")); ; after = "" {
-		keys, err := r.params.keys(r.store)
+		r.store = r.store.in(out.form)
+		keys, err := r.watched()
 		if err != nil {
 			return err
 		}
 		current, stop := r.cluster.WhileCurrent(ctx)
-		err = s.watchers.hub.Watch(current, watch.Request{Cluster: r.cluster, Store: r.store.Node, Keys: keys, Prefix: r.params.Get("prefix"), After: after}, out)
+		err = s.watchers.hub.Watch(current, watch.Request{Cluster: r.cluster, Store: r.store.Node, Filter: keys, Memory: r.memory(), After: after}, out)
 		replaced := current.Err() != nil && ctx.Err() == nil
 		stop()
 		if !replaced || out.broken {
@@ -154,105 +177,6 @@ func (s *Server) follow(ctx context.Context, out *eventStream) error {
 		r.edition = s.edition()
 		if r.store, err = r.findStore(r.store.Name); err != nil {
 			return err
-		}
-	}
-}
-
-// eventStream writes a watch as server-sent events. Until the first chunk is
-// sent, a failure can still be an ordinary error.
-type eventStream struct {
-	request
-	control *http.ResponseController
-	chunk   []byte
-	broken  bool
-	// allowed is asked before each chunk, so that a watch doesn't outlive its token.
-	allowed func() error
-
-	mu    sync.Mutex // guards stall, and the deadline that it sets
-	stall time.Duration
-}
-
-func (e *eventStream) Reset() error     { return e.add("event: reset\nid:\ndata: {}\n\n") }
-func (e *eventStream) Heartbeat() error { return e.add(":\n\n") }
-
-func (e *eventStream) Ready(position string) error {
-	return e.add("event: ready\nid: " + position + "\ndata: {}\n\n")
-}
-
-func (e *eventStream) Position(position string) error { return e.add("id: " + position + "\n\n") }
-
-func (e *eventStream) Row(row state.Row) error {
-	head := "event: row\ndata: "
-	if row.Deleted() {
-		head = "event: delete\ndata: "
-	}
-	e.chunk = appendKeyFields(append(e.chunk, head...), row.Key)
-	if e.store.windowed {
-		e.chunk = append(eventtime.Append(append(e.chunk, `,"window_start":"`...), row.Window), '"')
-	}
-	if !row.Deleted() {
-		e.chunk = e.store.values.Append(append(e.chunk, `,"value":`...), row)
-	}
-	return e.add("}\n\n")
-}
-
-func (e *eventStream) add(text string) error {
-	e.chunk = append(e.chunk, text...)
-	if len(e.chunk) < streamChunk {
-		return nil
-	}
-	return e.Flush()
-}
-
-func (e *eventStream) begin() {
-	header := e.Response().Header()
-	header.Set("Content-Type", typeEvents)
-	header.Set("Cache-Control", "no-store")
-	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set("X-Accel-Buffering", "no") // Else nginx holds events back.
-	e.Response().WriteHeader(http.StatusOK)
-}
-
-func (e *eventStream) Flush() error {
-	if len(e.chunk) == 0 {
-		return nil
-	}
-	if err := e.allowed(); err != nil {
-		e.chunk = e.chunk[:0]
-		return err
-	}
-	return e.send()
-}
-
-func (e *eventStream) send() error {
-	if !e.Response().Committed {
-		e.begin()
-	}
-	e.mu.Lock()
-	_ = e.control.SetWriteDeadline(time.Now().Add(e.stall)) // A wrapped writer may have none.
-	e.mu.Unlock()
-	_, err := e.Response().Write(e.chunk)
-	if err == nil {
-		err = e.control.Flush()
-	}
-	e.chunk, e.broken = e.chunk[:0], err != nil
-	return err
-}
-
-// hurryAfter cuts a blocked write short once ctx ends. The function that it
-// returns must be called before the handler returns.
-func (e *eventStream) hurryAfter(ctx context.Context) func() {
-	hurried := make(chan struct{})
-	stop := context.AfterFunc(ctx, func() {
-		defer close(hurried)
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		e.stall = farewell
-		_ = e.control.SetWriteDeadline(time.Now().Add(farewell))
-	})
-	return func() {
-		if !stop() {
-			<-hurried
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -83,13 +84,24 @@ type Cluster struct {
 	patience time.Duration
 	// identity keeps apart pipelines, and plans, that follow each other at one address.
 	identity string
+	lags     *lags
+	// rowSizes has an *atomic.Int64 for each table that has been read: the bytes of a recent row.
+	rowSizes *sync.Map
 }
 
 // New returns the cluster around local, under the plan that runs now. It calls peers through
 // client, and waits for a partition that has no running owner for as long as patience.
 func New(local Backend, client *http.Client, patience time.Duration) *Cluster {
-	p := local.Plan()
-	return &Cluster{plan: p, local: local, client: client, patience: patience, identity: p.Name + "/" + p.Fingerprint()}
+	c := Cluster{local: local, client: client, patience: patience, lags: &lags{heard: map[int32]heardLag{}}}
+	return c.Renewed()
+}
+
+// Renewed returns the same cluster under the plan that runs now.
+func (c *Cluster) Renewed() *Cluster {
+	renewed := *c
+	renewed.plan, renewed.rowSizes = c.local.Plan(), &sync.Map{}
+	renewed.identity = renewed.plan.Name + "/" + renewed.plan.Fingerprint()
+	return &renewed
 }
 
 // Plan returns the plan under which c reads.

@@ -3,7 +3,6 @@ package query
 import (
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/routing"
@@ -17,11 +16,15 @@ type Filter struct {
 	// FromKey and ToKey bound the key's bytes, inclusively.
 	FromKey, ToKey *string
 	Prefix         string
+	// Also lists keys that needn't have the Prefix.
+	Also []string
 	// From and To bound the window's start, inclusively.
 	From, To *int64
 	// After skips the rows up to and including this one. It names a row and no
 	// partition, so it holds through any rebalance.
 	After *state.ID
+
+	none bool // no key meets the conditions
 }
 
 // span is a Filter as a partition's file takes it.
@@ -39,17 +42,22 @@ func (f Filter) span() state.Filter {
 	return s
 }
 
-func (f Filter) admits(key string) bool {
-	return strings.HasPrefix(key, f.Prefix) &&
-		(f.FromKey == nil || key >= *f.FromKey) &&
-		(f.ToKey == nil || key <= *f.ToKey)
+// Share is the keys that a Filter picks in one partition: Keys, which are sorted,
+// and unless Prefix is nil all that begin with it.
+type Share struct {
+	Keys   []string
+	Prefix *string
 }
 
-// Shares returns the partitions that a scan of n reads, each with its share of f.Keys, sorted.
-func (f Filter) Shares(n *plan.Node, partitions int32) map[int32][]string {
-	shares := map[int32][]string{}
+// Shares returns the partitions that a scan of n reads, each with its share.
+func (f Filter) Shares(n *plan.Node, partitions int32) map[int32]Share {
+	shares := map[int32]Share{}
 	for _, r := range f.split(n, partitions) {
-		shares[r.partition] = r.keys
+		if len(r.keys) > 0 {
+			shares[r.partition] = Share{Keys: r.keys}
+		} else {
+			shares[r.partition] = Share{Keys: r.also, Prefix: &f.Prefix}
+		}
 	}
 	return shares
 }
@@ -59,21 +67,19 @@ func (f Filter) Shares(n *plan.Node, partitions int32) map[int32][]string {
 // Every partition holds all of a global table. Each query of one still goes to
 // a fixed partition, since copies differ in age and a row must not go back.
 func (f Filter) split(n *plan.Node, partitions int32) []read {
-	base := read{store: n.Name, span: f.span()}
-	if len(f.Keys) == 0 {
+	base, named := read{store: n.ID, span: f.span()}, f.Keys
+	var reads []read
+	if len(f.Keys) == 0 && !f.none {
 		if n.Global {
 			partitions = 1
 		}
-		reads := make([]read, partitions)
-		for p := range partitions {
-			reads[p] = base
-			reads[p].partition = p
+		for base.partition = range partitions {
+			reads = append(reads, base)
 		}
-		return reads
+		named = f.Also
 	}
-	var reads []read
-	for _, key := range slices.Compact(slices.Sorted(slices.Values(f.Keys))) {
-		if !f.admits(key) {
+	for _, key := range slices.Compact(slices.Sorted(slices.Values(named))) {
+		if !f.inRange(key) {
 			continue
 		}
 		p := routing.PartitionOf(key, partitions)
@@ -82,7 +88,11 @@ func (f Filter) split(n *plan.Node, partitions int32) []read {
 			i, base.partition = len(reads), p
 			reads = append(reads, base)
 		}
-		reads[i].keys = append(reads[i].keys, key)
+		if len(f.Keys) > 0 {
+			reads[i].keys = append(reads[i].keys, key)
+		} else {
+			reads[i].also = append(reads[i].also, key)
+		}
 	}
 	return reads
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/engine"
@@ -20,23 +22,58 @@ var ErrNoEnds = errors.New("can't learn from Kafka where the topics end")
 // When every partition has committed its sources' records, all that they cause
 // is in the stores or in an inbox; each further round empties the inboxes of one stage.
 func (c *Cluster) Fresh(ctx context.Context) error {
-	p := c.plan
-	err := c.awaitEnds(ctx, p.Topics()...)
-	for stage := engine.Stages(p); stage > 0 && err == nil; stage-- {
-		err = c.awaitEnds(ctx, p.Shuffle())
+	ends, err := c.ends(ctx, c.plan.Topics()...)
+	if err != nil {
+		return err
+	}
+	return c.passOn(ctx, ends)
+}
+
+// ErrNoOffset is wrapped by the error for an offset that its topic can't have.
+var ErrNoOffset = errors.New("no such offset")
+
+// AwaitOffsets is like Fresh, but waits only for the given records and those
+// before them in their partitions.
+func (c *Cluster) AwaitOffsets(ctx context.Context, last partition.Offsets) error {
+	ends, err := c.ends(ctx, slices.Collect(maps.Keys(last))...)
+	if err != nil {
+		return err
+	}
+	goal := partition.Offsets{}
+	for topic, offsets := range last {
+		for p, offset := range offsets {
+			if _, exists := ends[topic][p]; !exists {
+				return fmt.Errorf("%w: topic %s has no partition %d, only 0 to %d", ErrNoOffset, topic, p, len(ends[topic])-1)
+			}
+			goal.Set(topic, p, offset+1)
+		}
+	}
+	return c.passOn(ctx, goal)
+}
+
+// passOn waits until the sources are committed up to ends, and all that this has caused is too.
+func (c *Cluster) passOn(ctx context.Context, ends partition.Offsets) error {
+	err := c.await(ctx, ends)
+	for stage := engine.Stages(c.plan); stage > 0 && err == nil; stage-- {
+		if ends, err = c.ends(ctx, c.plan.Shuffle()); err == nil {
+			err = c.await(ctx, ends)
+		}
 	}
 	return err
 }
 
-func (c *Cluster) awaitEnds(ctx context.Context, topics ...string) error {
-	var ends partition.Offsets
-	err := c.retry(ctx, c.patience, func() (again bool, err error) {
+func (c *Cluster) ends(ctx context.Context, topics ...string) (ends partition.Offsets, err error) {
+	err = c.retry(ctx, c.patience, func() (again bool, err error) {
 		ends, err = c.local.Ends(ctx, topics...)
 		return err != nil && !errors.Is(err, errors.ErrUnsupported), err
 	})
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrNoEnds, err)
+		return nil, fmt.Errorf("%w: %w", ErrNoEnds, err)
 	}
+	return ends, nil
+}
+
+func (c *Cluster) await(ctx context.Context, ends partition.Offsets) error {
 	return inParallel(ctx, int(c.local.Partitions()), func(ctx context.Context, i int) error {
 		p := int32(i)
 		return c.run(ctx, task{

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/cluster/partition"
+	"github.com/edge/edge/internal/plan"
 )
 
 // PeerPath, followed by a call's name, is where instances POST to each other.
@@ -23,6 +24,7 @@ const (
 	callAwait    = "await"    // order → nothing
 	callSnapshot = "snapshot" // order → nothing
 	callStatus   = "status"   // nothing → []copyStatus
+	callLag      = "lag"      // nothing → the lag of each running partition
 
 	identityHeader = "Edge-Plan"
 	maxCallBytes   = 4 << 20
@@ -41,7 +43,7 @@ func (e unsupported) Error() string        { return e.reason }
 func (e unsupported) Is(target error) bool { return target == errors.ErrUnsupported }
 
 // call returns a peer's answer. A peer that is gone counts as not serving.
-func (c *Cluster) call(ctx context.Context, peer, name string, body []byte) ([]byte, error) {
+func (c *Cluster) call(ctx context.Context, peer, name string, body []byte, _ *plan.Node) ([]byte, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSuffix(peer, "/")+PeerPath+name, bytes.NewReader(body))
 	if err != nil {
 		return nil, fmt.Errorf("calling %s: %w", peer, err)
@@ -83,7 +85,7 @@ func unreachable(peer string, err error) error {
 func (c *Cluster) order(ctx context.Context, peer, name string, o order) error {
 	body, err := json.Marshal(o)
 	if err == nil {
-		_, err = c.call(ctx, peer, name, body)
+		_, err = c.call(ctx, peer, name, body, nil)
 	}
 	return err
 }
@@ -119,6 +121,8 @@ func (c *Cluster) answer(w http.ResponseWriter, r *http.Request, name string) ([
 	switch name {
 	case callRead:
 		return c.answerRead(body)
+	case callLag:
+		return json.Marshal(c.localLags())
 	case callStatus:
 		return json.Marshal(c.copies())
 	case callAwait, callSnapshot:

@@ -23,6 +23,8 @@ type read struct {
 	store     string
 	// keys, if any, are sorted and replace the key conditions of span.
 	keys []string
+	// also, if any, are sorted and add to the keys of span. They go to a peer as a read of their own.
+	also []string
 	span state.Filter
 	// limit is the size of the page; 0 asks for the count.
 	limit int
@@ -50,7 +52,20 @@ type Cut struct {
 }
 
 // fetch does a read wherever its partition is.
-func (c *Cluster) fetch(ctx context.Context, n *plan.Node, r read) (pg page, err error) {
+func (c *Cluster) fetch(ctx context.Context, n *plan.Node, r read) (page, error) {
+	pg, err := c.fetchOne(ctx, n, r)
+	if err != nil || len(r.also) == 0 {
+		return pg, err
+	}
+	r.keys = r.also
+	more, err := c.fetchOne(ctx, n, r)
+	pg.rows = append(pg.rows, more.rows...)
+	slices.SortFunc(pg.rows, func(a, b state.Row) int { return a.Compare(b.ID) })
+	pg.rows, pg.count, pg.age, pg.Most = pg.rows[:min(len(pg.rows), r.limit)], pg.count+more.count, max(pg.age, more.age), max(pg.Most, more.Most)
+	return pg, err
+}
+
+func (c *Cluster) fetchOne(ctx context.Context, n *plan.Node, r read) (pg page, err error) {
 	t := task{
 		partition: r.partition,
 		patience:  c.patience,
@@ -62,7 +77,7 @@ func (c *Cluster) fetch(ctx context.Context, n *plan.Node, r read) (pg page, err
 		there: func(ctx context.Context, peer string) error {
 			ctx, cancel := context.WithTimeout(ctx, readTimeout)
 			defer cancel()
-			answer, err := c.call(ctx, peer, callRead, r.encode())
+			answer, err := c.call(ctx, peer, callRead, r.encode(), n)
 			if err == nil {
 				pg, err = decodePage(answer)
 			}

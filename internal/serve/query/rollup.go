@@ -22,18 +22,26 @@ var ErrStraddles = errors.New("a window can't be split")
 type Rollup struct {
 	size string
 	into window.Spec // None: one window for all
+	// key is that of the merged rows, which show the first so many of the group's fields.
+	key    string
+	fields int
 }
 
 // NewRollup checks that the windows of n can be merged into tumbling ones of
-// the given size, or "all". The zone defaults to that of n's windows.
+// the given size, or "all". The zone defaults to that of n's windows. Rows of
+// different keys are merged too, and with "all" also those that have no window.
 func NewRollup(n *plan.Node, size, zone string) (*Rollup, error) {
 	switch stored := n.Window(); {
+	case stored.Kind == window.None && n.Group != nil && size == "all":
+		return &Rollup{size: size}, nil
+	case stored.Kind == window.None && n.Group != nil:
+		return nil, fmt.Errorf("%s has no windows to merge: use rollup=all to merge its keys", n.Name)
 	case stored.Kind == window.None:
 		return nil, fmt.Errorf("%s has no windows to merge: drop rollup", n.Name)
 	case stored.Kind != window.Tumbling:
 		return nil, fmt.Errorf("rollup merges tumbling windows, which hold each record once, and those of %s are %s: add a table with tumbling ones", n.Name, stored.Kind)
 	case n.Group == nil:
-		return nil, fmt.Errorf("%s has no aggregates of its own to merge: ask the table that it follows", n.Name)
+		return nil, fmt.Errorf("%s has no aggregates of its own to merge: ask the table that it is derived from", n.Name)
 	case size == "all":
 		return &Rollup{size: size}, nil
 	}
@@ -48,25 +56,38 @@ func NewRollup(n *plan.Node, size, zone string) (*Rollup, error) {
 	return &Rollup{size: size, into: into}, nil
 }
 
-// Merged is a row that stands for several.
+// Of says what the merged rows have in common: a key, and that many of the group's first fields.
+func (r *Rollup) Of(key string, fields int) { r.key, r.fields = key, fields }
+
+// Merged is a row that stands for any number of stored ones.
 type Merged struct {
 	state.Row
-	// Windows counts them. It is 0 only for "all" over nothing, and then the
-	// row has neither bounds nor the group's fields.
-	Windows int
+	// Rows counts them. For "all" over none, the row has neither bounds nor the group's fields.
+	Rows int
 	// Last is the last of them, after which a further page starts.
 	Last state.ID
 }
 
-// Rollup yields the merged windows of the scan's one key, oldest first. It
+// Stored yields the scan's rows as they are.
+func (s *Scan) Stored(ctx context.Context) iter.Seq2[Merged, error] {
+	return func(yield func(Merged, error) bool) {
+		for row, err := range s.Rows(ctx) {
+			if !yield(Merged{Row: row, Rows: 1, Last: row.ID}, err) {
+				return
+			}
+		}
+	}
+}
+
+// Rollup yields one row for each merged window, oldest first. It
 // merges the aggregates' states, so percentiles and distinct counts come out
 // as if the larger window had been declared.
 func (s *Scan) Rollup(ctx context.Context, r *Rollup) iter.Seq2[Merged, error] {
 	return func(yield func(Merged, error) bool) {
 		s.states = true
-		m := newMerger(s.store.Group, s.Keys[0])
+		m := newMerger(s.store.Group, r.key, r.fields)
 		for row, err := range s.Rows(ctx) {
-			if err == nil && r.into.Kind != window.None && m.Windows > 0 && row.Window >= m.Time && !m.give(yield) {
+			if err == nil && r.into.Kind != window.None && m.Rows > 0 && row.Window >= m.Time && !m.give(yield) {
 				return
 			}
 			if err == nil {
@@ -77,7 +98,7 @@ func (s *Scan) Rollup(ctx context.Context, r *Rollup) iter.Seq2[Merged, error] {
 				return
 			}
 		}
-		if m.Windows > 0 || r.into.Kind == window.None {
+		if m.Rows > 0 || r.into.Kind == window.None {
 			m.give(yield)
 		}
 	}
@@ -92,9 +113,9 @@ type merger struct {
 	sum, one   agg.State
 }
 
-func newMerger(g *plan.Group, key string) *merger {
+func newMerger(g *plan.Group, key string, fields int) *merger {
 	set := agg.NewSet(g.Aggregates, nil)
-	m := &merger{by: g.By, fields: make([]value.Value, len(g.By)), aggregates: set, sum: set.New(), one: set.New()}
+	m := &merger{by: g.By[:min(fields, len(g.By))], fields: make([]value.Value, len(g.By)), aggregates: set, sum: set.New(), one: set.New()}
 	m.Key = key
 	return m
 }
@@ -102,7 +123,7 @@ func newMerger(g *plan.Group, key string) *merger {
 func (m *merger) add(row state.Row, r *Rollup) error {
 	if r.into.Kind == window.None {
 		m.Time = row.Time
-		if m.Windows == 0 {
+		if m.Rows == 0 {
 			m.Window = row.Window
 		}
 	} else {
@@ -116,14 +137,19 @@ func (m *merger) add(row state.Row, r *Rollup) error {
 		return fmt.Errorf("the window at %s: %w", eventtime.Format(row.Window), err)
 	}
 	m.aggregates.Merge(m.sum, m.one)
+	m.takeGroup(row.Value)
+	m.Rows, m.Last = m.Rows+1, row.ID
+	return nil
+}
+
+// takeGroup takes the group's fields from a row's value.
+func (m *merger) takeGroup(row string) {
 	for i, by := range m.by {
 		// As in a stored row, a key that came both as text and typed shows its type.
 		if kind := m.fields[i].Kind(); by.Name != "" && (kind == value.KindNull || kind == value.KindText) {
-			m.fields[i] = value.Trusted(row.Value).Field(by.Name)
+			m.fields[i] = value.Trusted(row).Field(by.Name)
 		}
 	}
-	m.Windows, m.Last = m.Windows+1, row.ID
-	return nil
 }
 
 // give yields the merged window, and reports whether to go on.
@@ -151,7 +177,7 @@ func (m *merger) take() Merged {
 	done := m.Merged
 	done.Value = string(append(object, '}'))
 
-	m.Windows = 0
+	m.Rows = 0
 	m.aggregates.Reset(m.sum)
 	clear(m.fields)
 	return done

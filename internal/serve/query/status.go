@@ -28,6 +28,8 @@ type Status struct {
 	Nodes      []NodeStatus      `json:"nodes"` // in the plan's order
 	// IdleTopics hold back the watermarks that they feed.
 	IdleTopics []string `json:"idle_topics,omitempty"`
+
+	reports []*engine.Report // by partition; nil where one is missing
 }
 
 // InstanceStatus says whether an instance has reported.
@@ -117,6 +119,7 @@ func (c *Cluster) Status(ctx context.Context) Status {
 			status.Lag += *found.Lag
 		}
 	}
+	status.reports = reports
 	status.Nodes, status.IdleTopics = sumReports(c.plan, reports)
 	return status
 }
@@ -151,7 +154,7 @@ func (c *Cluster) copiesAt(ctx context.Context, url string) (copies []copyStatus
 	}
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	answer, err := c.call(ctx, url, callStatus, nil)
+	answer, err := c.call(ctx, url, callStatus, nil, nil)
 	if err == nil {
 		err = json.Unmarshal(answer, &copies)
 	}

@@ -28,12 +28,14 @@ const (
 type Error struct {
 	Kind    Kind
 	Message string
+
+	column string // that is unknown, if that is the cause
 }
 
 func (e *Error) Error() string { return e.Message }
 
 func errorf(kind Kind, format string, args ...any) error {
-	return &Error{kind, fmt.Sprintf(format, args...)}
+	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
 func size(bytes int) string { return humanize.IBytes(uint64(bytes)) }
@@ -95,6 +97,9 @@ func (s *session) unknownColumn(said string) error {
 	var hint string
 	for _, t := range s.declared {
 		for _, c := range t.columns {
+			if c.hidden {
+				continue
+			}
 			if !slices.Contains(names, c.name) {
 				names = append(names, c.name)
 			}
@@ -107,9 +112,9 @@ func (s *session) unknownColumn(said string) error {
 		hint += ". Text goes in single quotes"
 	}
 	if slices.Contains(names, field) {
-		return errorf(Invalid, "there is no column %.200q here: check which table has %s, and that table's alias%s", name, field, hint)
+		return &Error{Invalid, fmt.Sprintf("there is no column %.200q here: check which table has %s, and that table's alias%s", name, field, hint), field}
 	}
-	return errorf(Invalid, "there is no column %.200q: %s%s", name, choices(field, names), hint)
+	return &Error{Invalid, fmt.Sprintf("there is no column %.200q: %s%s", name, choices(field, names), hint), field}
 }
 
 // choices ends a sentence about an unknown name with the nearest known one, or with all.

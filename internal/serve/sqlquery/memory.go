@@ -76,12 +76,22 @@ func footprintAt(tls *libc.TLS, p uintptr) int {
 	return footprint(sqlite.Function[func(*libc.TLS, uintptr) int32](unmetered.FxSize)(tls, p))
 }
 
+// claimStep spares most allocations a look at what the other statements have.
+const claimStep = 1 << 20
+
 // charge counts bytes against the memory limit, and reports whether the
 // statement may have them. One that has been stopped gets none, which also ends
 // long stretches of work that have no loop for the progress handler to see.
 func (s *session) charge(bytes int) bool {
 	if s.memory+bytes > s.limits.Memory && s.cause == nil {
 		s.cause = errorf(OverLimit, "the statement needs more than the memory limit of %s to sort, group or join: narrow it by key or window_start, select fewer columns, or give ORDER BY a LIMIT", size(s.limits.Memory))
+	}
+	if s.memory+bytes > s.claim && s.cause == nil {
+		more := min(s.memory+bytes+claimStep, s.limits.Memory) - s.claim
+		s.claim += more
+		if s.claimed.Add(int64(more)) > int64(s.limits.Shared+s.limits.Concurrent*claimStep) {
+			s.cause = errorf(Busy, "this and other statements need more than the %s that SQL has on this instance: try again, or ask another instance", size(s.limits.Shared))
+		}
 	}
 	if s.stopped() != nil {
 		return false

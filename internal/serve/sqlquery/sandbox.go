@@ -31,13 +31,8 @@ func (s *session) open() (err error) {
 		return s.failure()
 	}
 	schema := "PRAGMA temp_store=MEMORY;"
-	lower := strings.ToLower(s.SQL)
-	for _, t := range s.tables {
-		// A name has only word characters, so it stands in any statement that uses it.
-		if strings.Contains(lower, strings.ToLower(t.name)) && s.MayRead(t.node.Name) {
-			schema += t.create(len(s.declared))
-			s.declared = append(s.declared, t)
-		}
+	for i, t := range s.declared {
+		schema += t.create(i)
 	}
 	if err := s.Exec(schema); err != nil {
 		return s.failure()

@@ -23,6 +23,7 @@ type session struct {
 	// cause is the first reason to stop. Callbacks leave it here, as SQLite passes on only a code.
 	cause  error
 	memory int
+	claim  int // its part of Engine.claimed: the most that memory has been, rounded up
 
 	*sqlite.Conn
 	scratch     uintptr
@@ -104,6 +105,7 @@ func newSession(ctx context.Context, e *Engine, r Request) *session {
 }
 
 func (s *session) close() {
+	defer s.claimed.Add(int64(-s.claim))
 	if s.Conn == nil {
 		return
 	}
@@ -210,7 +212,7 @@ func (s *session) collect(statement uintptr, answer *Answer) (*Answer, error) {
 	for bytes := 0; ; {
 		switch code := lib.Xsqlite3_step(s.TLS, statement); {
 		case code == lib.SQLITE_DONE:
-			answer.Warnings = s.reals.warnings
+			answer.Warnings, answer.Bytes = s.reals.warnings, bytes
 			return answer, nil
 		case code != lib.SQLITE_ROW:
 			return nil, s.failure()

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"iter"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/edge/edge/internal/lang/value"
@@ -24,6 +25,8 @@ import (
 // MaxStatement is the most bytes that a statement may have.
 const MaxStatement = 256 << 10
 
+const defaultAnswer, defaultMemory = 32 << 20, 256 << 20
+
 // Limits bound what statements may cost. A zero field takes its default.
 type Limits struct {
 	// Time is how long one may run, and also how long it waits for its turn: 15 s.
@@ -34,8 +37,17 @@ type Limits struct {
 	Value int
 	// Memory covers its sorts, temporary tables and joins: 256 MiB. Nothing goes to disk.
 	Memory int
+	// Shared bounds the Memory of all that run at once. By default each may have its own.
+	Shared int
 	// Concurrent is how many run at once: 4.
 	Concurrent int
+}
+
+// Within returns l with defaults that suit a process of so much memory.
+func (l Limits) Within(memory int) Limits {
+	l.Memory, l.Answer = cmp.Or(l.Memory, min(defaultMemory, memory/4)), cmp.Or(l.Answer, min(defaultAnswer, memory/16))
+	l.Shared = cmp.Or(l.Shared, memory/4)
+	return l
 }
 
 // Request is a statement, and all that it may see.
@@ -57,6 +69,8 @@ type Answer struct {
 	Rows    [][]value.Value
 	// Warnings say where a number may not be the one that was meant.
 	Warnings []string
+	// Bytes is about what Rows takes in memory.
+	Bytes int
 }
 
 // Engine runs statements over the stores of one plan. It is safe for concurrent use.
@@ -65,28 +79,31 @@ type Engine struct {
 	tables []*table
 	limits Limits
 	turns  chan struct{}
+	// claimed is the memory of all running statements.
+	claimed *atomic.Int64
 }
 
 // WithDefaults fills in the limits that are zero.
 func (l Limits) WithDefaults() Limits {
 	l.Time = cmp.Or(l.Time, 15*time.Second)
 	l.Rows = cmp.Or(l.Rows, 100_000)
-	l.Answer = cmp.Or(l.Answer, 32<<20)
+	l.Answer = cmp.Or(l.Answer, defaultAnswer)
 	l.Value = cmp.Or(l.Value, 4<<20)
-	l.Memory = cmp.Or(l.Memory, 256<<20)
+	l.Memory = cmp.Or(l.Memory, defaultMemory)
 	l.Concurrent = cmp.Or(l.Concurrent, 4)
+	l.Shared = cmp.Or(l.Shared, l.Concurrent*l.Memory)
 	return l
 }
 
 // New returns the engine for p.
 func New(p *plan.Plan, l Limits) *Engine {
 	l = l.WithDefaults()
-	return &Engine{plan: p, tables: tablesOf(p), limits: l, turns: make(chan struct{}, l.Concurrent)}
+	return &Engine{plan: p, tables: tablesOf(p), limits: l, turns: make(chan struct{}, l.Concurrent), claimed: &atomic.Int64{}}
 }
 
 // For returns the engine for another plan. It shares its limits with e.
 func (e *Engine) For(p *plan.Plan) *Engine {
-	return &Engine{plan: p, tables: tablesOf(p), limits: e.limits, turns: e.turns}
+	return &Engine{plan: p, tables: tablesOf(p), limits: e.limits, turns: e.turns, claimed: e.claimed}
 }
 
 // Query runs a statement. Its error is an [*Error], that of r.Scan, or that of ctx.
@@ -118,9 +135,7 @@ func (e *Engine) Query(ctx context.Context, r Request) (*Answer, error) {
 			<-e.turns
 			done <- err
 		}()
-		if answer, err = e.attempt(ctx, r, false); errors.Is(err, errLongNumber) {
-			answer, err = e.attempt(ctx, r, true)
-		}
+		answer, err = e.answer(ctx, r)
 	}()
 	select {
 	case err := <-done:
@@ -130,9 +145,27 @@ func (e *Engine) Query(ctx context.Context, r Request) (*Answer, error) {
 	}
 }
 
+// answer runs a statement again whenever it has failed for want of something that can be had.
+func (e *Engine) answer(ctx context.Context, r Request) (*Answer, error) {
+	var err error
+	for schema, careful := e.schemaFor(ctx, r), false; err == nil; {
+		var answer *Answer
+		answer, err = e.attempt(ctx, r, schema, careful)
+		if failed, ok := errors.AsType[*Error](err); ok && failed.column != "" {
+			err = schema.find(ctx, r, failed)
+		} else if errors.Is(err, errLongNumber) && !careful {
+			careful, err = true, nil
+		} else if err == nil {
+			return answer, nil
+		}
+	}
+	return nil, err
+}
+
 // attempt runs a statement once. See [reals] for careful.
-func (e *Engine) attempt(ctx context.Context, r Request, careful bool) (*Answer, error) {
+func (e *Engine) attempt(ctx context.Context, r Request, tables schema, careful bool) (*Answer, error) {
 	s := newSession(ctx, e, r)
+	s.declared = tables
 	defer s.close()
 	if careful {
 		s.reals.exact = map[float64]value.Value{}

@@ -248,7 +248,7 @@ func FuzzQuery(f *testing.F) {
 	f.Fuzz(func(t *testing.T, sql string) {
 		ctx, cancel := context.WithTimeoutCause(t.Context(), time.Second, errorf(OverLimit, "too slow"))
 		defer cancel()
-		_, err := s.attempt(ctx, s.request(sql), true)
+		_, err := s.attempt(ctx, s.request(sql), s.schemaFor(ctx, s.request(sql)), true)
 		if _, ok := errors.AsType[*Error](err); err != nil && !ok {
 			t.Fatal(err)
 		}

@@ -22,6 +22,8 @@ type table struct {
 	slots   map[string]int // the column of each field
 	order   []role         // in which rows come
 	values  *rowjson.Writer
+	// learned is nil unless the table's rows tell its columns.
+	learned *learned
 }
 
 type column struct {
@@ -31,6 +33,8 @@ type column struct {
 	field, source string
 	// fractional makes a whole number a REAL like its neighbours, so that dividing it doesn't round.
 	fractional bool
+	// hidden leaves it out of SELECT *.
+	hidden bool
 }
 
 // role says where a column's value comes from.
@@ -59,17 +63,25 @@ func tablesOf(p *plan.Plan) []*table {
 		if strings.HasPrefix(strings.ToLower(name), "sqlite_") {
 			name = "_" + name
 		}
-		tables = append(tables, newTable(taken.Claim(name), n))
+		t := newTable(taken.Claim(name), n, nil)
+		if n.Fields() == nil && hasSchema(n) {
+			t.learned = &learned{}
+		}
+		tables = append(tables, t)
 	}
 	return tables
 }
 
-func newTable(name string, n *plan.Node) *table {
+// newTable gives a table whose fields vary a column for each of found, after its value.
+func newTable(name string, n *plan.Node, found []string) *table {
 	t := &table{name: name, node: n, slots: map[string]int{}, order: []role{roleKey}, values: rowjson.New(n)}
 	t.columns = []column{{name: "key", role: roleKey}}
 	fields, boundsAt := n.Fields(), 1
 	if fields == nil || len(fields) > maxFields {
 		t.columns = append(t.columns, column{name: "value", role: roleValue})
+		for _, field := range found {
+			t.columns = append(t.columns, column{name: field, role: roleField, field: field})
+		}
 	} else {
 		for _, field := range fields {
 			t.columns = append(t.columns, column{name: field, role: roleField, field: field})
@@ -81,7 +93,7 @@ func newTable(name string, n *plan.Node) *table {
 			}
 		}
 	}
-	taken := sqlname.Taken{"key": true}
+	taken := sqlname.Taken{"key": true, "value": t.columns[len(t.columns)-len(found)-1].role == roleValue}
 	if query.Windowed(n) {
 		t.columns = slices.Insert(t.columns, boundsAt, column{name: taken.Claim(rowjson.WindowStart), role: roleStart}, column{name: taken.Claim(rowjson.WindowEnd), role: roleEnd})
 		t.order = []role{roleStart, roleKey}
@@ -111,6 +123,9 @@ func (t *table) declaration() string {
 			kind = " TEXT"
 		case roleStart, roleEnd:
 			kind = " TEXT COLLATE " + instantCollation
+		}
+		if c.hidden {
+			kind = " HIDDEN"
 		}
 		columns = append(columns, sqlname.Quote(c.name)+kind)
 		if slices.Contains(t.order, c.role) {

@@ -75,7 +75,7 @@ func (f *feed) run(ctx context.Context, h *Hub) {
 		close(f.started)
 		stores := map[string]bool{}
 		for _, n := range f.plan.Nodes {
-			stores[n.Name] = n.Table
+			stores[n.ID] = n.Table
 		}
 		span := partition.Span{TopicID: ends.TopicID, From: ends.Committed, Keep: func(_ int32, table, _ string) bool { return stores[table] }}
 		err = h.log.Read(ctx, span, func(s partition.Stretch) bool {

@@ -1,4 +1,5 @@
-// Package watch streams a store's rows and then their changes.
+// Package watch streams a store's rows and then their changes, or the records that a
+// stream writes to its topic.
 //
 // Rows come from the partitions' owners and changes from the changelog, which
 // any instance can read whoever owns what. A watcher's place is a commit's
@@ -52,12 +53,13 @@ type Hub struct {
 
 	mu   sync.Mutex
 	feed *feed // nil while nobody watches
+	taps map[*plan.Output]*tap
 }
 
 // NewHub returns a Hub, which does nothing until it has a watcher.
 func NewHub(log Log, l Limits) *Hub {
 	l = Limits{Memory: cmp.Or(l.Memory, 16<<20), Lag: cmp.Or(l.Lag, time.Minute), Heartbeat: cmp.Or(l.Heartbeat, 10*time.Second)}
-	return &Hub{log: log, limits: l, turns: make(chan struct{}, catchUps)}
+	return &Hub{log: log, limits: l, turns: make(chan struct{}, catchUps), taps: map[*plan.Output]*tap{}}
 }
 
 // join returns the running feed of p's stores, and starts one if need be. Pass it to leave.

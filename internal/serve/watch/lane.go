@@ -19,8 +19,7 @@ import (
 // nothing piles up during a long scan.
 type lane struct {
 	partition int32
-	keys      []string // sorted; if there are none, prefix picks the rows
-	prefix    string
+	query.Share
 
 	// Every commit up to number, and so everything before the offset next, has been sent.
 	number, next int64
@@ -61,19 +60,17 @@ func (l *lane) settled() bool {
 }
 
 func (l *lane) admits(key string) bool {
-	if len(l.keys) == 0 {
-		return strings.HasPrefix(key, l.prefix)
-	}
-	_, found := slices.BinarySearch(l.keys, key)
-	return found
+	_, found := slices.BinarySearch(l.Keys, key)
+	return found || l.Prefix != nil && strings.HasPrefix(key, *l.Prefix)
 }
 
 // among yields the lane's own rows out of some that are in order of key.
 func (l *lane) among(rows []state.Row) iter.Seq[state.Row] {
 	return func(yield func(state.Row) bool) {
-		starts := l.keys
-		if len(starts) == 0 {
-			starts = []string{l.prefix}
+		starts := l.Keys
+		if l.Prefix != nil {
+			starts = append(slices.Clip(starts), *l.Prefix)
+			slices.Sort(starts)
 		}
 		for _, start := range starts {
 			rows = rows[sort.Search(len(rows), func(i int) bool { return rows[i].Key >= start }):]

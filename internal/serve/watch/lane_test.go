@@ -29,7 +29,7 @@ func TestPagesAndCommitsJoinWithNoGapAndNoStepBack(t *testing.T) {
 			states = append(states, now)
 		}
 
-		l, seen := &lane{}, map[state.ID]state.Row{}
+		l, seen := &lane{Share: query.Share{Prefix: new("")}}, map[state.ID]state.Row{}
 		for k, at := 0, random.IntN(4); k < keys; k += 3 {
 			most := min(commits, at+random.IntN(4))
 			l.addPage(id(k), query.Cut{Least: int64(at), Most: int64(most)})

@@ -19,7 +19,7 @@ const (
 func (w *watcher) scope() string {
 	scope := fmt.Sprintf("%q %q %q", w.feed.topicID, w.feed.plan.Fingerprint(), w.store.Name)
 	for _, l := range w.lanes {
-		scope += fmt.Sprintf(" %d %q %q", l.partition, l.keys, l.prefix)
+		scope += fmt.Sprintf(" %d %q %q", l.partition, l.Keys, w.filter.Prefix)
 	}
 	return scope
 }

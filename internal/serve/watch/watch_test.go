@@ -219,7 +219,7 @@ func (m *mirror) awaitExact(resets int) {
 		defer m.world.mu.Unlock()
 		want := maps.Clone(m.world.rows)
 		maps.DeleteFunc(want, func(key string, _ int64) bool {
-			return !strings.HasPrefix(key, m.request.Prefix) || m.request.Keys != nil && !slices.Contains(m.request.Keys, key)
+			return !strings.HasPrefix(key, m.request.Prefix) && !slices.Contains(m.request.Also, key) || m.request.Keys != nil && !slices.Contains(m.request.Keys, key)
 		})
 		return m.ready && maps.Equal(m.rows, want)
 	})
@@ -230,7 +230,7 @@ func (m *mirror) awaitExact(resets int) {
 
 func TestRandomCommitsDuringScansAndBetweenConnections(t *testing.T) {
 	errHungUp := errors.New("hung up")
-	for seed, r := range []watch.Request{{}, {}, {Prefix: "1"}, {Prefix: "2"}, {Keys: []string{"1", "10", "11", "7", "999"}}, {Keys: []string{"1", "2"}, Prefix: "1"}} {
+	for seed, f := range []query.Filter{{}, {}, {Prefix: "1"}, {Prefix: "2"}, {Keys: []string{"1", "10", "11", "7", "999"}}, {Keys: []string{"1", "2"}, Prefix: "1"}, {Prefix: "2", Also: []string{"1", "77"}}} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w, random := newWorld(t), rand.New(rand.NewPCG(uint64(seed), 0))
 			churn := func(n int) {
@@ -242,7 +242,7 @@ func TestRandomCommitsDuringScansAndBetweenConnections(t *testing.T) {
 			}
 			churn(4000)
 			limits := watch.Limits{Memory: []int{1, 1 << 20}[seed%2], Heartbeat: time.Hour} // No beat hides a missed wake-up.
-			m, rows := w.mirror(r), 0
+			m, rows := w.mirror(watch.Request{Filter: f}), 0
 			m.onRow = func() error {
 				rows++
 				if rows < 2000 && rows%100 == 1 {
@@ -353,7 +353,7 @@ func TestASlowWatcherIsCutOffAndHoldsUpNobody(t *testing.T) {
 
 func TestAQuietWatchBeatsAndMovesOnAndEndsWithItsLog(t *testing.T) {
 	w := newWorld(t)
-	m := w.mirror(watch.Request{Keys: []string{"quiet"}})
+	m := w.mirror(watch.Request{Filter: query.Filter{Keys: []string{"quiet"}}})
 	stop := m.start(w.hub(watch.Limits{Heartbeat: time.Millisecond}))
 	var before string
 	m.await("a heartbeat comes", func() bool { before = m.request.After; return m.ready && m.beats > 0 })

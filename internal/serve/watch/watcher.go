@@ -11,6 +11,7 @@ import (
 
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/serve/budget"
 	"github.com/edge/edge/internal/serve/query"
 	"github.com/edge/edge/state"
 )
@@ -41,9 +42,10 @@ type Request struct {
 	// Store is one of the plan of Cluster, from which its first rows are read.
 	Store   *plan.Node
 	Cluster *query.Cluster
-	// Keys, unless empty, and Prefix pick the rows.
-	Keys   []string
-	Prefix string
+	// Filter picks the rows, by their keys alone.
+	query.Filter
+	// Memory, if set, is charged for the rows that are waiting to be sent.
+	Memory *budget.Share
 	// After is a position to resume from. Anything else leads to a reset.
 	After string
 }
@@ -55,6 +57,7 @@ type watcher struct {
 	cluster *query.Cluster
 	store   *plan.Node
 	filter  query.Filter
+	memory  *budget.Share
 	lanes   []*lane
 	byPart  map[int32]*lane
 	seed    uint64
@@ -82,10 +85,10 @@ func (h *Hub) Watch(ctx context.Context, r Request, sink Sink) error {
 		return noLog(err)
 	}
 
-	w := &watcher{hub: h, feed: f, sink: sink, cluster: r.Cluster, store: r.Store, filter: query.Filter{Keys: r.Keys, Prefix: r.Prefix}, byPart: map[int32]*lane{}}
+	w := &watcher{hub: h, feed: f, sink: sink, cluster: r.Cluster, store: r.Store, filter: r.Filter, memory: r.Memory, byPart: map[int32]*lane{}}
 	shares := w.filter.Shares(r.Store, r.Cluster.Partitions())
 	for _, p := range slices.Sorted(maps.Keys(shares)) {
-		w.byPart[p] = &lane{partition: p, keys: shares[p], prefix: r.Prefix}
+		w.byPart[p] = &lane{partition: p, Share: shares[p]}
 		w.lanes = append(w.lanes, w.byPart[p])
 	}
 	w.seed = xxhash.Sum64String(w.scope())
@@ -131,6 +134,7 @@ func (w *watcher) sendRows(ctx context.Context) error {
 		return err
 	}
 	scan := w.cluster.Scan(w.store, w.filter)
+	scan.Memory = w.memory
 	scan.OnPage = func(p int32, from state.ID, cut query.Cut) { w.byPart[p].addPage(from, cut) }
 	for row, err := range scan.Rows(ctx) {
 		if err == nil {
@@ -222,11 +226,15 @@ func (w *watcher) send(l *lane, c *commit) error {
 	}
 	l.number, l.next = c.number, c.next
 	var rows []state.Row
-	if sorted := c.rows[w.store.Name]; sorted != nil {
+	if sorted := c.rows[w.store.ID]; sorted != nil {
 		rows = sorted()
 	}
 	sent := false
 	for row := range l.news(rows) {
+		if !sent { // A slow client keeps the commit alive after the feed has dropped it.
+			w.memory.Adjust(c.size)
+			defer w.memory.Adjust(-c.size)
+		}
 		if err := w.sink.Row(row); err != nil {
 			return err
 		}
@@ -248,11 +256,16 @@ func (w *watcher) catchUp(ctx context.Context, goal map[int32]int64) error {
 		return ErrTooSlow
 	}
 	span := partition.Span{TopicID: w.feed.topicID, From: map[int32]int64{}, Keep: func(p int32, table, key string) bool {
-		return table == w.store.Name && w.byPart[p].admits(key)
+		return table == w.store.ID && w.byPart[p].admits(key)
 	}}
 	for p := range goal {
 		span.From[p] = w.byPart[p].next
 	}
+	allowed := w.memory.Portion(turnBytes)
+	if err := w.memory.Take(ctx, allowed); err != nil {
+		return err
+	}
+	defer w.memory.Adjust(-allowed)
 	select {
 	case w.hub.turns <- struct{}{}:
 	case <-w.beat.C:
@@ -274,7 +287,7 @@ func (w *watcher) catchUp(ctx context.Context, goal map[int32]int64) error {
 		if s.Next+1 >= goal[s.Partition] {
 			delete(goal, s.Partition)
 		}
-		return len(goal) > 0 && size < turnBytes && time.Since(start) < turnTime
+		return len(goal) > 0 && size < allowed && time.Since(start) < turnTime
 	})
 	<-w.hub.turns
 	if errors.Is(err, partition.ErrGap) {
