@@ -23,6 +23,9 @@ const (
 	Refuse   Action = "refuse"
 )
 
+// Unchanged is the Reason for keeping a node that is not known to differ.
+const Unchanged = "unchanged"
+
 // Change is an edit's effect on one node.
 type Change struct {
 	Node   string
@@ -180,7 +183,7 @@ func (d *diff) judgeKnown(c *Change) {
 	case name != c.Node:
 		c.Action, c.Reason, c.id = Rename, "it keeps the state of "+name, c.old
 	default:
-		c.Action, c.Reason, c.id = Keep, "unchanged", c.old
+		c.Action, c.Reason, c.id = Keep, Unchanged, c.old
 	}
 	if c.Action != Rebuild {
 		return
