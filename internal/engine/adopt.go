@@ -53,15 +53,23 @@ func (s *saved) index() {
 // the former one, which may be nil. Its nodes have their stored identities. The error
 // is a [*ChangeError] if the state can't continue under the plan.
 func Serve(former, p *plan.Plan, c state.Checkpoint) (*plan.Plan, error) {
-	s, err := decodeSaved(c.Engine)
+	summary, err := SummaryOf(former, p, c)
 	if err != nil {
 		return nil, err
 	}
-	layout, err := s.Apply(edit.Request{Former: former, Next: p})
-	if err != nil {
-		return nil, err
+	return summary.Serve(former, p)
+}
+
+// SummaryOf returns all that Serve needs to know of a checkpoint.
+func SummaryOf(former, p *plan.Plan, c state.Checkpoint) (edit.Summary, error) {
+	ledger, err := LedgerOf(c)
+	if err == nil {
+		_, err = ledger.Apply(edit.Request{Former: former, Next: p})
 	}
-	return layout.Served, nil
+	if err != nil {
+		return "", err
+	}
+	return ledger.Summary(), nil
 }
 
 // CheckFit returns a [*ChangeError] if the state behind a checkpoint can't

@@ -69,6 +69,8 @@ func (f *savedFinal) sent() int64 {
 func (t *table) handOver() error {
 	n, chores := t.n, &t.n.e.chores
 	h := n.saved.Handover
+	// Whoever waits for fresh results waits for the output too.
+	defer func() { n.Busy = n.Busy || n.saved.Handover != nil && !n.e.still }()
 	if n.output == nil { // `to` has been removed since
 		n.saved.Handover = nil
 		return nil
