@@ -30,7 +30,7 @@ func (s *Set) Result(st State, i int) value.Value {
 	case opCountDistinct:
 		return value.Int(c.read().distinct.count())
 	case opPercentile:
-		return c.read().histogram.percentile(a.spec.percent)
+		return c.read().extremes.clamp(c.read().histogram.percentile(a.spec.percent))
 	case opCustom:
 		return s.customResult(a, c.read().custom)
 	case opTop, opCollect:

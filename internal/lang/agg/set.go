@@ -18,6 +18,7 @@ type Set struct {
 	projection  *value.Projection // finds the results in a row
 	results     []value.Value     // its slots
 	payloads    []string          // each aggregate's part of a stored state
+	extremes    []string          // likewise
 	scratch     []byte
 	err         error // see Err
 }
@@ -42,12 +43,13 @@ type cell struct {
 	more *more       // nil until needed
 }
 
-// more is the state of the larger aggregates, each of which uses one field.
+// more is the state of the larger aggregates, each of which uses its own fields.
 type more struct {
 	squares   value.Sum
 	ranking   ranking
 	distinct  distinct
 	histogram histogram
+	extremes  extremes // of the histogram
 	custom    *customState
 }
 
@@ -74,7 +76,7 @@ func NewSet(specs []*Spec, slot func(field string) int) *Set {
 	n := len(specs)
 	s := &Set{
 		aggs: make([]aggregate, n), inputs: make([]input, n), byName: make(map[string]int, n),
-		results: make([]value.Value, n), payloads: make([]string, n),
+		results: make([]value.Value, n), payloads: make([]string, n), extremes: make([]string, n),
 	}
 	for i, spec := range specs {
 		a := aggregate{op: spec.op, spec: spec, label: string(value.AppendString(nil, spec.Name)) + ":"}
@@ -114,7 +116,7 @@ func (s *Set) Reset(st State) {
 		st.cells[i] = cell{more: m}
 		if m != nil {
 			m.squares, m.histogram = value.Sum{}, m.histogram[:0]
-			m.custom = nil
+			m.custom, m.extremes = nil, extremes{}
 			m.ranking.reset()
 			m.distinct.reset()
 		}
@@ -164,6 +166,7 @@ func (s *Set) addCell(a *aggregate, c *cell, arg *input, at Order) {
 		c.write().distinct.add(xxhash.Sum64(s.scratch))
 	case opPercentile:
 		c.write().histogram.add(arg.x.Float64())
+		c.more.extremes.widen(extremes{arg.x, arg.x})
 	case opCustom:
 		s.mergeCustom(a, c, arg.x.Text())
 	default:
@@ -224,6 +227,7 @@ func (s *Set) mergeCell(a *aggregate, c, other *cell) {
 	m.squares.Merge(&other.more.squares)
 	m.distinct.merge(&other.more.distinct)
 	m.histogram.merge(other.more.histogram)
+	m.extremes.widen(other.more.extremes)
 	for _, e := range other.more.ranking.entries {
 		if !m.ranking.offer(a.spec, e) {
 			break // the rest rank lower still

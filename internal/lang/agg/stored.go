@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/edge/edge/internal/lang/value"
 )
@@ -28,6 +29,8 @@ import (
 //	                      key texts, little-endian; or 1:byte and 16,384 registers
 //	percentile            { step:varint count:varint } by ascending bucket key,
 //	                      where step is the key less the one before, or less 0
+//	and under 0x00, name  least:json greatest:json, each null unless it lies inside the
+//	                      number that stands for its bucket; absent if both are null
 //	custom                its state, as JSON
 const version = 1
 
@@ -52,6 +55,11 @@ func (s *Set) AppendState(dst []byte, st State) []byte {
 			dst = append(dst, version)
 		}
 		dst = appendText(appendText(dst, a.spec.Name), s.scratch)
+		m := st.cells[i].read()
+		s.scratch = m.extremes.appendPayload(s.scratch[:0], m.histogram)
+		if len(s.scratch) > 0 {
+			dst = appendText(appendText(dst, extremesPrefix+a.spec.Name), s.scratch)
+		}
 	}
 	return dst
 }
@@ -127,7 +135,7 @@ func (s *Set) Load(st State, valueJSON, state string) error {
 		return fmt.Errorf("%w: the row is not a JSON object", ErrCorrupt)
 	}
 	for i := range s.aggs {
-		if a := &s.aggs[i]; !s.loadCell(a, &st.cells[i], s.results[i], s.payloads[i]) {
+		if a := &s.aggs[i]; !s.loadCell(a, &st.cells[i], s.results[i], s.payloads[i], s.extremes[i]) {
 			s.Reset(st)
 			return fmt.Errorf("%w: what %s holds doesn't fit %s", ErrCorrupt, a.spec.Name, a.spec.Func)
 		}
@@ -135,9 +143,10 @@ func (s *Set) Load(st State, valueJSON, state string) error {
 	return nil
 }
 
-// split sets s.payloads.
+// split sets s.payloads and s.extremes.
 func (s *Set) split(state string) error {
 	clear(s.payloads)
+	clear(s.extremes)
 	if state == "" {
 		return nil
 	}
@@ -149,6 +158,8 @@ func (s *Set) split(state string) error {
 		name, payload := r.text(), r.text()
 		if i, ok := s.byName[name]; ok {
 			s.payloads[i] = payload
+		} else if i, ok := s.byName[strings.TrimPrefix(name, extremesPrefix)]; ok {
+			s.extremes[i] = payload
 		}
 	}
 	if r.bad {
@@ -158,7 +169,7 @@ func (s *Set) split(state string) error {
 }
 
 // loadCell fills an empty cell, and reports whether its stored form is sound.
-func (s *Set) loadCell(a *aggregate, c *cell, result value.Value, payload string) bool {
+func (s *Set) loadCell(a *aggregate, c *cell, result value.Value, payload, extremes string) bool {
 	if result.IsNull() && payload == "" {
 		return true
 	}
@@ -190,6 +201,7 @@ func (s *Set) loadCell(a *aggregate, c *cell, result value.Value, payload string
 		return payload != ""
 	case opPercentile:
 		c.write().histogram.load(&r)
+		r.bad = r.bad || !c.more.extremes.load(extremes, c.more.histogram)
 	default:
 		c.write().ranking.load(a.spec, result, &r)
 	}
