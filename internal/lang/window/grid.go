@@ -9,14 +9,15 @@ import (
 
 // A grid cuts all of time into cells, with no gap or overlap. Its lines are
 // readings of the zone's clock, counted from 1 January 1970, or for weeks from
-// the Monday before it.
+// the Monday before it, and then moved by shift.
 //
 // A cell of up to an hour also ends where the clock changes, so a repeated hour
 // has cells of its own. A longer cell begins when the clock first reaches its
 // line, so it stretches or shrinks with the clock.
 type grid struct {
-	step length
-	zone *time.Location // nil is UTC
+	step  length
+	zone  *time.Location // nil is UTC
+	shift int64
 }
 
 // even reports whether all cells have the same length.
@@ -24,9 +25,9 @@ func (g grid) even() bool { return g.zone == nil && g.step.months == 0 }
 
 func (g grid) origin() int64 {
 	if g.step.weeks {
-		return -3 * eventtime.Day
+		return g.shift - 3*eventtime.Day
 	}
-	return 0
+	return g.shift
 }
 
 // cell returns the cell [start, end) that holds t.
@@ -40,7 +41,7 @@ func (g grid) cell(t int64) (start, end int64) {
 		return g.reaches(g.line(i)), g.reaches(g.line(i + 1))
 	}
 	offset := g.offset(t)
-	start = eventtime.Floor(t+offset, g.step.ms) - offset
+	start = eventtime.Floor(t+offset-g.shift, g.step.ms) - offset + g.shift
 	end = start + g.step.ms
 	if g.offset(start) != offset {
 		start = g.change(start, t)
@@ -56,7 +57,7 @@ func (g grid) index(t int64) int64 {
 	wall := t + g.offset(t)
 	i := eventtime.FloorDiv(wall-g.origin(), g.step.ms)
 	if g.step.months != 0 {
-		year, month, _ := time.UnixMilli(wall).UTC().Date()
+		year, month, _ := time.UnixMilli(wall - g.shift).UTC().Date()
 		i = eventtime.FloorDiv(int64(year-1970)*12+int64(month-1), g.step.months)
 	}
 	// The clock may have been set back across a line.
@@ -69,7 +70,7 @@ func (g grid) index(t int64) int64 {
 // line returns the clock's reading at line i.
 func (g grid) line(i int64) int64 {
 	if g.step.months != 0 {
-		return monthStart(i * g.step.months)
+		return monthStart(i*g.step.months) + g.shift
 	}
 	return g.origin() + i*g.step.ms
 }

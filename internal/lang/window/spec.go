@@ -135,6 +135,36 @@ func New(kind Kind, size, every, zone string) (Spec, error) {
 	return s, nil
 }
 
+// WithOffset returns s with its windows beginning that much later on the zone's
+// clock, or earlier if offset starts with a minus. It may be "".
+func (s Spec) WithOffset(offset string) (Spec, error) {
+	if offset == "" {
+		return s, nil
+	} else if s.Kind != Tumbling && s.Kind != Hopping {
+		return Spec{}, fmt.Errorf("a %s window follows its records, not a clock: remove `offset`", s.Kind)
+	}
+	size, earlier := strings.CutPrefix(strings.TrimSpace(offset), "-")
+	shift, err := eventtime.ParseDuration(size)
+	if err != nil {
+		return Spec{}, err
+	} else if shift >= s.size.ms {
+		return Spec{}, fmt.Errorf("the offset %s must be shorter than the window", offset)
+	}
+	if earlier {
+		shift = -shift
+	}
+	return s.Shifted(shift), nil
+}
+
+// Offset returns how many milliseconds later than usual the windows begin.
+func (s Spec) Offset() int64 { return s.grid.shift }
+
+// Shifted returns s with the given Offset.
+func (s Spec) Shifted(offset int64) Spec {
+	s.grid.shift = offset
+	return s
+}
+
 func (s Spec) checkStep(size, every string) error {
 	step := s.grid.step
 	switch {
@@ -161,6 +191,9 @@ func (s Spec) String() string {
 	text := s.Kind.String() + " " + s.size.text(s.grid.zone, s.Kind == Tumbling)
 	if s.Kind == Hopping {
 		text += " every " + s.grid.step.text(s.grid.zone, true)
+	}
+	if s.grid.shift != 0 {
+		text += " offset " + eventtime.FormatDuration(s.grid.shift)
 	}
 	if s.grid.zone != nil {
 		text += " in " + s.grid.zone.String()

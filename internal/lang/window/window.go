@@ -62,7 +62,7 @@ func (s Spec) End(start int64) int64 {
 		// A clock change can stretch a step beyond the size; no time is left out.
 		return max(start+s.Size, next)
 	case s.size.months != 0:
-		return s.grid.reaches(monthStart(s.grid.index(start)*s.grid.step.months + s.size.months))
+		return s.grid.reaches(monthStart(s.grid.index(start)*s.grid.step.months+s.size.months) + s.grid.shift)
 	default:
 		return s.grid.reaches(s.grid.line(s.grid.index(start)) + s.size.ms)
 	}

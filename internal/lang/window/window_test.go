@@ -10,14 +10,18 @@ import (
 	"github.com/edge/edge/internal/lang/eventtime"
 )
 
-// aligned returns a tumbling window, or with every a hopping one.
+// aligned returns a tumbling window, or with every a hopping one. An offset follows the size, after @.
 func aligned(t testing.TB, size, every, zone string) Spec {
 	t.Helper()
 	kind := Tumbling
 	if every != "" {
 		kind = Hopping
 	}
+	size, offset, _ := strings.Cut(size, "@")
 	s, err := New(kind, size, every, zone)
+	if err == nil {
+		s, err = s.WithOffset(offset)
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -60,6 +64,12 @@ func TestBounds(t *testing.T) {
 		{"1d", "", "America/Sao_Paulo", "2018-11-04 12:00", "2018-11-04 03:00", "2018-11-05 02:00", 1},
 		{"1d", "", "America/Havana", "2025-11-02 05:30", "2025-11-02 04:00", "2025-11-03 05:00", 1},
 		{"1d", "", "Pacific/Apia", "2011-12-30 10:00", "2011-12-30 10:00", "2011-12-31 10:00", 1},
+		{"1d@6h", "", berlin, "2025-10-26 04:59", "2025-10-25 04:00", "2025-10-26 05:00", 1},
+		{"1d@-2h", "", "", "2025-06-15 22:00", "2025-06-15 22:00", "2025-06-16 22:00", 1},
+		{"1w@-1d", "", "", "2025-06-15 12:00", "2025-06-15 00:00", "2025-06-22 00:00", 1},
+		{"1mo@14d", "", "", "2025-03-14 23:59", "2025-02-15 00:00", "2025-03-15 00:00", 1},
+		{"1h@20m", "", "Asia/Kolkata", "2025-06-15 12:00", "2025-06-15 11:50", "2025-06-15 12:50", 1},
+		{"3mo@1d", "1mo", "", "2025-03-01 12:00", "2024-12-02 00:00", "2025-03-02 00:00", 3},
 		{"1h", "15m", "", "2025-06-15 12:00", "2025-06-15 11:15", "2025-06-15 12:15", 4},
 		{"25m", "10m", "", "2025-06-15 12:04", "2025-06-15 11:40", "2025-06-15 12:05", 3},
 		{"25m", "10m", "", "2025-06-15 12:05", "2025-06-15 11:50", "2025-06-15 12:15", 2},
@@ -87,6 +97,7 @@ func TestSlicesTileTime(t *testing.T) {
 		for _, lengths := range []string{
 			"7m/", "15m/", "1h/", "90m/", "6h/", "36h/", "1d/", "3d/", "2w/", "1mo/", "1y/",
 			"1h/15m", "25m/10m", "390m/6h", "24h/1h", "36h/1d", "3d/2d", "1w/1d", "10d/1w", "5mo/2mo", "1d/1d",
+			"1h@25m/", "1d@2h30m/", "1w@-1d/", "1mo@14d/", "1h@-5m/15m", "3d@1h/2d", "5mo@30d/2mo",
 		} {
 			size, every, _ := strings.Cut(lengths, "/")
 			s := aligned(t, size, every, change[0])
