@@ -1,6 +1,7 @@
 package eventtime
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -122,12 +123,14 @@ const Doubtful int64 = 21e10
 // Doubt tells what else a number may mean that Parse has read, by its size, as a
 // time in the 1970s. Parse can't refuse those, as some data counts time from zero.
 func (p *Parser) Doubt(v value.Value) error {
-	if p.unit != bySize || p.pattern != nil || p.serial {
+	if !p.isAuto() {
 		return nil
 	}
 	number, _ := v.Number()
 	if n, whole := number.Int64(); whole && maybeSerial(number) {
 		return errMaybeSerial
+	} else if whole && 365*30 < n && n < serial2000 {
+		return errors.New("it may count days since 1970, as Debezium's dates do; set time_format to unix_days, or to unix_s")
 	} else if whole {
 		return refuseCompactDate(strconv.FormatInt(n, 10))
 	}

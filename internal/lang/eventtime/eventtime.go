@@ -33,13 +33,13 @@ var (
 // A Parser reads times in one format. It is safe for concurrent use.
 type Parser struct {
 	unit    epochUnit
-	pattern *pattern // nil unless the format is a strftime pattern
-	serial  bool     // excel
+	pattern *pattern                                         // nil unless the format is a strftime pattern
+	days    func(value.Value, *time.Location) (int64, error) // nil unless the format counts days
 	zone    *time.Location
 }
 
 // NewParser returns a parser for a time_format: auto (or ""), unix_s, unix_ms,
-// unix_us, unix_ns, excel or a strftime pattern. Times without an offset are read
+// unix_us, unix_ns, unix_days, excel or a strftime pattern. Times without an offset are read
 // in zone; nil is UTC.
 func NewParser(format string, zone *time.Location) (*Parser, error) {
 	if zone == nil {
@@ -48,8 +48,11 @@ func NewParser(format string, zone *time.Location) (*Parser, error) {
 	if unit, ok := epochUnits[format]; ok {
 		return &Parser{unit: unit, zone: zone}, nil
 	}
-	if format == "excel" {
-		return &Parser{serial: true, zone: zone}, nil
+	switch format {
+	case "excel":
+		return &Parser{days: parseSerial, zone: zone}, nil
+	case "unix_days":
+		return &Parser{days: parseDays, zone: zone}, nil
 	}
 	if strings.Contains(format, "%") {
 		pat, err := newPattern(format)
@@ -58,7 +61,7 @@ func NewParser(format string, zone *time.Location) (*Parser, error) {
 		}
 		return &Parser{pattern: pat, zone: zone}, nil
 	}
-	names := []string{"auto", "unix_s", "unix_ms", "unix_us", "unix_ns", "excel"}
+	names := []string{"auto", "unix_s", "unix_ms", "unix_us", "unix_ns", "unix_days", "excel"}
 	if near, ok := suggest.Nearest(format, names); ok {
 		return nil, fmt.Errorf("unknown time_format %s: did you mean %s?", quote(format), near)
 	}
@@ -73,10 +76,12 @@ func (p *Parser) Parse(v value.Value) (int64, error) {
 	switch kind := v.Kind(); {
 	case kind == value.KindNull:
 		return 0, errors.New("the time is missing or null")
+	case kind == value.KindList && p.isAuto():
+		ms, err = parseList(v, p.zone)
 	case kind != value.KindNumber && kind != value.KindText:
 		return 0, fmt.Errorf("a time must be text or a number, not %s", kind)
-	case p.serial:
-		ms, err = parseSerial(v, p.zone)
+	case p.days != nil:
+		ms, err = p.days(v, p.zone)
 	case kind == value.KindText:
 		ms, err = p.parseText(strings.TrimSpace(v.Text()))
 	case p.pattern != nil:
@@ -92,6 +97,8 @@ func (p *Parser) Parse(v value.Value) (int64, error) {
 	}
 	return ms, nil
 }
+
+func (p *Parser) isAuto() bool { return p.unit == bySize && p.pattern == nil && p.days == nil }
 
 func (p *Parser) parseText(s string) (int64, error) {
 	if p.pattern != nil {
