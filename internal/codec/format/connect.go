@@ -23,10 +23,10 @@ func mayBeWrapped(text string) bool {
 
 // unwrapper takes off the {"schema": …, "payload": …} of Connect's JsonConverter.
 type unwrapper struct {
-	key     bool
-	schemas map[string]*connectSchema
-	size    int
-	last    *connectSchema
+	key, localClock bool
+	schemas         map[string]*connectSchema
+	size            int
+	last            *connectSchema
 }
 
 type connectSchema struct {
@@ -106,7 +106,7 @@ func (u *unwrapper) lookUp(schema value.Value) *connectSchema {
 		u.schemas, u.size = map[string]*connectSchema{}, len(text)
 	}
 	text = strings.Clone(text) // outlives the record
-	s := &connectSchema{prefix: `{"schema":` + text + `,"payload":`, convert: compile(value.Trusted(text), 0)}
+	s := &connectSchema{prefix: `{"schema":` + text + `,"payload":`, convert: u.compile(value.Trusted(text), 0)}
 	if u.key {
 		s.convert = inSchemaOrder(value.Trusted(text), s.convert)
 	}

@@ -1,8 +1,8 @@
 package format
 
 import (
-	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/edge/edge/internal/codec/format/datum"
@@ -24,7 +24,7 @@ func (c converter) apply(v value.Value) (value.Value, error) {
 	return c(v)
 }
 
-func compile(schema value.Value, depth int) converter {
+func (u *unwrapper) compile(schema value.Value, depth int) converter {
 	if depth > maxSchemaDepth {
 		return func(v value.Value) (value.Value, error) {
 			return v, fmt.Errorf("the schema is nested more than %d deep", maxSchemaDepth)
@@ -32,33 +32,31 @@ func compile(schema value.Value, depth int) converter {
 	}
 	name := schema.Field("name").Text()
 	switch name {
-	case "org.apache.kafka.connect.data.Decimal":
+	case "org.apache.kafka.connect.data.Decimal", "io.debezium.data.VariableScaleDecimal":
 		scale := schema.Field("parameters").Field("scale")
-		return func(v value.Value) (value.Value, error) { return connectDecimal(v, scale) }
-	case "io.debezium.data.VariableScaleDecimal":
-		return func(v value.Value) (value.Value, error) { return connectDecimal(v.Field("value"), v.Field("scale")) }
+		return func(v value.Value) (value.Value, error) { return value.ConnectDecimal(v, scale) }
 	}
 	// Avro's names have no dot, and mean nothing here.
 	if t, ok := datum.TemporalNamed(name); ok && strings.Contains(name, ".") {
-		return counted(t)
+		return counted(t.OnLocalClock(u.localClock))
 	}
 	switch schema.Field("type").Text() {
 	case "struct":
-		return compileStruct(schema, depth)
+		return u.compileStruct(schema, depth)
 	case "array":
-		if item := compile(schema.Field("items"), depth+1); item != nil {
+		if item := u.compile(schema.Field("items"), depth+1); item != nil {
 			return eachItem(func(int) converter { return item })
 		}
 	case "map":
-		return compileMap(schema, depth)
+		return u.compileMap(schema, depth)
 	}
 	return nil
 }
 
-func compileStruct(schema value.Value, depth int) converter {
+func (u *unwrapper) compileStruct(schema value.Value, depth int) converter {
 	fields := map[string]converter{}
 	for field := range schema.Field("fields").Items() {
-		if c := compile(field, depth+1); c != nil {
+		if c := u.compile(field, depth+1); c != nil {
 			fields[field.Field("field").Text()] = c
 		}
 	}
@@ -70,8 +68,8 @@ func compileStruct(schema value.Value, depth int) converter {
 
 // compileMap handles both forms of a map: an object if its keys are strings,
 // and otherwise a list of pairs.
-func compileMap(schema value.Value, depth int) converter {
-	pair := [2]converter{compile(schema.Field("keys"), depth+1), compile(schema.Field("values"), depth+1)}
+func (u *unwrapper) compileMap(schema value.Value, depth int) converter {
+	pair := [2]converter{u.compile(schema.Field("keys"), depth+1), u.compile(schema.Field("values"), depth+1)}
 	if pair[0] == nil && pair[1] == nil {
 		return nil
 	}
@@ -116,17 +114,18 @@ func eachItem(of func(i int) converter) converter {
 	}
 }
 
-// inSchemaOrder extends a key's converter to list a struct's values in the
+// inSchemaOrder extends a key's converter to put a struct's fields in the
 // order of its schema, however they were written.
 func inSchemaOrder(schema value.Value, convert converter) converter {
 	if schema.Field("type").Text() != "struct" {
 		return convert
 	}
 	positions := map[string]int{}
+	var template []value.Field
 	for field := range schema.Field("fields").Items() {
 		name := field.Field("field").Text()
 		if _, seen := positions[name]; !seen {
-			positions[name] = len(positions)
+			positions[name], template = len(positions), append(template, value.Field{Name: name})
 		}
 	}
 	return func(v value.Value) (value.Value, error) {
@@ -134,33 +133,16 @@ func inSchemaOrder(schema value.Value, convert converter) converter {
 		if err != nil || v.Kind() != value.KindObject {
 			return v, err
 		}
-		parts := make([]value.Value, len(positions))
+		parts := slices.Clone(template)
 		for name, field := range v.Fields() {
 			i, ok := positions[name]
 			if !ok {
 				return v, fmt.Errorf("the schema has no field %q", name)
 			}
-			parts[i] = field
+			parts[i].Value = field
 		}
-		return value.List(parts), nil
+		return value.DistinctObject(parts), nil
 	}
-}
-
-// connectDecimal reads both of JsonConverter's settings of decimal.format.
-func connectDecimal(v, scale value.Value) (value.Value, error) {
-	if v.Kind() == value.KindNumber {
-		return v, nil
-	}
-	unscaled, err := base64.StdEncoding.DecodeString(v.Text())
-	if err != nil || len(unscaled) == 0 {
-		return v, fmt.Errorf("the decimal %s is neither Base64 nor a number", brief(v))
-	}
-	number, _ := scale.Number()
-	places, ok := number.Int64()
-	if !ok {
-		return v, fmt.Errorf("a decimal's scale is %s, not a whole number", brief(scale))
-	}
-	return datum.Decimal(unscaled, places)
 }
 
 func counted(t datum.Temporal) converter {

@@ -12,7 +12,7 @@ type Encoder struct{ encoder encoder }
 // NewEncoder returns an encoder for records that go to topic. It may ask
 // the registry, and fail with [ErrUnavailable].
 func NewEncoder(spec Spec, env *Env, topic string) (*Encoder, error) {
-	c, err := use{Spec: spec, env: env, topic: topic}.encoder()
+	c, err := use{Spec: spec.Of(topic), env: env}.encoder()
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ type KeyEncoder struct {
 
 // NewKeyEncoder is NewEncoder for keys.
 func NewKeyEncoder(spec Spec, env *Env, topic string) (*KeyEncoder, error) {
-	c, err := use{Spec: spec, env: env, key: true, topic: topic}.encoder()
+	c, err := use{Spec: spec.Of(topic), env: env, key: true}.encoder()
 	if err != nil {
 		return nil, err
 	}

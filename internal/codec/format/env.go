@@ -3,6 +3,7 @@ package format
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/edge/edge/internal/codec/registry"
@@ -16,8 +17,9 @@ type Env struct {
 	// output is checked against whatever schema is at hand, and nothing is registered.
 	Rehearsal bool
 
-	compiled sync.Map // from *registry.Schema to a func() (*schema, error)
-	online   *Env     // set in an offline view
+	compiled  sync.Map // from *registry.Schema to a func() (*schema, error)
+	keyOrders sync.Map // from a topic to the fields of its first key that had several
+	online    *Env     // set in an offline view
 }
 
 // Need is wrapped by the error of a format whose offline Env lacks a schema.
@@ -48,4 +50,10 @@ func (e *Env) rehearsal() bool { return e != nil && e.Rehearsal }
 func (e *Env) compile(source *registry.Schema) (*schema, error) {
 	once, _ := cmp.Or(e.online, e).compiled.LoadOrStore(source, sync.OnceValues(func() (*schema, error) { return compileSchema(source) }))
 	return once.(func() (*schema, error))()
+}
+
+// firstKeyOrder returns the order in which a topic's keys first had their fields.
+func (e *Env) firstKeyOrder(topic string, order []string) []string {
+	first, _ := cmp.Or(e.online, e).keyOrders.LoadOrStore(topic, slices.Clone(order))
+	return first.([]string)
 }

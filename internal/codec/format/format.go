@@ -28,6 +28,15 @@ type Spec struct {
 	// SniffJSON makes a text key be read as a struct if it is a JSON object, or
 	// has the registry's frame.
 	SniffJSON bool
+	// Fields, if set, are those that count of a key that is a struct, in order.
+	Fields []string
+	// Compression is empty, or one of Compressions.
+	Compression string
+	// Columns and Delimiter are for csv. The default is a comma.
+	Columns   []string
+	Delimiter rune
+	// LocalClock says that the source has a time zone, for timestamps that lack one.
+	LocalClock bool
 
 	// The rest is for formats that have a schema.
 
@@ -42,6 +51,14 @@ type Spec struct {
 	Message string
 	// Subject is where output's schema is. The default is TOPIC-value.
 	Subject string
+
+	topic string
+}
+
+// Of returns s for reading the given topic.
+func (s Spec) Of(topic string) Spec {
+	s.topic = topic
+	return s
 }
 
 // HasSchema reports whether the format's records are described by a schema.
@@ -69,15 +86,14 @@ type encoder interface {
 // use is what a reader or encoder is made for.
 type use struct {
 	Spec
-	env   *Env
-	key   bool   // for keys, whose structs must come in schema order
-	topic string // where an encoder's records go
+	env *Env
+	key bool // for keys, whose structs must come in schema order
 }
 
 type format struct {
 	name    string
 	reader  func(use) (reader, error)
-	encoder func(use) (encoder, error)
+	encoder func(use) (encoder, error) // nil if the format is only for the values of sources
 }
 
 var formats = []format{
@@ -89,18 +105,23 @@ var formats = []format{
 	{"avro", openSchemaReader, openSchemaWriter},
 	{"protobuf", openSchemaReader, openSchemaWriter},
 	{"json_schema", openJSONReader, openSchemaWriter},
+	{"json_lines", openLinesReader, nil},
+	{"csv", openCSVReader, nil},
 }
 
 func always(e encoder) func(use) (encoder, error) {
 	return func(use) (encoder, error) { return e, nil }
 }
 
-// Names lists the formats of values and those of keys.
-func Names() (values, keys []string) {
+// Names lists the formats of a source's values, and those of keys and of output.
+func Names() (values, others []string) {
 	for _, f := range formats {
-		values, keys = append(values, f.name), append(keys, f.name)
+		values = append(values, f.name)
+		if f.encoder != nil {
+			others = append(others, f.name)
+		}
 	}
-	return values, keys
+	return values, others
 }
 
 func (u use) format() (format, error) {
@@ -131,6 +152,9 @@ func (u use) encoder() (encoder, error) {
 	if err != nil {
 		return nil, err
 	}
+	if f.encoder == nil {
+		return nil, fmt.Errorf("the format %s is only for reading", f.name)
+	}
 	u.Framed = u.Framed || u.File == nil
 	return f.encoder(u)
 }
@@ -141,6 +165,17 @@ func (u use) keyed(setting string) string {
 		return "key_" + setting
 	}
 	return setting
+}
+
+// subject returns the registry's usual name for the schemas of the topic's keys or values.
+func (u use) subject() string {
+	switch {
+	case u.topic == "":
+		return ""
+	case u.key:
+		return u.topic + "-key"
+	}
+	return cmp.Or(u.Subject, u.topic+"-value")
 }
 
 // borrow returns data as a string without copying, less any byte-order mark.

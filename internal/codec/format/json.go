@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -18,8 +19,10 @@ type jsonReader struct {
 	connect   unwrapper
 }
 
-func openJSONReader(u use) (reader, error) {
-	return &jsonReader{setting: u.keyed("format"), anyFramed: u.Name == "json_schema", connect: unwrapper{key: u.key}}, nil
+func openJSONReader(u use) (reader, error) { return newJSONReader(u), nil }
+
+func newJSONReader(u use) *jsonReader {
+	return &jsonReader{setting: u.keyed("format"), anyFramed: u.Name == "json_schema", connect: unwrapper{key: u.key, localClock: u.LocalClock}}
 }
 
 func (c *jsonReader) decode(data []byte) (value.Value, error) { return c.scan(data, nil, nil) }
@@ -35,10 +38,14 @@ func (c *jsonReader) scan(data []byte, p *value.Projection, slots []value.Value)
 		}
 	}
 	v, err := parse(text, p, slots)
-	if err != nil {
-		return value.Value{}, c.explain(data, err)
+	if err == nil {
+		return v, nil
 	}
-	return v, nil
+	// A value that is all NaN stays malformed: as a null, it would delete a table's row.
+	if finite := value.NullNonFinite(text); finite != text && strings.IndexAny(trimSpace(text), "{[") == 0 {
+		return c.scan([]byte(finite), p, slots)
+	}
+	return value.Value{}, c.explain(data, err)
 }
 
 func (c *jsonReader) explain(data []byte, err error) error {
@@ -47,8 +54,12 @@ func (c *jsonReader) explain(data []byte, err error) error {
 		return errors.New("not JSON: it is empty, which is not the same as null (kcat sends nulls with -Z)")
 	case data[0] == 0 || !utf8.Valid(data):
 		return fmt.Errorf("not JSON, nor UTF-8 text: %s", binaryAdvice(data, c.setting))
+	case strings.IndexAny(trimSpace(borrow(data)), `{["`) != 0 && c.connect.key:
+		return fmt.Errorf("%w; if it is plain text, set key_format: text", err)
 	case strings.IndexAny(trimSpace(borrow(data)), `{["`) != 0:
-		return fmt.Errorf("%w; if it is plain text, set %s: text", err, c.setting)
+		return fmt.Errorf("%w; if it is plain text, set format: text, or for delimited fields format: csv", err)
+	case bytes.Contains(data, []byte("}\n{")) || bytes.Contains(data, []byte("}\r\n{")):
+		return fmt.Errorf("%w; if it holds a record on each line, set format: json_lines", err)
 	}
 	return err
 }

@@ -29,7 +29,7 @@ type schemaReader struct {
 
 func openSchemaReader(u use) (_ reader, err error) {
 	r := &schemaReader{use: u, schemas: map[int32]*schema{}}
-	r.proto.RefuseForeign = !u.Framed
+	r.proto.RefuseForeign, r.arena.LocalClock = !u.Framed, u.LocalClock
 	if u.File != nil {
 		r.avro = u.File.schema.avro
 		if r.avro == nil {
@@ -41,7 +41,7 @@ func openSchemaReader(u use) (_ reader, err error) {
 	case u.env.rehearsal() && u.key:
 		r.plain, err = openTextReader(use{Spec: Spec{SniffJSON: true}, key: true})
 	case u.env.rehearsal():
-		r.plain, err = openJSONReader(use{})
+		r.plain, err = openJSONReader(use{Spec: Spec{LocalClock: u.LocalClock}})
 	case u.Framed && !u.env.hasRegistry():
 		err = ErrNoRegistry
 	}
@@ -88,7 +88,7 @@ func (r *schemaReader) lookUp(id int32) (*schema, error) {
 		// Only a rehearsal gets here, and it must not go on as if the record were bad.
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, ErrNoRegistry)
 	}
-	source, err := r.env.Registry.ByID(id)
+	source, err := r.env.Registry.ByID(id, r.subject())
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func (r *schemaReader) lookUp(id int32) (*schema, error) {
 	s := &schema{source: source}
 	if source.Type != registry.JSON {
 		if s, err = r.env.compile(source); err != nil {
-			return nil, err
+			return nil, unusable{err}
 		}
 	}
 	if r.avro != nil {
@@ -106,6 +106,15 @@ func (r *schemaReader) lookUp(id int32) (*schema, error) {
 	}
 	r.schemas[id] = s
 	return s, nil
+}
+
+// unusable is a registered schema that edge can't compile, which is no fault of the record.
+type unusable struct{ cause error }
+
+func (unusable) Unwrap() error { return ErrUnavailable }
+
+func (e unusable) Error() string {
+	return e.cause.Error() + "; its records wait, and none is lost: fix the schema or its references in the registry and restart edge, or upgrade edge"
 }
 
 func (r *schemaReader) framed(s *schema, body []byte) (v value.Value, err error) {
@@ -175,7 +184,7 @@ func (r *schemaReader) advice(data []byte, otherwise string) string {
 		return "it starts as AWS Glue's frame does, which edge doesn't read"
 	case len(data) > 9 && strings.HasPrefix(string(data), "\x00\x00\x00\x00\x00"):
 		return "it starts as Apicurio's frame with ids of 8 bytes does; have the producer write ids of 4"
-	case len(data) == 4 || len(data) == 8:
+	case len(data) == 4 || len(data) == 8 || compressionOf(data) != "":
 		return binaryAdvice(data, r.keyed("format")) + "; " + otherwise
 	}
 	return otherwise

@@ -1,7 +1,6 @@
 package format
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -21,10 +20,7 @@ type schemaWriter struct {
 }
 
 func openSchemaWriter(u use) (_ encoder, err error) {
-	subject := cmp.Or(u.Subject, u.topic+"-value")
-	if u.key {
-		subject = u.topic + "-key"
-	}
+	subject := u.subject()
 	w := new(schemaWriter)
 	var id int32
 	switch {

@@ -21,7 +21,7 @@ func openTextReader(u use) (_ reader, err error) {
 		return t, nil
 	}
 	if u.env.hasRegistry() {
-		if t.framed, err = openSchemaReader(use{Spec: Spec{Framed: true}, env: u.env, key: true}); err != nil {
+		if t.framed, err = openSchemaReader(use{Spec: Spec{Framed: true}.Of(u.topic), env: u.env, key: true}); err != nil {
 			return nil, err
 		}
 	}
@@ -68,6 +68,8 @@ func binaryAdvice(data []byte, setting string) string {
 	_, body, isFramed := unframe(data)
 	_, notJSON := value.Parse(borrow(body))
 	switch {
+	case compressionOf(data) != "" && setting == "format":
+		return "they are compressed; set compression: " + compressionOf(data)
 	case isFramed && notJSON == nil && len(body) > 1:
 		return framed + setting + ": json_schema"
 	case isFramed && len(data) == 8:

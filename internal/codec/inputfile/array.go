@@ -9,7 +9,7 @@ import (
 )
 
 // arrayStart tells an array from a log line or a CSV header in brackets.
-var arrayStart = regexp.MustCompile(`^\s*\[\s*($|[\[\]{"]|//|/\*|(-?[\d.]+([eE][-+]?\d+)?|true|false|null)\s*($|[,\]]))`)
+var arrayStart = regexp.MustCompile(`^\s*\[\s*($|[\[\]{"]|//|/\*|(-?[\d.]+([eE][-+]?\d+)?|true|false|null|NaN|-?Infinity)\s*($|[,\]]))`)
 
 func startsArray(text []byte) bool { return arrayStart.Match(text) }
 
@@ -79,7 +79,7 @@ func (a *array) element() (line, error) {
 			case c == '"':
 				quoted = true
 			case depth <= 0 && (c == ',' || c == ']'):
-				e.text, a.current.text = trim(append(e.text, text[:i]...)), text[i:]
+				e.text, a.current.text = finite(trim(append(e.text, text[:i]...))), text[i:]
 				return e, validate(e)
 			case c == '{' || c == '[':
 				depth++

@@ -117,3 +117,17 @@ func isData(cell string) bool {
 	cell = strings.TrimSpace(cell)
 	return dataCell.MatchString(cell) && !yearCell.MatchString(cell)
 }
+
+// namesColumns reports whether a file has a header with most of the given names, perhaps under a title.
+func namesColumns(head []line, columns []string) bool {
+	return slices.ContainsFunc(head[:min(len(head), 10)], func(l line) bool {
+		cells := strings.FieldsFunc(string(l.text), func(r rune) bool { return strings.ContainsRune(",;|\t\"", r) })
+		found := 0
+		for _, name := range columns {
+			if slices.ContainsFunc(cells, func(cell string) bool { return sameName(cell, name) }) {
+				found++
+			}
+		}
+		return 2*found > len(columns)
+	})
+}

@@ -110,6 +110,24 @@ func (l *lines) plain() (line, error) {
 	return next, err
 }
 
+// row is plain, and goes on in the next lines while a quote is open.
+func (l *lines) row() (line, error) {
+	row, err := l.plain()
+	for open := bytes.Count(row.text, []byte(`"`))%2 == 1; open && err == nil; {
+		var next line
+		if next, err = l.next(); errors.Is(err, io.EOF) {
+			return row, errorAt(row.number, "a quote is never closed: close it, or quote the cell and double the quotes inside")
+		} else if err == nil {
+			next.text, err = l.toUTF8(next, nil)
+		}
+		row.text, open = append(append(row.text, '\n'), next.text...), bytes.Count(next.text, []byte(`"`))%2 == 0
+		if len(row.text) > MaxRecordBytes {
+			return row, tooLarge(row.number)
+		}
+	}
+	return row, err
+}
+
 // push makes the given lines the next ones.
 func (l *lines) push(back ...line) {
 	for _, b := range slices.Backward(back) {

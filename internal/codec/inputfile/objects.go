@@ -26,6 +26,7 @@ func (o *objects) next() (line, error) {
 		return whole, nil
 	}
 
+	first.text = finite(first.text)
 	s := &span{lines: o.lines, read: []line{first}, rest: first.text}
 	var raw json.RawMessage
 	decoder := json.NewDecoder(s)
@@ -82,6 +83,7 @@ func (s *span) Read(p []byte) (int, error) {
 			}
 			return 0, err
 		}
+		next.text = finite(next.text)
 		s.read, s.rest = append(s.read, next), next.text
 	}
 	n := copy(p, s.rest)

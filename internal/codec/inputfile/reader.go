@@ -10,6 +10,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 const (
@@ -59,7 +62,10 @@ type Reader struct {
 type Options struct {
 	// Format is that of the topic's values. If it is text, a file that is not JSON
 	// has a record a line, and no header.
-	Format   string
+	Format string
+	// Columns are the topic's, if its format is csv. Then the same goes for a file
+	// whose first line doesn't name them.
+	Columns  []string
 	Encoding Encoding
 	// Limit, unless 0, makes reading fail with ErrFileTooLarge after so many bytes,
 	// counted after decompression.
@@ -88,6 +94,9 @@ func NewReader(r io.Reader, o Options) (*Reader, error) {
 		reader.next = (&objects{lines: l}).next
 	case o.Format == "text":
 		reader.next, reader.converted = l.plain, true
+		return reader, nil
+	case o.Columns != nil && !namesColumns(head, o.Columns):
+		reader.next, reader.converted = l.row, true
 		return reader, nil
 	default:
 		t, err := openTable(l, head)
@@ -166,8 +175,16 @@ func isJSON(head []line) bool {
 		return true
 	}
 	return slices.ContainsFunc(head, func(l line) bool {
-		return bytes.HasPrefix(l.text, []byte(`{"`)) && json.Valid(l.text)
+		return bytes.HasPrefix(l.text, []byte(`{"`)) && json.Valid(finite(l.text))
 	})
+}
+
+// finite returns text with null for each bare NaN and Infinity.
+func finite(text []byte) []byte {
+	if replaced := value.NullNonFinite(wire.View(text)); replaced != wire.View(text) {
+		return []byte(replaced)
+	}
+	return text
 }
 
 func errorAt(line int, format string, args ...any) error {

@@ -48,6 +48,8 @@ const (
 var cases = []struct{ file, want string }{
 	{"", ""},
 	{cleanCSV, clean},
+	{"[{\"a\": NaN},\n{\"a\": \"NaN\"}]", `{"a": null} {"a": "NaN"}`},
+	{"{\n  \"a\": -Infinity\n}\n{\"a\": NaN}\n", "{\n  \"a\": null\n} {\"a\": null}"},
 	{gzipped(cleanCSV), clean},
 	{utf16(cleanCSV, unicode.UseBOM), clean},
 	{utf16(cleanCSV, unicode.IgnoreBOM), clean},
@@ -182,4 +184,16 @@ func FuzzReader(f *testing.F) {
 			last = r.Line
 		}
 	})
+}
+
+func TestAFileForATopicOfCSVRowsNeedsNoHeader(t *testing.T) {
+	for file, want := range map[string]string{"007,\"x\ny\"\n\n1,2\n": "007,\"x\ny\"", "b;a\n1;2\n": `{"b":1,"a":2}`} {
+		r, err := NewReader(strings.NewReader(file), Options{Columns: []string{"a", "b"}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if record, err := r.Next(); err != nil || string(record.Value) != want {
+			t.Errorf("%q: got %q, %v", file, record.Value, err)
+		}
+	}
 }

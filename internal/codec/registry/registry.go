@@ -7,10 +7,12 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -89,8 +91,12 @@ type request struct {
 	err            error
 }
 
-// The keys of the cache, beside an id's int32.
+// The keys of the cache.
 type (
+	named struct { // ids are unique only within a context, which the subject picks
+		id      int32
+		subject string
+	}
 	latestOf   string
 	registered struct {
 		subject string
@@ -98,15 +104,51 @@ type (
 	}
 )
 
-// ByID returns the schema that a record's frame names.
-func (c *Client) ByID(id int32) (*Schema, error) {
-	return c.get(id, func(ctx context.Context, api *sr.Client) (*Schema, error) {
-		s, err := api.SchemaByID(ctx, int(id))
+// ByID returns the schema that a record's frame names. subject, unless it is
+// empty, tells the registry in which of its contexts to look.
+func (c *Client) ByID(id int32, subject string) (*Schema, error) {
+	return c.get(named{id, subject}, func(ctx context.Context, api *sr.Client) (*Schema, error) {
+		inSubject := sr.WithParams(ctx, sr.Subject(subject))
+		s, err := api.SchemaByID(inSubject, int(id))
+		if isMissing(err) && subject != "" {
+			// Producers may name subjects otherwise, and some registries take this one as a filter.
+			s, err = api.SchemaByID(ctx, int(id))
+		} else if err == nil && subject != "" && len(s.References) > 0 {
+			err = inContext(inSubject, api, int(id), s.References)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("schema %d: %w", id, err)
 		}
-		return complete(ctx, api, int(id), s)
+		schema, err := complete(ctx, api, int(id), s)
+		if err != nil {
+			// The id is real, so the record waits whatever else is missing.
+			return nil, errors.New(cmp.Or(c.online, c).describe(err))
+		}
+		return schema, nil
 	})
+}
+
+// inContext puts a schema's references in its own context.
+func inContext(ctx context.Context, api *sr.Client, id int, references []sr.SchemaReference) error {
+	versions, err := api.SchemaVersionsByID(ctx, id)
+	if e, ok := errors.AsType[*sr.ResponseError](err); ok && e.StatusCode < http.StatusInternalServerError && e.StatusCode != http.StatusTooManyRequests {
+		return nil // a registry that won't say is asked for the references as they are named
+	}
+	if len(versions) > 0 {
+		qualify(references, versions[0].Subject)
+	}
+	return err
+}
+
+var contextPrefix = regexp.MustCompile(`^:\.[^:]*:`)
+
+// qualify gives references that name no context that of the subject which has them.
+func qualify(references []sr.SchemaReference, subject string) {
+	for i, r := range references {
+		if !contextPrefix.MatchString(r.Subject) {
+			references[i].Subject = contextPrefix.FindString(subject) + r.Subject
+		}
+	}
 }
 
 // Latest returns a subject's newest version as of the first call, so that all
@@ -190,6 +232,7 @@ func complete(ctx context.Context, api *sr.Client, id int, s sr.Schema) (*Schema
 			if err != nil {
 				return fmt.Errorf("version %d of subject %q, which schema %d refers to: %w", r.Version, r.Subject, id, err)
 			}
+			qualify(target.References, r.Subject)
 			if err := visit(target.References); err != nil {
 				return err
 			}
@@ -287,7 +330,7 @@ func (c *Client) ask(f fetch) (*Schema, error) {
 // judge turns a failure into what callers see. It needs the lock.
 func (c *Client) judge(key any, r *request, err error) error {
 	text := c.describe(err)
-	id, isID := key.(int32)
+	frame, isID := key.(named)
 	switch {
 	case isRefusal(err), isMissing(err) && (!isID || c.oneShot):
 		return errors.New("the schema registry at " + text)
@@ -300,7 +343,7 @@ func (c *Client) judge(key any, r *request, err error) error {
 	// Records that only look framed each have an id of their own, and waiting for
 	// all of them would stall the topic. Real ids are given out in sequence, so once
 	// a wild one has proved unknown, others like it are not waited for.
-	wild := int64(id) > int64(c.highest)+1000
+	wild := int64(frame.id) > int64(c.highest)+1000
 	if r.ended.Sub(r.missingSince) < replicaLag && (!wild || r.ended.Sub(c.garbage) > time.Minute) {
 		return fmt.Errorf("%w: %s; asking again for %v, in case that server lags", ErrUnavailable, text, replicaLag)
 	}

@@ -48,7 +48,7 @@ func connect(t *testing.T, cfg Config) (c *Client, pass func(time.Duration)) {
 // outcome asks until the server has answered, however slow the machine.
 func outcome(c *Client, id int32) string {
 	for {
-		_, err := c.ByID(id)
+		_, err := c.ByID(id, "a")
 		switch {
 		case err == nil:
 			return "found"
@@ -144,7 +144,7 @@ func TestOneRequestServesAllAndNoneWaitsLong(t *testing.T) {
 	var callers sync.WaitGroup
 	for range 8 {
 		callers.Go(func() {
-			if _, err := c.ByID(1); !errors.Is(err, ErrUnavailable) {
+			if _, err := c.ByID(1, "a"); !errors.Is(err, ErrUnavailable) {
 				t.Errorf("got %v", err)
 			}
 		})

@@ -11,7 +11,7 @@ import (
 	"github.com/edge/edge/internal/lang/value"
 )
 
-var recordParts = []string{"$key", "$time", "$value", "$headers", "$from"}
+var recordParts = []string{"$key", "$time", "$value", "$headers", "$from", "$topic", "$cdc"}
 
 // synonyms gives each operator one name.
 var synonyms = map[string]string{"&&": "and", "||": "or", "^": "**"}

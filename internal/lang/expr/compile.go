@@ -100,6 +100,15 @@ func recordPart(name string) Func {
 		return func(r *Record) (value.Value, error) { return value.Int(r.Time), nil }
 	case "$headers":
 		return func(r *Record) (value.Value, error) { return r.Headers, nil }
+	case "$cdc":
+		return func(r *Record) (value.Value, error) { return r.CDC, nil }
+	case "$topic":
+		return func(r *Record) (value.Value, error) {
+			if r.Topic == "" {
+				return null, nil
+			}
+			return value.Text(r.Topic), nil
+		}
 	case "$from":
 		return func(r *Record) (value.Value, error) { return value.Text(r.From), nil }
 	default:

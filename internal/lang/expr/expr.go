@@ -27,6 +27,8 @@ type Record struct {
 	Key     value.Value // text, or null
 	Time    int64       // epoch milliseconds
 	From    string
+	Topic   string      // that the record was read from; empty if it stems from no single one
+	CDC     value.Value // the change event, or null
 	Headers value.Value // an object of texts, or null
 	Value   value.Value
 	Fields  []value.Value // top-level fields of Value, by slot
@@ -39,7 +41,7 @@ type Func func(*Record) (value.Value, error)
 type Uses struct {
 	Fields                    []string // each once, in the order of first mention
 	Value, Key, Headers, From bool
-	Time                      bool
+	Time, Topic, CDC          bool
 }
 
 // An Expr is a valid expression. It is immutable.
@@ -93,6 +95,8 @@ func (e *Expr) Uses() Uses {
 			u.Key = u.Key || n.name == "$key"
 			u.Headers = u.Headers || n.name == "$headers"
 			u.From = u.From || n.name == "$from"
+			u.Topic = u.Topic || n.name == "$topic"
+			u.CDC = u.CDC || n.name == "$cdc"
 			u.Time = u.Time || n.name == "$time"
 		case opNative:
 			u = Uses{Value: true, Key: true, Headers: true, From: true, Time: true}

@@ -25,6 +25,9 @@ var numberFunctions = map[string]function{
 		n, _ := args[0].Number()
 		return n, nil
 	}},
+	"connectDecimal": {parameters: "a|i", run: func(args []value.Value) (value.Value, error) {
+		return value.ConnectDecimal(args[0], value.List(args).Index(1))
+	}},
 
 	"min":    summary(func(all []value.Value) (value.Value, error) { return slices.MinFunc(all, value.Compare), nil }),
 	"max":    summary(func(all []value.Value) (value.Value, error) { return slices.MaxFunc(all, value.Compare), nil }),

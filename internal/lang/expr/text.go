@@ -36,7 +36,7 @@ var textFunctions = map[string]function{
 
 	"string":   {parameters: "a", text: true, run: func(args []value.Value) (value.Value, error) { return value.Text(keyText(args[0])), nil }},
 	"toJSON":   {parameters: "a", text: true, run: func(args []value.Value) (value.Value, error) { return value.Text(args[0].String()), nil }},
-	"fromJSON": {parameters: "t", run: func(args []value.Value) (value.Value, error) { return value.Parse(args[0].Text()) }},
+	"fromJSON": {parameters: "t", run: func(args []value.Value) (value.Value, error) { return value.Parse(value.NullNonFinite(args[0].Text())) }},
 	"type":     {parameters: "?", text: true, run: func(args []value.Value) (value.Value, error) { return value.Text(args[0].Kind().String()), nil }},
 }
 

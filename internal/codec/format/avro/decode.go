@@ -134,7 +134,7 @@ func (d *decoder) record(s *Schema, depth int) (v value.Value, err error) {
 		if err != nil {
 			return v, err
 		}
-		return datum.Decimal(unscaled, scale)
+		return value.FromUnscaled(unscaled, scale)
 	}
 	if depth > datum.MaxDepth {
 		return v, datum.ErrDeep
@@ -212,7 +212,7 @@ var durationParts = map[string]int{"months": 0, "days": 1, "milliseconds": 2}
 func (d *decoder) binary(s *Schema, b []byte) (value.Value, error) {
 	switch s.logical {
 	case decimal:
-		return datum.Decimal(b, int64(s.scale))
+		return value.FromUnscaled(b, int64(s.scale))
 	case bigDecimal:
 		inner := decoder{rest: b}
 		unscaled, err := inner.bytes()
@@ -223,7 +223,7 @@ func (d *decoder) binary(s *Schema, b []byte) (value.Value, error) {
 		if err != nil {
 			return value.Value{}, err
 		}
-		return datum.Decimal(unscaled, scale)
+		return value.FromUnscaled(unscaled, scale)
 	case uuid:
 		return value.Text(fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])), nil
 	case duration:

@@ -31,6 +31,9 @@ var (
 // Arena is the memory of one decoded record. The next record reuses it, so
 // decoding allocates nothing.
 type Arena struct {
+	// LocalClock is the argument of [Temporal.OnLocalClock].
+	LocalClock bool
+
 	text   []byte
 	fields []value.Field
 	items  []value.Value
@@ -41,7 +44,7 @@ type Arena struct {
 // Reset ends the life of all values made so far.
 func (a *Arena) Reset() {
 	if a.spent > 1<<16 || len(a.text) > 1<<20 {
-		*a = Arena{} // one giant must not keep its memory
+		*a = Arena{LocalClock: a.LocalClock} // one giant must not keep its memory
 	}
 	a.text, a.fields, a.items, a.open, a.spent = a.text[:0], a.fields[:0], a.items[:0], a.open[:0], 0
 }
@@ -102,7 +105,9 @@ func (a *Arena) Bytes(b []byte) value.Value {
 }
 
 // Time returns a date or time as text.
-func (a *Arena) Time(t Temporal, n int64) value.Value { return a.keep(t.Append(a.text, n)) }
+func (a *Arena) Time(t Temporal, n int64) value.Value {
+	return a.keep(t.OnLocalClock(a.LocalClock).Append(a.text, n))
+}
 
 // Instant returns seconds and nanoseconds since 1970 as text.
 func (a *Arena) Instant(seconds, nanos int64) value.Value {

@@ -1,7 +1,6 @@
 package datum
 
 import (
-	"errors"
 	"fmt"
 	"math/big"
 	"strconv"
@@ -9,37 +8,6 @@ import (
 
 	"github.com/edge/edge/internal/lang/value"
 )
-
-// maxDecimalBytes is enough for the 1,000 digits of PostgreSQL's widest NUMERIC.
-const maxDecimalBytes = 512
-
-// Decimal returns unscaled × 10^-scale, where unscaled is big-endian two's complement.
-func Decimal(unscaled []byte, scale int64) (value.Value, error) {
-	if len(unscaled) == 0 {
-		return value.Value{}, errors.New("a decimal has no bytes")
-	}
-	// A fixed size pads with the sign.
-	for len(unscaled) > 8 && int8(unscaled[0]) == int8(unscaled[1])>>7 {
-		unscaled = unscaled[1:]
-	}
-	if len(unscaled) <= 8 && 0 <= scale && scale <= 18 {
-		n := int64(int8(unscaled[0]))
-		for _, b := range unscaled[1:] {
-			n = n<<8 | int64(b)
-		}
-		return value.Decimal(n, -int(scale)), nil
-	}
-	if len(unscaled) <= maxDecimalBytes {
-		n := new(big.Int).SetBytes(unscaled)
-		if unscaled[0]&0x80 != 0 {
-			n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))))
-		}
-		if v, ok := value.ParseNumber(n.String() + "e" + strconv.FormatInt(-scale, 10)); ok {
-			return v, nil
-		}
-	}
-	return value.Value{}, fmt.Errorf("a decimal of %d bytes with scale %d has too many digits", len(unscaled), scale)
-}
 
 // AnyScale asks Unscaled for as many places as the number has.
 const AnyScale = -1

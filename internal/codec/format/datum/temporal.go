@@ -16,7 +16,7 @@ type Temporal struct {
 	kind temporalKind
 	// places is the unit: 3, 6 or 9 decimal places of a second.
 	places int
-	// endless marks Debezium's types, with their numbers for PostgreSQL's infinities.
+	// endless marks Debezium's timestamps, with their numbers for PostgreSQL's infinities.
 	endless bool
 }
 
@@ -63,6 +63,15 @@ var temporals = map[string]Temporal{
 func TemporalNamed(name string) (Temporal, bool) {
 	t, ok := temporals[name]
 	return t, ok
+}
+
+// OnLocalClock returns t for a source that has a time zone, or has none. Debezium's
+// timestamps are readings of a clock that they don't name, so only the second is UTC.
+func (t Temporal) OnLocalClock(zoned bool) Temporal {
+	if zoned && t.endless {
+		t.kind = local
+	}
+	return t
 }
 
 var perSecond = [10]int64{0: 1e9, 3: 1e3, 6: 1e6, 9: 1e9}
@@ -121,6 +130,9 @@ func (t Temporal) Count(v value.Value) (int64, error) {
 		return minusInfinity, nil
 	}
 	seconds, nanos, err := t.split(v)
+	if err != nil && t.endless {
+		seconds, nanos, err = t.OnLocalClock(true).split(v)
+	}
 	if err != nil || t.kind == date {
 		return seconds / secondsPerDay, err
 	}

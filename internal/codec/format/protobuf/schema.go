@@ -7,19 +7,14 @@ package protobuf
 import (
 	"context"
 	"embed"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/bufbuild/protocompile"
-	"github.com/bufbuild/protocompile/parser"
-	"github.com/bufbuild/protocompile/reporter"
 	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/edge/edge/internal/codec/format/datum"
 	"github.com/edge/edge/internal/lang/value"
@@ -32,6 +27,7 @@ var builtin embed.FS
 
 // File is a compiled .proto file. It is safe for concurrent use.
 type File struct {
+	sources    sources
 	descriptor protoreflect.FileDescriptor
 	messages   map[protoreflect.FullName]*Message
 	own        []*Message // not imported, and in the order of the file
@@ -40,19 +36,20 @@ type File struct {
 // Parse compiles a file. source supplies the files that it imports, beyond the
 // built-in ones, and is called from several goroutines.
 func Parse(name, text string, source func(path string) (string, error)) (*File, error) {
+	f := &File{messages: map[protoreflect.FullName]*Message{}}
 	find := func(path string) (protocompile.SearchResult, error) {
 		if path == name {
-			return searchResult(path, text), nil
+			return f.sources.read(path, text)
 		}
 		if strings.HasPrefix(path, "google/protobuf/") {
 			return protocompile.SearchResult{}, errors.New("no such standard file")
 		}
 		imported, err := source(path)
 		if err == nil {
-			return searchResult(path, imported), nil
+			return f.sources.read(path, imported)
 		}
 		if known, missing := builtin.ReadFile("builtin/" + path); missing == nil {
-			return searchResult(path, string(known)), nil
+			return f.sources.read(path, string(known))
 		}
 		return protocompile.SearchResult{}, err
 	}
@@ -61,33 +58,9 @@ func Parse(name, text string, source func(path string) (string, error)) (*File, 
 	if err != nil {
 		return nil, err
 	}
-	f := &File{descriptor: files[0], messages: map[protoreflect.FullName]*Message{}}
+	f.descriptor = files[0]
 	f.compileAll(files[0].Messages())
 	return f, nil
-}
-
-// searchResult takes .proto text, or the Base64 descriptor that some clients register in its place.
-func searchResult(path, text string) protocompile.SearchResult {
-	descriptor := new(descriptorpb.FileDescriptorProto)
-	if b, err := base64.StdEncoding.DecodeString(text); err == nil && len(b) > 0 && proto.Unmarshal(b, descriptor) == nil {
-		descriptor.Name = &path
-		return protocompile.SearchResult{Proto: descriptor}
-	}
-	return protocompile.SearchResult{Source: strings.NewReader(text)}
-}
-
-// Imports returns the paths that the text of a valid file imports.
-func Imports(text string) []string {
-	handler := reporter.NewHandler(nil)
-	tree, err := parser.Parse("", strings.NewReader(text), handler)
-	if err != nil {
-		return nil
-	}
-	result, err := parser.ResultFromAST(tree, false, handler)
-	if err != nil {
-		return nil
-	}
-	return result.FileDescriptorProto().GetDependency()
 }
 
 // At returns the message at a path of indexes, as in the registry's frame.
@@ -95,7 +68,7 @@ func (f *File) At(indexes []int) (*Message, error) {
 	var found protoreflect.MessageDescriptor
 	among := f.descriptor.Messages()
 	for _, i := range indexes {
-		// The registry's frame doesn't count the types that stand for maps.
+		// The registry's frame counts the type of a map's entries only if the schema spells it out.
 		found = nil
 		for k := 0; k < among.Len() && i >= 0; k++ {
 			if m := among.Get(k); !m.IsMapEntry() {
@@ -198,7 +171,7 @@ func (f *File) compile(d protoreflect.MessageDescriptor) *Message {
 	for i := range d.Fields().Len() {
 		from := d.Fields().Get(i)
 		fd := field{
-			FieldDescriptor: from, kind: from.Kind(), wire: wireType(from.Kind()), list: from.IsList(), isMap: from.IsMap(),
+			FieldDescriptor: from, kind: from.Kind(), wire: wireType(from.Kind()), list: from.IsList(),
 			required: from.Cardinality() == protoreflect.Required, hasPresence: from.HasPresence(), raw: m.Name == confluentDecimal,
 		}
 		if o := from.ContainingOneof(); o != nil {
@@ -206,6 +179,9 @@ func (f *File) compile(d protoreflect.MessageDescriptor) *Message {
 		}
 		if from.Message() != nil {
 			fd.message = f.compile(from.Message())
+			if from.Cardinality() == protoreflect.Repeated && f.sources.isEntry(from.Message()) {
+				fd.list, fd.isMap = false, true
+			}
 		}
 		if e := from.Enum(); e != nil {
 			fd.symbols = map[int32]string{}
@@ -214,7 +190,7 @@ func (f *File) compile(d protoreflect.MessageDescriptor) *Message {
 			}
 		}
 		name := string(from.Name())
-		m.fields, m.template = append(m.fields, fd), append(m.template, value.Field{Name: name, Value: fd.unset(d.IsMapEntry())})
+		m.fields, m.template = append(m.fields, fd), append(m.template, value.Field{Name: name, Value: fd.unset(f.sources.isEntry(d))})
 		m.places[name], m.numbers[from.Number()], m.order = i, i, append(m.order, i)
 		if int(from.Number()) < len(m.low) && i < 1<<15-1 {
 			m.low[from.Number()] = int16(i + 1)

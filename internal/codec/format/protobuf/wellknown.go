@@ -161,7 +161,7 @@ func readDecimal(fields value.Value, _ *datum.Arena) (value.Value, error) {
 	if unscaled == "" {
 		return value.Int(0), nil
 	}
-	return datum.Decimal([]byte(unscaled), whole(fields, "scale"))
+	return value.FromUnscaled([]byte(unscaled), whole(fields, "scale"))
 }
 
 func writeDecimal(v value.Value) (value.Value, error) {
