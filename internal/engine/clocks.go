@@ -1,8 +1,7 @@
 package engine
 
 import (
-	"maps"
-	"slices"
+	"cmp"
 
 	"github.com/edge/edge/internal/engine/op"
 )
@@ -16,20 +15,23 @@ const evidenceLasts = 5000
 // Idleness concerns the whole topic, so partitions tell each other their
 // slowest and fastest clock, and whether they are idle.
 type clocks struct {
-	n      *node
-	saved  *savedClocks
-	parts  map[int32]*sourcePartition
-	last   *sourcePartition // the one asked for last
-	peers  *exchange
-	loaded int64 // see gates
+	n       *node
+	saved   *savedClocks
+	parts   map[op.SourcePartition]*sourcePartition
+	last    *sourcePartition // the one asked for last
+	peers   *exchange
+	loaded  int64 // see gates
+	resumed bool  // the node has read this topic or pattern before
 
 	history []sample // of the topic's fastest clock, oldest first
 	runOn   *sample  // where it stood when the whole topic fell idle
 }
 
 type sourcePartition struct {
-	id         int32
+	id         op.SourcePartition
 	clock      *int64
+	jumps      *savedJumps
+	late       int   // records that the jump in it has made so
 	lastRecord int64 // by the wall clock, as is the next
 	caughtUp   int64
 }
@@ -39,6 +41,9 @@ type sample struct{ wall, clock int64 }
 type savedClocks struct {
 	Topic      string           `json:"topic"`
 	Partitions map[int32]*int64 `json:"partitions"`
+	// Matched is Partitions for the topics of a pattern. It and Jumps are by topic and partition.
+	Matched map[string]map[int32]*int64      `json:"matched,omitempty"`
+	Jumps   map[string]map[int32]*savedJumps `json:"jumps,omitempty"`
 	// Promised is the latest clock given out as progress. A partition that is
 	// added to the topic starts from it.
 	Promised int64 `json:"promised"`
@@ -47,31 +52,51 @@ type savedClocks struct {
 }
 
 func newClocks(n *node) *clocks {
-	if n.saved.Clocks == nil || n.saved.Clocks.Topic != n.Source.Topic {
+	resumed := n.saved.Clocks != nil && n.saved.Clocks.Topic == n.Source.Topic
+	if !resumed {
 		n.saved.Clocks = &savedClocks{Topic: n.Source.Topic, Partitions: map[int32]*int64{}, Promised: op.Never}
 	}
-	c := &clocks{n: n, saved: n.saved.Clocks, parts: map[int32]*sourcePartition{}}
+	c := &clocks{n: n, resumed: resumed, saved: n.saved.Clocks, parts: map[op.SourcePartition]*sourcePartition{}}
 	c.peers = n.e.newExchange(partName(n.outline.Node, "clocks"), &wants{clock: n.wants.clock}, nil)
 	return c
 }
 
-func (c *clocks) partition(id int32) *sourcePartition {
-	if c.last != nil && c.last.id == id {
+func (c *clocks) partition(topic string, number int32) *sourcePartition {
+	if c.last != nil && c.last.id.Partition == number && c.last.id.Topic == topic {
 		return c.last
 	}
+	id := op.SourcePartition{Topic: topic, Partition: number}
 	if c.parts[id] == nil {
-		if c.saved.Partitions[id] == nil {
-			c.saved.Partitions[id] = new(c.saved.Promised)
+		saved, jumps := c.saved.Partitions, map[int32]*savedJumps{}
+		if c.n.Source.IsPattern() {
+			saved = ofTopic(&c.saved.Matched, topic)
 		}
-		c.parts[id] = &sourcePartition{id: id, clock: c.saved.Partitions[id], lastRecord: c.n.Now}
+		if c.n.wants.clock {
+			jumps = ofTopic(&c.saved.Jumps, topic)
+		}
+		saved[number], jumps[number] = cmp.Or(saved[number], new(c.saved.Promised)), cmp.Or(jumps[number], new(savedJumps))
+		c.parts[id] = &sourcePartition{id: id, clock: saved[number], jumps: jumps[number], lastRecord: c.n.Now}
 	}
 	c.last = c.parts[id]
 	return c.last
 }
 
-func (c *clocks) liftAll(t int64) {
+func ofTopic[T any](all *map[string]map[int32]T, topic string) map[int32]T {
+	if *all == nil {
+		*all = map[string]map[int32]T{}
+	}
+	if (*all)[topic] == nil {
+		(*all)[topic] = map[int32]T{}
+	}
+	return (*all)[topic]
+}
+
+// liftAll moves the clocks of one topic, or of all if it is the source's own name for them.
+func (c *clocks) liftAll(topic string, t int64) {
 	for _, p := range c.parts {
-		*p.clock = max(*p.clock, t)
+		if p.id.Topic == topic || c.saved.Topic == topic {
+			*p.clock = max(*p.clock, t)
+		}
 	}
 }
 
@@ -87,6 +112,11 @@ func (c *clocks) tick() op.Progress {
 }
 
 func (c *clocks) compare() op.Progress {
+	for _, p := range c.parts {
+		if c.idle(p) {
+			p.release()
+		}
+	}
 	c.peers.Sync(c.own())
 	fastest, allIdle := int64(op.Never), true
 	for _, p := range c.peers.heard {
@@ -116,10 +146,10 @@ func (c *clocks) compare() op.Progress {
 // own sums up the source partitions that are read here.
 func (c *clocks) own() op.Progress {
 	own := op.Progress{Horizon: op.Complete.Horizon, Fastest: op.Never, Idle: true}
-	for _, id := range slices.Sorted(maps.Keys(c.parts)) {
-		p := c.parts[id]
-		if *p.clock < own.Clock || own.HeldBy.Topic == "" {
-			own.Clock, own.HeldBy = *p.clock, op.SourcePartition{Topic: c.saved.Topic, Partition: id}
+	for _, p := range c.parts {
+		first := cmp.Or(cmp.Compare(*p.clock, own.Clock), cmp.Compare(p.id.Topic, own.HeldBy.Topic), cmp.Compare(p.id.Partition, own.HeldBy.Partition))
+		if first < 0 || own.HeldBy.Topic == "" {
+			own.Clock, own.HeldBy = *p.clock, p.id
 		}
 		own.Fastest = max(own.Fastest, *p.clock)
 		own.Idle = own.Idle && c.idle(p) && c.n.Now-p.caughtUp <= evidenceLasts

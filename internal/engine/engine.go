@@ -96,7 +96,8 @@ type Engine struct {
 	batch op.Batch
 
 	nodes     []*node
-	sources   map[string][]*source // by topic
+	sources   map[string][]*source // by topic or pattern
+	matched   map[string][]*source // by topic; see sourcesOf
 	topic     string               // of the last record
 	ofTopic   []*source
 	exchanges []*exchange
@@ -133,6 +134,9 @@ func New(cfg Config) (*Engine, error) {
 		return nil, err
 	}
 	e.encoded = cfg.Checkpoint.Engine
+	if cfg.Partition == 0 {
+		e.typos.doubts = cfg.Plan.Warnings()
+	}
 	for _, n := range e.nodes {
 		if err := n.openFormats(); errors.Is(err, format.ErrUnavailable) {
 			return nil, fmt.Errorf("node %s: %w", n.Name, err)
@@ -152,21 +156,45 @@ func (e *Engine) StandStill(still bool) { e.still = still }
 // SetNow tells the engine the wall clock.
 func (e *Engine) SetNow(ms int64) { e.batch.Now = ms }
 
+// sourcesOf returns the sources that read a topic, in the plan's order. A pattern stands for itself.
+func (e *Engine) sourcesOf(topic string) []*source {
+	sources, known := e.matched[topic]
+	if known {
+		return sources
+	}
+	for _, n := range e.nodes {
+		if n.source != nil && (n.Source.Topic == topic || n.Source.Reads(topic)) {
+			sources = append(sources, n.source)
+		}
+	}
+	if e.matched == nil {
+		e.matched = map[string][]*source{}
+	}
+	e.matched[topic] = sources
+	return sources
+}
+
+// Expects reports whether a topic matches a pattern that the pipeline has run
+// with before. If it has no offsets, it was made since, and `start` doesn't apply.
+func (e *Engine) Expects(topic string) bool {
+	return slices.ContainsFunc(e.sourcesOf(topic), func(s *source) bool { return s.n.Source.IsPattern() && s.clocks.resumed })
+}
+
 // AddPartition declares a source partition that this engine reads. Until it
 // has a record or is idle, it holds the watermark where it is.
 func (e *Engine) AddPartition(topic string, partition int32) {
-	for _, s := range e.sources[topic] {
-		s.clocks.partition(partition)
+	for _, s := range e.sourcesOf(topic) {
+		s.clocks.partition(s.topicOf(topic), partition)
 	}
 }
 
 // CaughtUp says that the broker, asked at asOf, had nothing unread in a source
 // partition. Nothing else makes a partition idle, so a stalled fetch doesn't.
 func (e *Engine) CaughtUp(topic string, partition int32, asOf int64) {
-	for _, s := range e.sources[topic] {
+	for _, s := range e.sourcesOf(topic) {
 		// A feed is idle just when its twin is, or the two could differ on what is late.
 		if s.n.twin == nil || !s.n.twin.n.wants.clock {
-			s.clocks.partition(partition).caughtUp = asOf
+			s.clocks.partition(s.topicOf(topic), partition).caughtUp = asOf
 		}
 	}
 }
@@ -174,8 +202,8 @@ func (e *Engine) CaughtUp(topic string, partition int32, asOf int64) {
 // AdvanceTo moves the clock of each of the topic's partitions to at least t, as
 // if a record of that time had been read.
 func (e *Engine) AdvanceTo(topic string, t int64) {
-	for _, s := range e.sources[topic] {
-		s.clocks.liftAll(t)
+	for _, s := range e.sourcesOf(topic) {
+		s.clocks.liftAll(s.topicOf(topic), t)
 	}
 }
 
@@ -183,7 +211,12 @@ func (e *Engine) AdvanceTo(topic string, t int64) {
 // error. After [format.ErrUnavailable] nothing has changed: try it again, as with [New].
 func (e *Engine) Process(in *op.Input) error {
 	if in.Topic != e.topic {
-		e.topic, e.ofTopic = in.Topic, e.sources[in.Topic]
+		e.topic, e.ofTopic = in.Topic, e.sourcesOf(in.Topic)
+		for _, s := range e.ofTopic {
+			if err := s.turnTo(s.topicOf(in.Topic)); err != nil {
+				return &op.StopError{Err: err}
+			}
+		}
 	}
 	sources := e.ofTopic
 	for _, s := range sources {

@@ -50,7 +50,7 @@ func (g *gates) build(e *Engine) {
 
 // awaits reports whether reading one topic depends on reading another.
 func (g *gates) awaits(topic, other string) bool {
-	return topic == other || slices.ContainsFunc(g.waits[topic], func(gate *gate) bool {
+	return g.e.cfg.Plan.Overlap(topic, other) || slices.ContainsFunc(g.waits[topic], func(gate *gate) bool {
 		return slices.ContainsFunc(gate.topics, func(t string) bool { return g.awaits(t, other) })
 	})
 }
@@ -73,16 +73,20 @@ func (g *gates) tick() {
 // Waiting reports whether a source topic must not be read yet, because a table
 // that it joins is loading. Once false, it stays false.
 func (e *Engine) Waiting(topic string) bool {
-	waiting := slices.ContainsFunc(e.gates.waits[topic], func(g *gate) bool {
-		return slices.ContainsFunc(g.heard.heard, func(p op.Progress) bool { return p.Loaded < e.gates.opened })
+	return len(e.gates.waits) > 0 && slices.ContainsFunc(e.sourcesOf(topic), func(s *source) bool { return e.gates.holds(s.n.Source.Topic) })
+}
+
+func (g *gates) holds(subscription string) bool {
+	waiting := slices.ContainsFunc(g.waits[subscription], func(gate *gate) bool {
+		return slices.ContainsFunc(gate.heard.heard, func(p op.Progress) bool { return p.Loaded < g.opened })
 	})
 	if !waiting {
-		delete(e.gates.waits, topic) // a partition that reopens starts again from round 0
+		delete(g.waits, subscription) // a partition that reopens starts again from round 0
 	}
 	return waiting
 }
 
-// Loading returns the topics for which a stream is waiting. The caller fetches
+// Loading returns the topics and patterns for which a stream is waiting. The caller fetches
 // their end offsets now, and calls Loaded for each once it has processed that far.
 func (e *Engine) Loading() (round int64, topics []string) {
 	if e.gates.asks == nil {

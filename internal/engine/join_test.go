@@ -105,6 +105,7 @@ func TestGlobalTable(t *testing.T) {
 	equal(t, "rows", len(c.rows("customers")), 1) // which also checks that all copies agree
 	c.wantRows("size", `all {"n":1}`)
 
+	c.now++
 	c.put("customers", "c", `{"n":7}`)
 	frames := func() (n int) {
 		for _, m := range c.members {

@@ -75,6 +75,9 @@ func (n *node) push(r *op.Record) error {
 }
 
 func (n *node) Next(r *op.Record) error {
+	if n.outline.first.Waits {
+		r.Stamp = 0 // records now go by event time
+	}
 	r = n.steps.apply(r)
 	if r == nil {
 		return nil
@@ -138,9 +141,12 @@ func (n *node) tick() (err error) {
 }
 
 func (n *node) Emit(r *op.Record) error {
+	r.Stamp = 0
 	n.fields.Fill(r.Value, r.Fields)
 	return n.hand(r, n.emitsTo)
 }
+
+func (n *node) Warn(message string) { n.e.typos.warn(message) }
 
 func (n *node) Listen(f func(*op.Record) error) { n.joiners = append(n.joiners, f) }
 

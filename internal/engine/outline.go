@@ -29,11 +29,14 @@ func outlineOf(n *plan.Node) outline {
 			*place = declare(n, step)
 		}
 	}
+	if n.Source != nil {
+		o.transform.Gives = append(o.transform.Gives, op.Need{}.Reading(n.Source.Records).Fields...)
+	}
 	return o
 }
 
 func (o outline) private() []op.Private {
-	return slices.Concat(o.first.Tables, timersOf(o.Node), o.last.Tables)
+	return slices.Concat(debeziumTables(o.Node), o.first.Tables, timersOf(o.Node), havingTables(o.Node), o.last.Tables)
 }
 
 func (o outline) shuffles() []op.Shuffle { return slices.Concat(o.first.Shuffles, o.last.Shuffles) }

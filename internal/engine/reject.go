@@ -20,9 +20,12 @@ func (n *node) Reject(r *op.Record, why op.Reason, message string) {
 	if !n.reports(why) {
 		return
 	}
+	if why == op.Late {
+		message += n.blame(r)
+	}
 	var topic, partition, offset value.Value
 	if r.Source != nil {
-		topic, partition, offset = value.Text(r.Source.Source.Topic), value.Int(int64(r.Partition)), value.Int(r.Offset)
+		topic, partition, offset = value.Text(r.SourceTopic()), value.Int(int64(r.Partition)), value.Int(r.Offset)
 	}
 	key, content := n.bytesOf(r)
 	fields := []value.Field{

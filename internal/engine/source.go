@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/codec/wire"
@@ -13,24 +15,45 @@ import (
 
 // source turns a topic's bytes into records with an event time.
 type source struct {
-	n      *node
-	clocks *clocks
-	fields *value.Projection
-	values *format.Decoder
-	keys   *format.KeyDecoder
-	time   expr.Func // nil: the Kafka timestamp
-	cdc    *debezium
+	n       *node
+	clocks  *clocks
+	fields  *value.Projection
+	time    expr.Func // nil: the Kafka timestamp
+	records expr.Func // nil: a value is a record
+	cdc     *debezium
+	need    op.Need // of the Kafka record
+	rekeyed *rekeyed
+
+	*decoders                      // of the last record's topic
+	byTopic   map[string]*decoders // a pattern has several
 
 	record  *op.Record
-	fault   error // why it couldn't be decoded
-	headers []value.Field
-	doubted bool
+	fault   error       // why it couldn't be decoded
+	keyText value.Value // as rekeyed reads it
+	// A value may hold several records. piece is the input, with the bytes of just one.
+	pieces  [][]byte
+	piece   op.Input
+	element []byte
+	seq     int32
+
+	headers         []value.Field
+	doubted, shaped bool
+}
+
+type decoders struct {
+	topic  string
+	values *format.Decoder
+	keys   *format.KeyDecoder
 }
 
 func newSource(n *node) *source {
-	s := &source{n: n, clocks: newClocks(n), fields: n.Projection(n.Needs.In), record: n.NewRecord()}
+	s := &source{n: n, clocks: newClocks(n), fields: n.Projection(n.Needs.In), record: n.NewRecord(), byTopic: map[string]*decoders{}}
+	s.need = n.Needs.In.Reading(n.Source.Records).And(op.Need{Stamp: n.TakesRows()})
 	if n.Source.Time != nil {
 		s.time = n.Source.Time.Compile(n.Slot)
+	}
+	if n.Source.Records != nil {
+		s.records = n.Source.Records.Compile(n.Slot)
 	}
 	if n.Source.Debezium {
 		s.cdc = newDebezium(s)
@@ -40,40 +63,110 @@ func newSource(n *node) *source {
 }
 
 func (s *source) openFormats() (err error) {
-	fields, keys, env := s.fields, s.n.Source.KeyFormat, s.n.e.cfg.Formats
+	if s.n.Input == op.Upserts && s.n.Key != nil {
+		if s.rekeyed, err = newRekeyed(s.n); err != nil {
+			return err
+		}
+	}
+	return s.turnTo(s.n.Source.Topic)
+}
+
+// topicOf returns the topic whose records the source is given under a name.
+func (s *source) topicOf(name string) string {
+	if s.n.Source.IsPattern() {
+		return name
+	}
+	return s.n.Source.Topic
+}
+
+// turnTo prepares for the records of a topic.
+func (s *source) turnTo(topic string) (err error) {
+	s.decoders = s.byTopic[topic]
+	if s.decoders != nil {
+		return nil
+	}
+	src, env := s.n.Source, s.n.e.cfg.Formats
+	fields, keys := s.fields, src.KeyFormat
 	if s.cdc != nil {
 		fields, keys.SniffJSON = s.cdc.envelope, true
+	} else if s.records != nil {
+		fields = s.n.Projection(op.Need{}.Reading(src.Records))
 	}
-	if s.values, err = format.NewDecoder(s.n.Source.Format, env, fields); err != nil {
+	s.decoders = &decoders{topic: topic}
+	if s.values, err = format.NewDecoder(src.Format.Of(topic), env, fields); err != nil {
 		return err
 	}
-	s.keys, err = format.NewKeyDecoder(keys, env)
+	if s.keys, err = format.NewKeyDecoder(keys.Of(topic), env); err == nil {
+		s.byTopic[topic] = s.decoders
+	}
 	return err
 }
 
-// decode fills s.record, and changes nothing else.
+// decode fills s.record with the input's first record, and changes nothing else.
 func (s *source) decode(in *op.Input) (err error) {
-	r := s.record
+	n, r := s.n, s.record
 	fields := r.Fields
 	*r = op.Record{} // in place; a literal with values would be built aside and copied
-	r.Fields, r.Raw, r.Origin = fields, in, op.Origin{Source: s.n.outline.Node, Partition: in.Partition, Offset: in.Offset}
-	if s.n.Needs.In.Key {
-		if r.Key, err = s.keys.Decode(in.Key); err != nil {
+	r.Fields, r.Raw, r.Origin = fields, in, op.Origin{Source: n.outline.Node, Partition: in.Partition, Offset: in.Offset}
+	r.Topic, s.pieces, s.seq = s.topic, nil, 0
+	if s.need.Stamp {
+		r.Stamp = max(in.Timestamp+1, 0)
+	}
+	if s.need.Key || s.rekeyed != nil {
+		if err := s.decodeKey(in.Key); err != nil {
 			return fmt.Errorf("key: %w", err)
 		}
-		if s.n.Input == op.Changes {
-			r.Row.Key = r.Key.Text()
-		}
 	}
-	if s.n.Needs.In.Headers {
+	if s.need.Headers {
 		r.Headers = s.decodeHeaders(in.Headers)
 	}
+	if !s.values.Packs() {
+		return s.decodeValue(in.Value)
+	}
+	if s.pieces, err = s.values.Split(in.Value); err != nil {
+		return err
+	} else if len(s.pieces) == 0 {
+		return errNoRecords
+	}
+	return s.decodePiece(in, s.pieces[0])
+}
+
+// errNoRecords stands for a value that is sound, and holds none.
+var errNoRecords = errors.New("no records")
+
+func (s *source) decodeKey(data []byte) (err error) {
+	r := s.record
+	r.Key, err = s.keys.Decode(data)
+	if s.n.Input == op.Changes {
+		r.Row.Key = r.Key.Text()
+	}
+	if s.rekeyed != nil {
+		s.keyText = s.rekeyed.identify(r, data)
+	}
+	if !s.need.Key && !errors.Is(err, format.ErrUnavailable) {
+		return nil // a key that nothing reads costs no record
+	}
+	if warning := s.keys.Warning(); warning != "" {
+		s.n.Warn(warning)
+	}
+	return err
+}
+
+func (s *source) decodePiece(in *op.Input, data []byte) error {
+	s.piece = *in
+	s.piece.Value, s.record.Raw = data, &s.piece
+	return s.decodeValue(data)
+}
+
+func (s *source) decodeValue(data []byte) (err error) {
+	r := s.record
 	switch {
-	case in.Value == nil:
+	case data == nil:
+		r.Value = value.Value{}
 	case s.cdc != nil:
-		return s.cdc.decode(in.Value, r)
+		return s.cdc.decode(data, r)
 	default:
-		r.Value, err = s.values.Decode(in.Value, r.Fields)
+		r.Value, err = s.values.Decode(data, r.Fields)
 	}
 	r.Deleted = r.Value.IsNull()
 	if r.Deleted {
@@ -102,50 +195,169 @@ func (s *source) decodeHeaders(headers []op.Header) value.Value {
 	return value.Object(s.headers)
 }
 
-// push hands the decoded record to the node.
+// push hands the decoded input's records to the node.
 func (s *source) push(in *op.Input) error {
+	part := s.clocks.partition(s.topic, in.Partition)
+	part.lastRecord = s.n.Now
+	err := s.pushValue(part)
+	for i := 1; i < len(s.pieces) && err == nil; i++ {
+		s.fault = s.decodePiece(in, s.pieces[i])
+		err = s.pushValue(part)
+	}
+	return err
+}
+
+func (s *source) pushValue(part *sourcePartition) error {
 	n, r := s.n, s.record
-	part := s.clocks.partition(in.Partition)
-	part.lastRecord = n.Now
-	if s.fault != nil {
+	switch {
+	case s.fault == nil && (s.records == nil || r.Deleted) && (!r.Deleted || len(s.pieces) < 2):
+		return s.pushRecord(part)
+	case s.fault == nil && !r.Deleted:
+		return s.pushElements(part)
+	case s.fault == nil, errors.Is(s.fault, errNoRecords):
+		s.skip()
+	default:
 		n.Counts.Read++
 		n.Reject(r, op.Malformed, s.fault.Error())
-		return nil //nolint:nilerr // a rejected record is no fault of the engine's
 	}
+	return nil
+}
+
+// skip accounts for a null among a value's records, which deletes nothing, or for their absence.
+func (s *source) skip() {
+	s.n.Counts.Read++
+	s.n.Counts.NullValue++
+}
+
+// pushElements hands on what `records` finds in a value: a list's elements, or one object.
+func (s *source) pushElements(part *sourcePartition) error {
+	n, r := s.n, s.record
+	r.Time, _ = s.kafkaTime(r.Raw)
+	list, err := s.records(&r.Record)
+	switch kind := list.Kind(); {
+	case err != nil:
+	case kind == value.KindObject:
+		list = value.List([]value.Value{list})
+	case kind == value.KindText:
+		err = fmt.Errorf("%s is not a list or an object; if it holds JSON, write fromJSON(%s)", list.Describe(), n.Source.Records)
+	case kind != value.KindList && kind != value.KindNull:
+		err = fmt.Errorf("%s is not a list or an object", list.Describe())
+	}
+	count := list.Len()
+	if err == nil && int(s.seq)+count > format.MaxRecords {
+		err = format.ErrTooMany
+	}
+	if err != nil {
+		n.Counts.Read++
+		n.RejectInvalid(r, fmt.Errorf("records: %w", err))
+		return nil
+	}
+	if list.IsNull() {
+		n.Warn(fmt.Sprintf("%s finds no records in some values, as %s is null or missing there", n.Name, n.Source.Records))
+	}
+	if count == 0 {
+		s.skip()
+	}
+	s.piece, r.Raw = *r.Raw, &s.piece
+	for element := range list.Items() {
+		if element.IsNull() {
+			s.skip()
+			continue
+		}
+		s.element = element.AppendJSON(s.element[:0])
+		s.piece.Value, r.Value = s.element, element
+		s.fields.Fill(element, r.Fields)
+		if err := s.pushRecord(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *source) pushRecord(part *sourcePartition) error {
+	n, r := s.n, s.record
+	r.Seq = s.seq
+	s.seq++
+	if s.cdc != nil {
+		return s.cdc.push(r, part)
+	}
+	if !s.place(r, part) {
+		return nil
+	}
+	if r.Deleted && s.rekeyed != nil {
+		s.rekeyed.aim(r, s.keyText, s.fields)
+	}
+	return n.push(r)
+}
+
+// kafkaTime returns a record's timestamp, and the latest time that it can vouch for.
+func (s *source) kafkaTime(in *op.Input) (timestamp, present int64) {
+	if in.Timestamp == NoTime {
+		return s.n.Now, s.n.Now
+	}
+	return in.Timestamp, min(s.n.Now, in.Timestamp)
+}
+
+// place gives a record its time and moves its partition's clock, or rejects it.
+func (s *source) place(r *op.Record, part *sourcePartition) bool {
+	n := s.n
 	if !r.Deleted {
 		n.e.typos.observe(r)
+		if r.Value.Kind() != value.KindObject && !s.shaped {
+			s.adviseOnShape(r.Value)
+		}
 	}
-
-	present := n.Now
-	r.Time = present
-	if in.Timestamp != NoTime {
-		r.Time, present = in.Timestamp, min(present, in.Timestamp)
-	}
+	var present int64
+	r.Time, present = s.kafkaTime(r.Raw)
 	// A deletion has no time of its own, unless Kafka's is the one in use.
 	if s.time == nil || !r.Deleted {
 		if err := s.readTime(r); err != nil {
 			n.Counts.Read++
 			n.RejectInvalid(r, fmt.Errorf("time: %w", err))
-			return nil
+			return false
 		}
 		r.Future = n.Source.MaxAhead >= 0 && r.Time > present+n.Source.MaxAhead
 		if !r.Future {
-			*part.clock = max(*part.clock, min(r.Time, present))
+			part.advance(min(r.Time, present), r.Offset, n.Source.MaxJump)
 		}
 	} else if *part.clock != op.Never {
 		r.Time = min(r.Time, *part.clock)
 	}
 	r.Seen = op.Horizon{Clock: *part.clock, Bound: op.Forever}
-	if s.cdc != nil {
-		return s.cdc.push(r)
+	return true
+}
+
+// adviseOnShape names the key that would give a value the fields that the pipeline reads.
+func (s *source) adviseOnShape(v value.Value) {
+	n, inner, key := s.n, "$value", ""
+	if s.records != nil {
+		inner = n.Source.Records.String()
 	}
-	return n.push(r)
+	isJSON := func(text string) bool { return strings.IndexAny(strings.TrimSpace(text), "{[") == 0 }
+	switch {
+	case v.Kind() == value.KindList && s.records == nil:
+		key = "add `records: $value` to make each element a record"
+	case v.Kind() == value.KindList:
+		key = fmt.Sprintf("write `records: flatten(%s)`", inner)
+	case isJSON(v.Text()) && s.records == nil:
+		key = "add `records: fromJSON($value)` to read the JSON inside"
+	case isJSON(v.Text()):
+		key = fmt.Sprintf("write `records: map(%s, fromJSON(#))`", inner)
+	case v.Kind() == value.KindText:
+		key = "read it as $value, or if it is a row of fields, set `format: csv` and `columns`"
+	default:
+		key = "read it as $value"
+	}
+	s.shaped = true
+	if fields := n.Needs.In.Fields; len(fields) > 0 {
+		n.Warn(fmt.Sprintf("%s reads the field %q, and a value of %s is a %s, which has no fields: %s", n.Name, fields[0], s.topic, v.Kind(), key))
+	}
 }
 
 func (s *source) readTime(r *op.Record) error {
 	if s.time == nil {
 		if r.Time < 0 || r.Time > op.LastTimestamp {
-			return fmt.Errorf("the Kafka timestamp %d is not in milliseconds since 1970: mend the producer, or name a field with `time`", r.Time)
+			return fmt.Errorf("the Kafka timestamp %d is not in milliseconds since 1970: fix the producer, or name a field with `time`", r.Time)
 		}
 		return nil
 	}
@@ -168,7 +380,6 @@ func (s *source) readTime(r *op.Record) error {
 func (s *source) doubt(v value.Value, read int64) {
 	s.doubted = true
 	if why := s.n.Source.TimeParser.Doubt(v); why != nil {
-		t := &s.n.e.typos
-		t.doubts = append(t.doubts, fmt.Sprintf("%s reads the time %s as %s, but %v", s.n.Name, v, eventtime.Format(read), why))
+		s.n.Warn(fmt.Sprintf("%s reads the time %s as %s, but %v", s.n.Name, v, eventtime.Format(read), why))
 	}
 }

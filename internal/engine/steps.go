@@ -42,6 +42,7 @@ type steps struct {
 	mapper   expr.Func
 	mapped   *value.Projection // the fields that are read of its result
 	key      *op.Keyer
+	deletes  bool       // a version that fails `where` deletes its key's row
 	own      *op.Record // nil if the steps modify nothing
 }
 
@@ -59,6 +60,7 @@ func newSteps(n *node) *steps {
 		return all
 	}
 	s.sets, s.selects = assign(n.Set, n.Needs.Steps), assign(n.Select, op.Need{})
+	s.deletes = n.Input == op.Upserts || n.Input == op.Events && n.Where != nil && plan.StepOf[*plan.Latest](n.outline.Node) != nil
 	s.selected = make([]value.Field, len(n.Select))
 	if n.Where != nil {
 		s.where = n.Where.Condition(n.Slot)
@@ -69,7 +71,7 @@ func newSteps(n *node) *steps {
 	if n.Key != nil {
 		s.key = n.NewKeyer(n.Key)
 	}
-	if n.Set != nil || n.Select != nil || n.Map != nil || n.Key != nil || n.Input != op.Events {
+	if n.Set != nil || n.Select != nil || n.Map != nil || n.Key != nil || n.Input != op.Events || s.deletes {
 		s.own = n.NewRecord()
 	}
 	return s
@@ -83,10 +85,10 @@ func (s *steps) apply(in *op.Record) *op.Record {
 	} else if s.where == nil {
 		return in
 	}
-	switch s.n.Input {
-	case op.Upserts:
+	switch {
+	case s.deletes:
 		return s.applyToUpsert(in, r)
-	case op.Changes:
+	case s.n.Input == op.Changes:
 		// A row that no longer passes must be taken back, like a deleted one.
 		r.Deleted = r.Deleted || !s.pass(in, r)
 		return r
@@ -117,9 +119,12 @@ func (s *steps) pass(in, r *op.Record) bool {
 	return keep
 }
 
-// applyToUpsert keeps a table true to its topic: a new version that fails
+// applyToUpsert keeps a table true to its topic or stream: a new version that fails
 // `where` deletes the row, and a deletion still needs its key.
 func (s *steps) applyToUpsert(in, r *op.Record) *op.Record {
+	if in.Deleted && in.ByKafkaKey {
+		return r // its source knows the key
+	}
 	keep, err := s.filter(r)
 	if err != nil && !r.Deleted {
 		s.n.RejectInvalid(in, err)
@@ -136,13 +141,15 @@ func (s *steps) applyToUpsert(in, r *op.Record) *op.Record {
 		return nil
 	case s.key == nil:
 	case keyed && err == nil:
-		r.ByKafkaKey = !r.Deleted && !in.Key.IsNull() && in.Key.Text() == r.Key.Text()
+		r.ByKafkaKey = s.n.Input == op.Upserts && !r.Deleted && !in.Key.IsNull() && in.Key.Text() == r.Key.Text()
 	case in.Deleted:
-		// A null value has no fields to make a key of. It can still delete a
-		// row whose key was the record's own.
+		// It has no fields to make a key of, and can still delete what its Kafka key wrote.
 		r.Key, r.ByKafkaKey = in.Key, true
 	default:
 		r.Key = value.Value{}
+	}
+	if r.Deleted && r.Key.IsNull() && s.n.Input == op.Events {
+		return nil // it has been counted
 	}
 	return r
 }

@@ -25,6 +25,7 @@ type typos struct {
 	records int
 	since   int64
 	doubts  []string // other warnings, not yet given
+	warned  map[string]bool
 }
 
 type unseenField struct {
@@ -38,6 +39,15 @@ func (t *typos) expect(n *node) {
 		if f := (unseenField{name, n.Slots[name]}); !slices.Contains(t.unseen, f) {
 			t.unseen = append(t.unseen, f)
 		}
+	}
+}
+
+func (t *typos) warn(message string) {
+	if t.warned == nil {
+		t.warned = map[string]bool{}
+	}
+	if !t.warned[message] && len(t.warned) < maxKnownFields {
+		t.warned[message], t.doubts = true, append(t.doubts, message)
 	}
 }
 
@@ -68,7 +78,9 @@ func (t *typos) look(r *op.Record) {
 // Warnings returns what a person should hear of, each thing once.
 func (e *Engine) Warnings() []string {
 	if e.batch.Now-e.typos.since < typoPatience {
-		return nil
+		warnings := e.typos.doubts
+		e.typos.doubts = nil
+		return warnings
 	}
 	return e.FinalWarnings()
 }

@@ -15,6 +15,8 @@ func (d *draft) check() {
 		return
 	}
 	d.checkEmitted()
+	d.checkEnvelope()
+	d.checkHaving()
 	for _, step := range d.Steps {
 		step.check(d)
 	}
@@ -56,7 +58,13 @@ func (d *draft) checkMerge() bool {
 
 // asStream says how to give records to a node that takes rows.
 func (d *draft) asStream() string {
-	if d.Follows() {
+	if in := d.From; d.Follows() && in[0].Group != nil && !in[0].Final {
+		advice := "A stream with `from: " + in[0].Name + "` gets every update of a row, and would count each again"
+		if in[0].windowed() {
+			return advice + ": give `" + in[0].Name + "` `emit: final`, and put such a stream in between."
+		}
+		return advice + "."
+	} else if d.Follows() {
 		return "To work on the table's changes, put a stream with `from: " + d.From[0].Name + "` in between."
 	}
 	return "Read the topic in a stream that has the step, and make this table `from` that."

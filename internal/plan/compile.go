@@ -72,6 +72,8 @@ type compiler struct {
 	drafts []*draft // as written
 	byName map[string]*draft
 	errs   Errors
+
+	envelopeUses []path // of $cdc
 }
 
 // draft is a node on its way from the Spec to the Plan.
@@ -200,6 +202,9 @@ func (c *compiler) expression(p path, e Expression) *expr.Expr {
 	if err != nil {
 		c.badSource(p, e.Source, err)
 		return unparsable
+	}
+	if parsed.Uses().CDC {
+		c.envelopeUses = append(c.envelopeUses, p)
 	}
 	return parsed
 }

@@ -49,7 +49,9 @@ func (p *Plan) Describe(w io.Writer, account func(*Node) []Line) {
 }
 
 func (t TopicNeed) demands() string {
-	if t.Role == "source" {
+	if IsPattern(t.Name) {
+		return "all whose whole name matches, also those made later, but none that the pipeline writes"
+	} else if t.Role == "source" {
 		return "must exist"
 	}
 	text := "created if missing"
@@ -69,6 +71,9 @@ func (p *Plan) warnings(n *Node) (lines []Line) {
 	mend := "`retain`"
 	if !n.HasGrace {
 		mend = "`grace` and `retain`"
+	}
+	if w := n.countsUpdates(); w != "" {
+		lines = append(lines, Line{"warning", w})
 	}
 	switch {
 	case !n.Table:

@@ -27,6 +27,9 @@ func (s *OutputSpec) formatKeys() (values, keys formatKeys) {
 func (c *compiler) formats(p path, values, keys formatKeys, registry *bool, output bool) (valueFormat, keyFormat format.Spec) {
 	faults := len(c.errs)
 	valueNames, keyNames := format.Names()
+	if output {
+		valueNames = keyNames
+	}
 	valueFormat = c.format(p, values, "json", valueNames, output)
 	keyFormat = c.format(p, keys, "text", keyNames, output)
 	if registry != nil && values.schema == "" && keys.schema == "" && len(c.errs) == faults {
@@ -107,6 +110,15 @@ func (s spelling) format(f format.Spec) string {
 	var details []string
 	if f.File != nil {
 		details = append(details, s.file(f.File))
+	}
+	if f.Columns != nil {
+		details = append(details, fmt.Sprintf("columns %q between %q", f.Columns, f.Delimiter))
+	}
+	if f.Fields != nil {
+		details = append(details, fmt.Sprintf("fields %q", f.Fields))
+	}
+	if f.Compression != "" {
+		details = append(details, f.Compression)
 	}
 	if f.Message != "" {
 		details = append(details, "message "+f.Message)

@@ -119,12 +119,15 @@ func (d *draft) inherit() {
 
 // topics checks the names of topics, and how the nodes share them.
 func (c *compiler) topics() {
+	c.sparePatterns()
 	readers := map[string]*draft{}
 	for _, d := range c.drafts {
 		if d.Source == nil {
 			continue
 		}
-		c.topic(d.at.key("topic"), d.Source.Topic)
+		if !d.Source.IsPattern() {
+			c.topic(d.at.key("topic"), d.Source.Topic)
+		}
 		first := readers[d.Source.Topic]
 		if first == nil {
 			readers[d.Source.Topic] = d

@@ -14,6 +14,7 @@ type WindowSpec struct {
 	Sliding  string `key:"sliding"`
 	Session  string `key:"session"`
 	Every    string `key:"every"`
+	Offset   string `key:"offset"`
 	TimeZone string `key:"time_zone"`
 }
 
@@ -77,6 +78,10 @@ func (d *draft) window() window.Spec {
 	default:
 		kind := map[string]window.Kind{"tumbling": window.Tumbling, "hopping": window.Hopping, "sliding": window.Sliding, "session": window.Session}[kinds[0]]
 		w, err := window.New(kind, cmp.Or(s.Tumbling, s.Hopping, s.Sliding, s.Session), s.Every, s.TimeZone)
+		if err == nil {
+			p = p.key("offset")
+			w, err = w.WithOffset(s.Offset)
+		}
 		if err == nil {
 			return w
 		}

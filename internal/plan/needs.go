@@ -1,5 +1,9 @@
 package plan
 
+import (
+	"cmp"
+)
+
 // TopicNeed is a topic that a pipeline uses.
 type TopicNeed struct {
 	Name string
@@ -15,7 +19,7 @@ const messageBytes = "8388608"
 // TopicNeeds returns every topic that the pipeline reads or writes.
 func (p *Plan) TopicNeeds() []TopicNeed {
 	var needs []TopicNeed
-	for _, name := range p.Topics() {
+	for _, name := range p.Subscriptions() {
 		needs = append(needs, TopicNeed{Name: name, Role: "source"})
 	}
 	for _, name := range p.OutputTopics() {
@@ -46,7 +50,12 @@ func (p *Plan) ACLs() []ACL {
 			"shuffle":   {"Describe", "Read", "Write", "Delete", "DescribeConfigs", "Create"},
 			"rejected":  {"Describe", "Read", "Write", "DescribeConfigs", "Create"},
 		}
-		acls = append(acls, ACL{Resource: "Topic", Name: t.Name, Operations: operations[t.Role]})
+		acl := ACL{Resource: "Topic", Name: t.Name, Operations: operations[t.Role]}
+		if IsPattern(t.Name) {
+			prefix := p.subscribed(t.Name).prefix()
+			acl.Name, acl.Prefixed = cmp.Or(prefix, "*"), prefix != ""
+		}
+		acls = append(acls, acl)
 	}
 	return append(acls,
 		ACL{Resource: "Group", Name: p.Name, Operations: []string{"Describe", "Read"}},

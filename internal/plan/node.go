@@ -40,10 +40,10 @@ func (d *draft) input() {
 		d.Grace, _ = d.duration(d.at.key("grace"), s.Grace)
 	}
 	switch {
-	case s.Topic != "" && len(s.From) > 0:
+	case s.Topic+s.TopicPattern != "" && len(s.From) > 0:
 		d.badKey(d.at.key("from"), "%s has both `topic` and `from`", d.title()).mend("To merge them, read the topic in a node of its own and list both in `from`.")
 		d.broken = true
-	case s.Topic != "":
+	case s.Topic+s.TopicPattern != "":
 		d.source()
 	case len(s.From) > 0:
 		d.from()
@@ -61,7 +61,9 @@ func (d *draft) from() {
 		option{"message", s.Message != ""}, option{"key_message", s.KeyMessage != ""},
 		option{"cdc", s.CDC != ""}, option{"time", s.Time.given()}, option{"time_format", s.TimeFormat != ""},
 		option{"time_zone", s.TimeZone != ""}, option{"idle", s.Idle != ""},
-		option{"advance_when_idle", s.AdvanceWhenIdle}, option{"max_ahead", s.MaxAhead != ""},
+		option{"advance_when_idle", s.AdvanceWhenIdle}, option{"max_ahead", s.MaxAhead != ""}, option{"max_jump", s.MaxJump != ""},
+		option{"key_fields", s.KeyFields != nil}, option{"compression", s.Compression != ""}, option{"records", s.Records.given()},
+		option{"columns", s.Columns != nil}, option{"delimiter", s.Delimiter != ""},
 	) {
 		e := d.badKey(d.at.key(key), "`%s` says how to read a topic, and `%s` reads `from` a node", key, d.Name)
 		e.mend("Move it to the node that has the `topic`.")
@@ -117,9 +119,19 @@ func (d *draft) source() {
 	}
 	values, keys := s.formatKeys()
 	d.Source.Format, d.Source.KeyFormat = d.formats(d.at, values, keys, s.Registry, false)
+	if s.TopicPattern != "" {
+		d.pattern()
+	}
 	d.times()
 	if s.CDC != "" {
 		d.cdc()
+	}
+	d.packing()
+	if s.MaxJump != "" {
+		var ok bool
+		if d.Source.MaxJump, ok = d.duration(d.at.key("max_jump"), s.MaxJump); ok && d.Source.MaxJump == 0 {
+			d.badValue(d.at.key("max_jump"), "`max_jump` must be more than zero").mend("Give the longest usual gap between two records' times, such as 1h.")
+		}
 	}
 	if s.Idle != "" {
 		var ok bool
@@ -147,7 +159,7 @@ func (d *draft) cdc() {
 	case len(d.spec.Aggregate) > 0:
 		d.badKey(p, "with `aggregate` a topic is read as a stream, so `cdc` could not take updates and deletes back").
 			mend("Read the topic in a table of its own, and aggregate `from` that.")
-	case slices.Contains([]string{"text", "int", "long", "double"}, d.spec.Format):
+	case slices.Contains([]string{"text", "int", "long", "double", "csv"}, d.spec.Format):
 		d.badKey(p, "Debezium's events have fields, and the format `%s` has none", d.spec.Format).mend("Remove `format`, or name the one that the connector writes.")
 	}
 }
@@ -209,6 +221,7 @@ func startTime(text string, zone *time.Location) (int64, bool) {
 
 func (d *draft) table() {
 	s := d.spec
+	d.Having = d.condition(d.at.key("having"), s.Having)
 	grouping := given(option{"group_by", len(s.GroupBy) > 0}, option{"window", s.Window != nil}, option{"aggregate", len(s.Aggregate) > 0})
 	if !d.Table {
 		if keys := append(grouping, given(option{"retain", s.Retain != ""}, option{"emit", s.Emit != ""}, option{"global", s.Global})...); len(keys) > 0 {

@@ -6,6 +6,8 @@
 package plan
 
 import (
+	"regexp"
+
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/expr"
@@ -48,6 +50,7 @@ type Node struct {
 	Transform
 	Process *Processor
 	Group   *Group
+	Having  *expr.Expr // which of the Group's rows show; nil for all
 
 	Retain    int64
 	HasRetain bool
@@ -70,19 +73,24 @@ type Field struct {
 
 // Source is a topic, and how to read it.
 type Source struct {
+	// Topic is a name, or a pattern between slashes.
 	Topic string
 	// Feed is set while the topic is read again for this node; see package edit.
 	Feed              string
 	Start             Start
 	Format, KeyFormat format.Spec
 	Debezium          bool
+	Records           *expr.Expr // nil: a value is a record
 	Time              *expr.Expr // nil: the Kafka timestamp
 	TimeParser        *eventtime.Parser
 	Idle              int64
 	AdvanceWhenIdle   bool
 	MaxAhead          int64 // negative: off
+	MaxJump           int64 // zero: off
 
 	timeSpelling string // the format and zone of TimeParser
+	pattern      *regexp.Regexp
+	spared       []string // topics that the pattern leaves out
 }
 
 // Start is where a first run begins. Nodes that share a topic agree on it.

@@ -269,6 +269,6 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 		}
 	}
 	visit(reflect.TypeFor[Spec]())
-	values, _ := format.Names()
+	_, values := format.Names()
 	same(t, "formats", slices.Sorted(slices.Values(root.Definitions["format"].Enum)), slices.Sorted(slices.Values(values)))
 }

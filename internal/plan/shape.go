@@ -33,6 +33,9 @@ func (n *Node) Shape() map[string]string {
 	if n.windowed() {
 		shape["window"] = n.Window().String()
 	}
+	if n.Having != nil {
+		shape["having"] = n.Having.Canonical()
+	}
 	if n.Global {
 		shape["global"] = "true"
 	}
@@ -124,6 +127,9 @@ func (s spelling) all(n *Node) (lines []Line) {
 	for _, step := range n.Steps {
 		lines = append(lines, step.spell(n, s)...)
 	}
+	if n.Having != nil {
+		add("having", s.expr(n.Having))
+	}
 	if n.HasRetain {
 		add("retain", eventtime.FormatDuration(n.Retain))
 	}
@@ -151,6 +157,9 @@ func (s spelling) source(src *Source) []Line {
 	if src.Debezium {
 		how += ", Debezium events"
 	}
+	if src.Records != nil {
+		how += ", a record for each of " + s.expr(src.Records)
+	}
 	if src.Start != (Start{}) {
 		how += ", first run from " + src.Start.String()
 	}
@@ -168,6 +177,9 @@ func (s spelling) source(src *Source) []Line {
 		clock += ", may be any way ahead"
 	} else if src.MaxAhead != defaultMaxAhead {
 		clock += ", at most " + eventtime.FormatDuration(src.MaxAhead) + " ahead"
+	}
+	if src.MaxJump > 0 {
+		clock += ", a jump of over " + eventtime.FormatDuration(src.MaxJump) + " needs a second record"
 	}
 	return []Line{{"topic", src.Topic + " (" + how + ")"}, {"time", clock}}
 }

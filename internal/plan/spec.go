@@ -24,6 +24,7 @@ type NodeSpec struct {
 	Name string
 
 	Topic           string     `key:"topic" env:"true"`
+	TopicPattern    string    
 	From            []string   `key:"from"`
 	Start           string     `key:"start"`
 	Format          string     `key:"format"`
@@ -33,6 +34,11 @@ type NodeSpec struct {
 	Message         string     `key:"message"`
 	KeyMessage      string     `key:"key_message"`
 	Registry        *bool      `key:"registry"`
+	KeyFields       []string   `key:"key_fields"`
+	Compression     string     `key:"compression"`
+	Columns         []string   `key:"columns"`
+	Delimiter       string     `key:"delimiter"`
+	Records         Expression `key:"records"`
 	CDC             string     `key:"cdc"`
 	Time            Expression `key:"time"`
 	TimeFormat      string     `key:"time_format"`
@@ -40,6 +46,7 @@ type NodeSpec struct {
 	Idle            string     `key:"idle"`
 	AdvanceWhenIdle bool       `key:"advance_when_idle"`
 	MaxAhead        string     `key:"max_ahead"`
+	MaxJump         string     `key:"max_jump"`
 	Grace           string     `key:"grace"`
 	Global          bool       `key:"global"`
 
@@ -57,6 +64,7 @@ type NodeSpec struct {
 	GroupBy   Grouping        `key:"group_by"`
 	Window    *WindowSpec     `key:"window"`
 	Aggregate []AggregateSpec `key:"aggregate"`
+	Having    Expression     
 	Retain    string          `key:"retain"`
 	Emit      string          `key:"emit"`
 

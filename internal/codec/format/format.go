@@ -52,12 +52,13 @@ type Spec struct {
 	// Subject is where output's schema is. The default is TOPIC-value.
 	Subject string
 
-	topic string
+	// Topic is the one that is read or written; see Of.
+	Topic string
 }
 
 // Of returns s for reading the given topic.
 func (s Spec) Of(topic string) Spec {
-	s.topic = topic
+	s.Topic = topic
 	return s
 }
 
@@ -170,12 +171,12 @@ func (u use) keyed(setting string) string {
 // subject returns the registry's usual name for the schemas of the topic's keys or values.
 func (u use) subject() string {
 	switch {
-	case u.topic == "":
+	case u.Topic == "":
 		return ""
 	case u.key:
-		return u.topic + "-key"
+		return u.Topic + "-key"
 	}
-	return cmp.Or(u.Subject, u.topic+"-value")
+	return cmp.Or(u.Subject, u.Topic+"-value")
 }
 
 // borrow returns data as a string without copying, less any byte-order mark.

@@ -89,10 +89,10 @@ func (d *KeyDecoder) compareOrder() {
 	for _, name := range d.names {
 		d.order = append(d.order, strings.Clone(name))
 	}
-	first := d.env.firstKeyOrder(d.spec.topic, d.order)
+	first := d.env.firstKeyOrder(d.spec.Topic, d.order)
 	if !slices.Equal(first, d.order) && slices.Equal(slices.Sorted(slices.Values(first)), slices.Sorted(slices.Values(d.order))) {
 		d.warning = fmt.Sprintf("the keys of %s have their fields in two orders, which count as different keys: add key_fields: [%.200s]",
-			d.spec.topic, strings.Join(first, ", "))
+			d.spec.Topic, strings.Join(first, ", "))
 	}
 }
 

@@ -29,7 +29,7 @@ func openSchemaWriter(u use) (_ encoder, err error) {
 	case u.env.hasRegistry():
 		source, err := u.env.Registry.Latest(subject)
 		if err != nil {
-			return nil, fmt.Errorf("writing %s to %s needs its subject's schema, or a file as %s: %w", u.Name, u.topic, u.keyed("schema"), err)
+			return nil, fmt.Errorf("writing %s to %s needs its subject's schema, or a file as %s: %w", u.Name, u.Topic, u.keyed("schema"), err)
 		}
 		if written := formatOf(source.Type); written != u.Name {
 			return nil, fmt.Errorf("the subject %s is %s, not %s: set %s: %[2]s", subject, written, u.Name, u.keyed("format"))

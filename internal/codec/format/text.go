@@ -21,7 +21,7 @@ func openTextReader(u use) (_ reader, err error) {
 		return t, nil
 	}
 	if u.env.hasRegistry() {
-		if t.framed, err = openSchemaReader(use{Spec: Spec{Framed: true}.Of(u.topic), env: u.env, key: true}); err != nil {
+		if t.framed, err = openSchemaReader(use{Spec: Spec{Framed: true}.Of(u.Topic), env: u.env, key: true}); err != nil {
 			return nil, err
 		}
 	}

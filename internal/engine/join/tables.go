@@ -1,8 +1,11 @@
 package join
 
 import (
+	"cmp"
+
 	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/follow"
+	"github.com/edge/edge/internal/engine/lastwrite"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/lang/window"
@@ -15,15 +18,16 @@ func tablesStep(n *plan.Node, j *plan.Join) op.Step {
 	s := op.Step{Keyed: n.KeyedBy(nil), Keeps: "which row of " + n.With.Name + " each row is joined to"}
 	if n.Source != nil {
 		s.Shuffles = []op.Shuffle{{Role: "left", Why: op.ToOwner(nil)}}
+		s.Tables = []op.Private{lastwrite.Table("order", false)}
 	}
 	// Each left row may meet just the right row with its own key.
 	if j.By == nil && (n.Source != nil || len(n.From) == 1 && n.From[0].Window().Kind == window.None) {
-		s.Tables = []op.Private{{Role: "left", Owner: op.ByKey}}
+		s.Tables = append(s.Tables, op.Private{Role: "left", Owner: op.ByKey})
 		s.New = func(n *op.Node) op.Operator { return newKeyJoin(n, j) }
 		return s
 	}
 	s.Shuffles = append(s.Shuffles, op.Shuffle{Role: "requests", Why: toMeet(n, j)}, op.Shuffle{Role: "replies"})
-	s.Tables = []op.Private{{Role: "left", Owner: follow.ByMember}, subscribersTable(n), {Role: "changed"}}
+	s.Tables = append(s.Tables, op.Private{Role: "left", Owner: follow.ByMember}, subscribersTable(n), op.Private{Role: "changed"})
 	s.New = func(n *op.Node) op.Operator { return newForeignJoin(n, j) }
 	return s
 }
@@ -33,7 +37,8 @@ type leftSide struct {
 	joint
 	rows   *op.Rows
 	codec  *op.Codec
-	route  *op.Route // only for a topic; a table's rows are in place
+	route  *op.Route        // only for a topic; a table's rows are in place
+	order  *lastwrite.Order // likewise
 	arrive func(*op.Record) error
 	buf    []byte
 }
@@ -42,8 +47,16 @@ func (l *leftSide) open(n *op.Node, s *plan.Join, arrive func(*op.Record) error)
 	needed := n.Needs.In.And(op.Need{From: true})
 	*l = leftSide{joint: newJoint(n, s), rows: n.Private("left"), codec: n.NewCodec(needed), arrive: arrive}
 	if n.Source != nil {
-		l.route = n.Route("left", needed, func(_ string, r *op.Record) error { return arrive(r) })
+		l.route, l.order = n.Route("left", needed, l.atOwner), lastwrite.New(n, "order")
 	}
+}
+
+func (l *leftSide) atOwner(key string, r *op.Record) error {
+	write := l.order.NoteOf(key, r)
+	if last, err := l.order.Admit(key, &write, r.Deleted, true); err != nil || !last {
+		return err
+	}
+	return l.arrive(r)
 }
 
 func (l *leftSide) Push(r *op.Record) error {
@@ -142,7 +155,7 @@ func (j *keyJoin) withoutLeft(cause *op.Record, match value.Value) error {
 	return j.n.Next(j.with(r, match))
 }
 
-func (j *keyJoin) Tick(in op.Progress) (op.Progress, error) { return j.sync(in), nil }
+func (j *keyJoin) Tick(in op.Progress) (op.Progress, error) { return j.sync(in), j.order.Sweep() }
 
 // foreignJoin joins a table's rows to another's by any expression.
 //
@@ -350,7 +363,7 @@ func (j *foreignJoin) tell(changed state.Row) (bool, error) {
 
 func (j *foreignJoin) Tick(in op.Progress) (op.Progress, error) {
 	in = j.requests.Sync(j.sync(in))
-	if err := j.notify(); err != nil {
+	if err := cmp.Or(j.order.Sweep(), j.notify()); err != nil {
 		return in, err
 	}
 	if j.changed.Count > 0 {

@@ -15,7 +15,8 @@ import (
 //	int   time, clock and bound
 //	text  source node's ID; int partition, seq and offset
 //	text  key (if it has one), the ID of the node it came from, and headers as JSON
-//	text  its row's key; int window start and end
+//	text  its row's key; int window start and end, or if stamped, writer and stamp
+//	text  if extended: the topic, and the change event as JSON
 //	rest  the value as JSON, or an object of just the fields in use
 type Codec struct {
 	n          *Node
@@ -31,6 +32,9 @@ const (
 	flagDeleted
 	flagFuture
 	FlagByKafkaKey
+	flagStamped
+	flagExtended
+	flagIncomplete
 )
 
 func (n *Node) NewCodec(needed Need) *Codec {
@@ -49,8 +53,10 @@ func (c *Codec) Append(dst []byte, r *Record) []byte {
 // AppendHead appends all but the value.
 func (c *Codec) AppendHead(dst []byte, r *Record) []byte {
 	keyed := c.Need.Key && !r.Key.IsNull()
+	stamped, extended := r.Stamp != 0 || r.Writer != 0, c.Need.CDC || r.Source != nil && r.Source.Source.IsPattern()
 	dst = append(dst, FlagIf(keyed, flagKeyed)|FlagIf(r.Deleted, flagDeleted)|
-		FlagIf(r.Future, flagFuture)|FlagIf(r.ByKafkaKey, FlagByKafkaKey))
+		FlagIf(r.Future, flagFuture)|FlagIf(r.ByKafkaKey, FlagByKafkaKey)|
+		FlagIf(stamped, flagStamped)|FlagIf(extended, flagExtended)|FlagIf(r.Incomplete, flagIncomplete))
 	// Differences wrap, and are short: the usual bound is Forever.
 	dst = wire.AppendInt(wire.AppendInt(wire.AppendInt(dst, r.Time), r.Seen.Clock-r.Time), Forever-r.Seen.Bound)
 	var source, from, headers string
@@ -68,7 +74,20 @@ func (c *Codec) AppendHead(dst []byte, r *Record) []byte {
 		headers = r.Headers.String()
 	}
 	dst = wire.AppendText(wire.AppendText(dst, from), headers)
-	return wire.AppendInt(wire.AppendInt(wire.AppendText(dst, r.Row.Key), r.Row.Window), r.End)
+	// A stamped record has no window, and a reader that doesn't know the flag ignores both numbers.
+	start, end := r.Row.Window, r.End
+	if stamped {
+		start, end = r.Writer, r.Stamp
+	}
+	dst = wire.AppendInt(wire.AppendInt(wire.AppendText(dst, r.Row.Key), start), end)
+	if !extended {
+		return dst
+	}
+	var event string
+	if c.Need.CDC {
+		event = r.CDC.String()
+	}
+	return wire.AppendText(wire.AppendText(dst, r.Topic), event)
 }
 
 func (c *Codec) AppendValue(dst []byte, r *Record) []byte {
@@ -109,6 +128,13 @@ func (c *Codec) Decode(data string) (*Record, error) {
 		r.Headers = value.Trusted(headers)
 	}
 	r.Row.Key, r.Row.Window, r.End = in.Text(), in.Int(), in.Int()
+	if flags&flagStamped != 0 {
+		r.Writer, r.Stamp, r.Row.Window, r.End = r.Row.Window, r.End, 0, 0
+	}
+	r.Topic, r.Incomplete = r.SourceTopic(), flags&flagIncomplete != 0
+	if flags&flagExtended != 0 {
+		r.Topic, r.CDC = in.Text(), value.Trusted(in.Text())
+	}
 	json := in.Rest()
 	if err := in.Err(); err != nil {
 		return nil, err

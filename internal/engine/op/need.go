@@ -13,6 +13,7 @@ import (
 type Need struct {
 	Fields                    []string // top-level, sorted
 	Whole, Key, Headers, From bool
+	CDC, Stamp                bool
 }
 
 // Needs is what the rest of the plan asks of one node.
@@ -28,14 +29,14 @@ var WholeRecord = Need{Whole: true, Key: true}
 func (a Need) And(b Need) Need {
 	fields := slices.Concat(a.Fields, b.Fields)
 	slices.Sort(fields)
-	return Need{slices.Compact(fields), a.Whole || b.Whole, a.Key || b.Key, a.Headers || b.Headers, a.From || b.From}
+	return Need{slices.Compact(fields), a.Whole || b.Whole, a.Key || b.Key, a.Headers || b.Headers, a.From || b.From, a.CDC || b.CDC, a.Stamp || b.Stamp}
 }
 
 func (a Need) Reading(exprs ...*expr.Expr) Need {
 	for _, e := range exprs {
 		if e != nil {
 			u := e.Uses()
-			a = a.And(Need{u.Fields, u.Value, u.Key, u.Headers, u.From})
+			a = a.And(Need{u.Fields, u.Value, u.Key, u.Headers, u.From, u.CDC, false})
 		}
 	}
 	return a

@@ -1,6 +1,8 @@
 package op
 
 import (
+	"fmt"
+
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
@@ -19,8 +21,9 @@ type Node struct {
 	// Promised is how far its output had come at the end of the last batch, or
 	// of this one once it has been ticked.
 	Promised *Progress
-	Rows     *Rows // that queries see, if it is a table
-	Joined   *Node // With
+	// Rows are a table's, and Shown those that queries and joins see: the same, but for `having`.
+	Rows, Shown *Rows
+	Joined      *Node // With
 }
 
 // Host is what the engine does for a node's operators.
@@ -33,6 +36,8 @@ type Host interface {
 	Listen(f func(*Record) error)
 	// Reject sends a record to the rejected topic, and counts it.
 	Reject(r *Record, why Reason, message string)
+	// Warn tells a person something, once.
+	Warn(message string)
 
 	// Private returns one of the Step's Tables.
 	Private(role string) *Rows
@@ -122,4 +127,10 @@ func (w Watermark) Rejects(r *Record) bool {
 		w.Node.RejectLate(r, watermark)
 	}
 	return r.Time < watermark
+}
+
+// WarnUnavailable tells that a change event has left out a column whose value is unknown.
+func (n *Node) WarnUnavailable(column string) {
+	n.Warn(fmt.Sprintf("an update in %s leaves out the large column %.100q, whose earlier value edge has not read, so it counts as null: "+
+		"have Debezium snapshot the table again, or set its REPLICA IDENTITY to FULL", n.Name, column))
 }

@@ -21,8 +21,15 @@ type Record struct {
 	Row     state.ID
 	End     int64 // of the row's window
 	Deleted bool
-	// ByKafkaKey says that the record's own key and its row's are the same.
+	// ByKafkaKey says of a write that its Kafka key is its row's key, and of a
+	// deletion that it concerns only a row that its Kafka key wrote.
 	ByKafkaKey bool
+	// Incomplete says that the Value has Debezium's placeholder for some columns.
+	Incomplete bool
+	// Stamp is the Kafka timestamp plus 1, while records are in their topic's order
+	// and a table needs it. Writer stands for the Kafka key, in a table with its own.
+	// Either is 0 if unknown.
+	Stamp, Writer int64
 
 	Raw *Input // while the record is still in the partition that read it
 }
@@ -48,8 +55,16 @@ type Header struct {
 type Origin struct {
 	Source    *plan.Node
 	Partition int32
-	Seq       int32 // among the records that `explode` made of it
+	Seq       int32 // among the records that `records` and `explode` made of it
 	Offset    int64
+}
+
+// SourceTopic returns the topic of the record's Origin, or "".
+func (r *Record) SourceTopic() string {
+	if r.Topic == "" && r.Source != nil {
+		return r.Source.Source.Topic
+	}
+	return r.Topic
 }
 
 func (r *Record) Order() agg.Order {

@@ -41,6 +41,8 @@ type Private struct {
 	// Owner returns the key in whose partition a row lives. It is nil for work
 	// that is spread over commits, of which a cut finds none.
 	Owner func(state.Row) string
+	// Reader, if set, returns the source partition with whose reader a row lives instead.
+	Reader func(state.Row) int32
 	// Copied says that every partition has the row, as in a global table.
 	Copied bool
 	// Move, if set, rewrites a row that leaves one partition for one of n new ones.

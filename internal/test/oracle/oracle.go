@@ -6,11 +6,11 @@
 // or stored state. [Generate] makes input for it.
 //
 // Where the manual leaves a result open, the oracle assumes that no partition
-// is ever idle, that a joined table is complete before a stream meets it, and
-// that one source partition holds all writes of a key and all repeats of an id.
+// is ever idle, that a joined table is complete before a stream meets it, that one source partition holds all repeats of an id.
 package oracle
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -79,8 +79,10 @@ type record struct {
 	from       string
 
 	source    *plan.Node // nil if it stems from no single record
+	topic     string
 	partition int32
 	offset    int64
+	stamp     int64 // the greatest Kafka timestamp in its partition so far, plus 1; 0 once records go by event time
 	seq       []int // its place in each list that was exploded
 	clock     int64 // of its source partition; never, if it can't be late
 	future    bool
@@ -116,7 +118,7 @@ func Run(p *plan.Plan, topics Topics, o Options) (*Result, error) {
 		Result: &Result{Tables: map[string][]Row{}, Emitted: map[string][]Row{}, Open: map[string]bool{}, plan: p},
 	}
 	for _, n := range p.Nodes {
-		if s := n.Source; s != nil && (s.Format.Name != "json" || s.KeyFormat.Name != "text" || s.Debezium) {
+		if s := n.Source; s != nil && (s.Format.Name != "json" || s.KeyFormat.Name != "text" || s.Debezium || s.Format.Compression != "" || s.KeyFormat.Fields != nil) {
 			return nil, fmt.Errorf("node %s: the oracle reads only plain JSON values with text keys", n.Name)
 		}
 		out := r.node(n)
@@ -141,15 +143,27 @@ func (r *run) node(n *plan.Node) *output {
 		r.upsert(n, in, out)
 	default:
 		in = slices.DeleteFunc(in, func(x record) bool { return x.value.IsNull() })
-		in = r.steps(n, r.firstStep(n, in, out))
+		in = r.firstStep(n, in, out)
+		if n.NeedsHistory() || plan.StepOf[*plan.Over](n) != nil || plan.StepOf[*plan.Match](n) != nil {
+			for i := range in {
+				in[i].stamp = 0
+			}
+		}
 		switch {
 		case n.Group != nil:
-			r.aggregate(n, in, out)
+			r.aggregate(n, r.steps(n, in), out)
 		case n.Table:
-			out.rows, out.exact = lastByKey(in), false
+			r.upsert(n, in, out)
+			out.records, out.exact = nil, false
 		default:
-			out.records = in
+			out.records = r.steps(n, in)
 		}
+	}
+	if n.Having != nil {
+		out.rows = slices.DeleteFunc(out.rows, func(row record) bool {
+			shows, _ := r.holds(n.Having, row)
+			return !shows
+		})
 	}
 	watermark := out.watermark(n)
 	if n.Final {
@@ -177,6 +191,9 @@ func (r *run) input(n *plan.Node, out *output) (in []record) {
 		r.Open[n.Name] = r.Open[n.Name] || r.Open[parent.Name] || !n.Follows() && !from.exact
 		for _, x := range records {
 			x.from = parent.Name
+			if parent.Table {
+				x.stamp = 0
+			}
 			in = append(in, x)
 		}
 	}
@@ -197,69 +214,10 @@ func (r *run) withoutFuture(n *plan.Node, in []record) (out []record) {
 	return out
 }
 
-// read decodes a node's topic, and returns the least of its partitions' clocks.
-func (r *run) read(n *plan.Node) (records []record, least int64) {
-	least = forever
-	for partition, all := range r.topics[n.Source.Topic] {
-		clock := int64(never)
-		for _, in := range all {
-			x := record{source: n, partition: int32(partition), offset: in.Offset}
-			if reason := r.decode(n, in, &x); reason != "" {
-				r.reject(n, x, reason)
-				continue
-			}
-			present := r.Now
-			if in.Timestamp >= 0 {
-				present = min(present, in.Timestamp)
-			}
-			if timed := n.Source.Time == nil || !x.value.IsNull(); timed {
-				x.future = n.Source.MaxAhead >= 0 && x.time > present+n.Source.MaxAhead
-				if !x.future {
-					clock = max(clock, min(x.time, present))
-				}
-			}
-			x.clock = clock
-			records = append(records, x)
-		}
-		if !r.Ended {
-			least = min(least, clock)
-		}
-	}
-	return records, least
-}
-
-// decode fills in x's key, value and time, or says why it can't.
-func (r *run) decode(n *plan.Node, in Record, x *record) (reason string) {
-	if in.Key != nil {
-		x.key = value.Text(string(in.Key))
-	}
-	var err error
-	if in.Value != nil {
-		if x.value, err = value.Parse(string(in.Value)); err != nil {
-			return "malformed"
-		}
-	}
-	x.time = in.Timestamp
-	if in.Timestamp < 0 {
-		x.time = r.Now
-	}
-	if n.Source.Time == nil || x.value.IsNull() {
-		return ""
-	}
-	t, err := r.eval(n.Source.Time, *x)
-	if err == nil && !t.IsNull() {
-		x.time, err = n.Source.TimeParser.Parse(t)
-	}
-	if err != nil || t.IsNull() {
-		return "invalid"
-	}
-	return ""
-}
-
 func (r *run) reject(n *plan.Node, x record, reason string) {
 	rejection := Rejection{Node: n.Name, Reason: reason}
 	if x.source != nil {
-		rejection.Topic, rejection.Partition, rejection.Offset = x.source.Source.Topic, x.partition, x.offset
+		rejection.Topic, rejection.Partition, rejection.Offset = cmp.Or(x.topic, x.source.Source.Topic), x.partition, x.offset
 	}
 	r.Rejected = append(r.Rejected, rejection)
 }

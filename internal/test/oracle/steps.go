@@ -22,7 +22,7 @@ func (r *run) eval(e *expr.Expr, x record) (value.Value, error) {
 		c.f = e.Compile(func(name string) int { return slices.Index(c.fields, name) })
 		r.compiled[e] = c
 	}
-	in := &expr.Record{Key: x.key, Time: x.time, From: x.from, Value: x.value, Headers: value.Object(nil)}
+	in := &expr.Record{Key: x.key, Time: x.time, From: x.from, Topic: x.topic, Value: x.value, Headers: value.Object(nil)}
 	for _, name := range c.fields {
 		in.Fields = append(in.Fields, x.value.Field(name))
 	}

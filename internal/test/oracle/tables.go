@@ -10,10 +10,10 @@ import (
 	"github.com/edge/edge/internal/plan"
 )
 
-// upsert reads a topic as a table.
+// upsert reads a topic, or a stream, as a table.
 func (r *run) upsert(n *plan.Node, in []record, out *output) {
-	rows, ownKey := map[string]record{}, map[string]bool{}
-	for _, written := range in {
+	rows, writers := map[string]record{}, map[string]value.Value{}
+	for _, written := range slices.SortedStableFunc(slices.Values(in), byWrite) {
 		x, keep, err := r.filter(n, written)
 		keep = keep && !written.value.IsNull()
 		if err != nil && !written.value.IsNull() {
@@ -25,13 +25,13 @@ func (r *run) upsert(n *plan.Node, in []record, out *output) {
 		case err != nil && keep:
 			r.reject(n, x, "invalid")
 		case n.Key != nil && (err != nil || x.key.IsNull()):
-			// A null value has no fields to make a key of, so it goes by its Kafka key.
-			if written.value.IsNull() && !written.key.IsNull() && ownKey[written.key.Text()] {
-				delete(rows, written.key.Text())
+			// A null value has no fields to make a key of, so it deletes what its Kafka key wrote.
+			if written.value.IsNull() && !written.key.IsNull() {
+				maps.DeleteFunc(rows, func(key string, _ record) bool { return sameKey(writers[key], written.key) })
 			}
 		case x.key.IsNull():
 		case keep:
-			rows[x.key.Text()], ownKey[x.key.Text()] = x, sameKey(x.key, written.key)
+			rows[x.key.Text()], writers[x.key.Text()] = x, written.key
 			out.records = append(out.records, x)
 		default:
 			delete(rows, x.key.Text())
@@ -43,7 +43,7 @@ func (r *run) upsert(n *plan.Node, in []record, out *output) {
 // lastByKey returns each key's last record, unless that deletes it.
 func lastByKey(in []record) (rows []record) {
 	last := map[string]record{}
-	for _, x := range slices.SortedStableFunc(slices.Values(in), byOffset) {
+	for _, x := range slices.SortedStableFunc(slices.Values(in), byWrite) {
 		if !x.key.IsNull() {
 			last[x.key.Text()] = x
 		}

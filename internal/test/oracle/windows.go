@@ -57,7 +57,7 @@ func aligned(w window.Spec, t int64) (spans []span) {
 		}
 		return spans
 	}
-	for start := ((t-w.Size)/every - 1) * every; start <= t; start += every {
+	for start := ((t-w.Offset()-w.Size)/every-1)*every + w.Offset(); start <= t; start += every {
 		if t < start+w.Size {
 			spans = append(spans, span{start, start + w.Size, start + w.Size - 1})
 		}

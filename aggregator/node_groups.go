@@ -1,0 +1,10 @@
+package aggregator
+
+// Offset follows Tumbling or Hopping, and makes the windows begin that much later.
+func (n *Node) Offset(duration string) *Node {
+	if c := n.call("Offset", tableStep, duration); c.follows(n.spec.Window != nil, "a window") {
+		c.gives("window.offset")
+		n.spec.Window.Offset = duration
+	}
+	return n
+}

@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+)
+
+// checkHaving refuses a `having` that has no groups to choose among, or reads what they lack.
+func (d *draft) checkHaving() {
+	p := d.at.key("having")
+	switch {
+	case d.Having == nil:
+	case d.Group == nil:
+		d.badKey(p, "`having` chooses among the rows of an `aggregate`, and `%s` has none", d.Name).mend("To filter records or rows, use `where`.")
+	default:
+		for _, name := range d.Having.Uses().Fields {
+			if !slices.Contains(d.columns, name) && d.columns != nil {
+				d.badValue(p, "`having` reads the finished row, which has no field `%s`", name).choose(name, d.columns)
+			}
+		}
+	}
+}
+
+// Warnings says where a valid pipeline is likely to give wrong numbers.
+func (p *Plan) Warnings() (all []string) {
+	for _, n := range p.Nodes {
+		if w := n.countsUpdates(); w != "" {
+			all = append(all, w)
+		}
+	}
+	return all
+}
+
+// countsUpdates warns of a node that adds up, as if they were records, the
+// intermediate versions of an aggregate's rows.
+func (n *Node) countsUpdates() string {
+	var functions []string
+	if n.Group != nil && !n.Follows() {
+		for _, a := range n.Group.Aggregates {
+			functions = append(functions, a.Func)
+		}
+	}
+	if over := StepOf[*Over](n); over != nil {
+		for _, a := range over.Aggregates {
+			functions = append(functions, a.Func)
+		}
+	}
+	adds := func(function string) bool {
+		return !slices.Contains([]string{"min", "max", "min_by", "max_by", "last"}, function)
+	}
+	table := n.updatesOf()
+	if table == nil || !slices.ContainsFunc(functions, adds) {
+		return ""
+	}
+	return fmt.Sprintf("%s counts every update of a row of %s again, so its numbers come out too high: %s", n.Name, table.Name, table.insteadOfUpdates())
+}
+
+// updatesOf returns the aggregate whose updates reach n as a stream's records, or nil.
+func (n *Node) updatesOf() *Node {
+	for _, in := range n.From {
+		table := in
+		for table.Group == nil && table.Follows() {
+			table = table.From[0]
+		}
+		switch {
+		case n.Emitted:
+		case table.Group != nil && !in.Final:
+			return table
+		case !in.Table:
+			if table = in.updatesOf(); table != nil {
+				return table
+			}
+		}
+	}
+	return nil
+}
+
+func (n *Node) insteadOfUpdates() string {
+	advice := fmt.Sprintf("aggregate in a table with `from: %s`, where an update replaces the row's last value", n.Name)
+	if n.windowed() {
+		advice += fmt.Sprintf(", or give %s `emit: final` and a `grace`, so that a stream gets each window once", n.Name)
+	}
+	return advice
+}
