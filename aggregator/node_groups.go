@@ -8,3 +8,10 @@ func (n *Node) Offset(duration string) *Node {
 	}
 	return n
 }
+
+// Having shows only the groups whose row meets the condition. The others keep their totals.
+func (n *Node) Having(condition string) *Node {
+	n.call("Having", tableStep, condition).gives("having")
+	n.spec.Having.Source = condition
+	return n
+}

@@ -1,5 +1,13 @@
 package aggregator
 
+// TopicPattern reads every topic whose whole name matches a regular expression,
+// also those that are made later. "$topic" tells which one a record is from.
+func (n *Node) TopicPattern(pattern string) *Node {
+	n.call("TopicPattern", anywhere, pattern).gives("topic_pattern")
+	n.spec.TopicPattern = pattern
+	return n
+}
+
 // Records makes a record of each element of the list that an expression finds in
 // a source's value, such as "$value" or "batch".
 func (n *Node) Records(expression string) *Node {

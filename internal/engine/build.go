@@ -86,7 +86,7 @@ func (n *node) findNeeds() {
 	if o.first.Reads != nil {
 		ns.In = o.first.Reads(ns.Steps)
 	}
-	ns.In.Key = ns.In.Key || n.Input != op.Events
+	ns.In.Key = ns.In.Key || n.Input == op.Changes
 	if n.Source != nil {
 		ns.In = ns.In.Reading(n.Source.Time)
 	}
@@ -126,6 +126,7 @@ func (n *node) build() {
 	n.steps = newSteps(n)
 	if n.Table {
 		n.Rows = n.View.Table(n.ID)
+		n.Shown = n.Rows
 		n.table = newTable(n)
 		n.sink = n.outline.last.New(&n.Node)
 	}

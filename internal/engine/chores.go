@@ -100,7 +100,7 @@ func (s seed) total() int64 {
 	if s.done() {
 		return s.Fed
 	}
-	return max(s.from.Rows.Count, s.Fed)
+	return max(s.from.Shown.Count, s.Fed)
 }
 
 // sow sets up the node's seeds. The last listener of a table that it joins must be its own.
@@ -132,7 +132,7 @@ func (n *node) seeding() bool {
 func (n *node) feedSeeds() error {
 	for _, s := range n.seeds {
 		t := s.from.table
-		_, err := n.e.chores.walk(s.from.Rows, &s.Cursor, func(row state.Row) error {
+		_, err := n.e.chores.walk(s.from.Shown, &s.Cursor, func(row state.Row) error {
 			s.Fed++
 			return s.give(t.change(row, row, t.lastInstant(row), t.settled()))
 		})

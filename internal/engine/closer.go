@@ -105,6 +105,9 @@ func (c *closer) sweep(watermark int64) (done bool, err error) {
 		if t.window.Closed(row.Time, n.saved.Final.After) {
 			return nil
 		}
+		if hidden, err := t.having.hides(row); hidden || err != nil {
+			return err
+		}
 		r := t.change(row, row, t.lastInstant(row), op.Horizon{Clock: t.settled().Clock, Bound: op.Never})
 		if n.output != nil && !t.window.Closed(row.Time, n.saved.Final.sent()) {
 			n.output.send(r)

@@ -23,6 +23,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/codec/wire"
@@ -147,23 +148,21 @@ func New(cfg Config) (*Engine, error) {
 	return e, nil
 }
 
-// sourcesOf returns the nodes that read a topic, or a feed of one.
-func (e *Engine) sourcesOf(input string) []*source { return e.sources[input] }
-
 // StandStill keeps the engine from making work for itself, while a cut is taken.
 func (e *Engine) StandStill(still bool) { e.still = still }
 
 // SetNow tells the engine the wall clock.
 func (e *Engine) SetNow(ms int64) { e.batch.Now = ms }
 
-// sourcesOf returns the sources that read a topic, in the plan's order. A pattern stands for itself.
+// sourcesOf returns the sources that read a topic or a feed of it, in the plan's order. A pattern stands for itself.
 func (e *Engine) sourcesOf(topic string) []*source {
 	sources, known := e.matched[topic]
 	if known {
 		return sources
 	}
+	name := topicOf(topic)
 	for _, n := range e.nodes {
-		if n.source != nil && (n.Source.Topic == topic || n.Source.Reads(topic)) {
+		if n.source != nil && name+n.Source.Feed == topic && (n.Source.Topic == name || n.Source.Reads(name)) {
 			sources = append(sources, n.source)
 		}
 	}
@@ -172,6 +171,12 @@ func (e *Engine) sourcesOf(topic string) []*source {
 	}
 	e.matched[topic] = sources
 	return sources
+}
+
+// topicOf returns an input's topic, less the suffix of a feed.
+func topicOf(input string) string {
+	topic, _, _ := strings.Cut(input, edit.FeedMark)
+	return topic
 }
 
 // Expects reports whether a topic matches a pattern that the pipeline has run
@@ -184,7 +189,7 @@ func (e *Engine) Expects(topic string) bool {
 // has a record or is idle, it holds the watermark where it is.
 func (e *Engine) AddPartition(topic string, partition int32) {
 	for _, s := range e.sourcesOf(topic) {
-		s.clocks.partition(s.topicOf(topic), partition)
+		s.clocks.partition(topicOf(topic), partition)
 	}
 }
 
@@ -194,7 +199,7 @@ func (e *Engine) CaughtUp(topic string, partition int32, asOf int64) {
 	for _, s := range e.sourcesOf(topic) {
 		// A feed is idle just when its twin is, or the two could differ on what is late.
 		if s.n.twin == nil || !s.n.twin.n.wants.clock {
-			s.clocks.partition(s.topicOf(topic), partition).caughtUp = asOf
+			s.clocks.partition(topicOf(topic), partition).caughtUp = asOf
 		}
 	}
 }
@@ -203,7 +208,7 @@ func (e *Engine) CaughtUp(topic string, partition int32, asOf int64) {
 // if a record of that time had been read.
 func (e *Engine) AdvanceTo(topic string, t int64) {
 	for _, s := range e.sourcesOf(topic) {
-		s.clocks.liftAll(s.topicOf(topic), t)
+		s.clocks.liftAll(topicOf(topic), t)
 	}
 }
 
@@ -213,7 +218,7 @@ func (e *Engine) Process(in *op.Input) error {
 	if in.Topic != e.topic {
 		e.topic, e.ofTopic = in.Topic, e.sourcesOf(in.Topic)
 		for _, s := range e.ofTopic {
-			if err := s.turnTo(s.topicOf(in.Topic)); err != nil {
+			if err := s.turnTo(topicOf(in.Topic)); err != nil {
 				return &op.StopError{Err: err}
 			}
 		}

@@ -39,6 +39,9 @@ func (n *node) erase(key string) (found int, err error) {
 		err = n.eraseStep(n.first, n.outline.first, key)
 	}
 	if err == nil {
+		err = n.eraseStep(nil, op.Step{Tables: debeziumTables(n.outline.Node)}, key)
+	}
+	if err == nil {
 		err = n.eraseStep(n.sink, n.outline.last, key)
 	}
 	if _, byItself := n.sink.(op.Eraser); !byItself {
@@ -66,7 +69,7 @@ func (n *node) eraseStep(operator op.Operator, step op.Step, key string) error {
 	}
 	_, here := n.Owner(key)
 	for _, t := range step.Tables {
-		if t.Owner == nil || !here && !t.Copied {
+		if t.Owner == nil || !here && !t.Copied && t.Reader == nil {
 			continue
 		}
 		if err := n.private[t.Role].DeleteIf(func(row state.Row) (bool, error) { return t.Owner(row) == key, nil }); err != nil {

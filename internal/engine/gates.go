@@ -50,9 +50,14 @@ func (g *gates) build(e *Engine) {
 
 // awaits reports whether reading one topic depends on reading another.
 func (g *gates) awaits(topic, other string) bool {
-	return g.e.cfg.Plan.Overlap(topic, other) || slices.ContainsFunc(g.waits[topic], func(gate *gate) bool {
+	return g.overlap(topic, other) || slices.ContainsFunc(g.waits[topic], func(gate *gate) bool {
 		return slices.ContainsFunc(gate.topics, func(t string) bool { return g.awaits(t, other) })
 	})
+}
+
+func (g *gates) overlap(one, other string) bool {
+	a, b := topicOf(one), topicOf(other)
+	return one[len(a):] == other[len(b):] && g.e.cfg.Plan.Overlap(a, b)
 }
 
 // round is the latest that any partition is known to have asked for.
@@ -73,7 +78,7 @@ func (g *gates) tick() {
 // Waiting reports whether a source topic must not be read yet, because a table
 // that it joins is loading. Once false, it stays false.
 func (e *Engine) Waiting(topic string) bool {
-	return len(e.gates.waits) > 0 && slices.ContainsFunc(e.sourcesOf(topic), func(s *source) bool { return e.gates.holds(s.n.Source.Topic) })
+	return len(e.gates.waits) > 0 && slices.ContainsFunc(e.sourcesOf(topic), func(s *source) bool { return e.gates.holds(s.n.Source.Topic + s.n.Source.Feed) })
 }
 
 func (g *gates) holds(subscription string) bool {

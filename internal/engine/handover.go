@@ -83,7 +83,7 @@ func (t *table) handOver() error {
 		return !a.Deleted() && !b.Deleted() && h.Windowed == t.windowed && (!t.windowed || a.Time == b.Time)
 	}
 	done, err := chores.walk(old, &h.Gone, func(was state.Row) error {
-		row, err := n.Rows.Get(was.ID)
+		row, err := n.Shown.Get(was.ID)
 		if _, here := n.Owner(was.Key); err == nil && here && !sameKey(was, row) {
 			r := t.change(was, state.Row{ID: was.ID}, was.Time, t.settled())
 			r.End = was.Time
@@ -94,7 +94,7 @@ func (t *table) handOver() error {
 	if !done || err != nil {
 		return err
 	}
-	done, err = chores.walk(n.Rows, &h.Next, func(row state.Row) error {
+	done, err = chores.walk(n.Shown, &h.Next, func(row state.Row) error {
 		was, err := old.Get(row.ID)
 		due := !sameKey(was, row) || was.Value != row.Value
 		if n.Final {

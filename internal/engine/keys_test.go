@@ -87,7 +87,7 @@ func TestDeletionsAreForgotten(t *testing.T) {
 
 func TestATombstoneFindsItsRowWhateverItsKey(t *testing.T) {
 	for _, form := range []string{
-		`%d`, `"%d"`, `user-%d`, `{"id":%d}`, `{"ID":%d,"shard":1}`, `Struct{id=%d}`,
+		`%d`, `"%d"`, `user-%d`, `{"id":%d}`, `{"ID":%d,"shard":1}`, `Struct{id=%d}`, "\x00\x00\xff%d",
 		`{"schema":{"type":"struct","fields":[{"type":"int32","field":"id"}]},"payload":{"id":%d}}`,
 	} {
 		c := start(t, `
@@ -150,6 +150,7 @@ func TestChangeEventsUnderAnotherKeyNeedNoOldRow(t *testing.T) {
 	c.change(2, "c", "null", `{"id":2,"desk":5}`)
 	c.change(3, "c", "null", `{"id":3,"desk":6}`)
 	c.change(4, "c", "null", `{"id":4,"desk":4}`)
+	c.resize(2)
 	// Two rows swap their keys.
 	c.change(2, "u", "null", `{"id":2,"desk":6}`)
 	c.change(3, "u", "null", `{"id":3,"desk":5}`)

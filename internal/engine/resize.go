@@ -80,8 +80,12 @@ func (r *Resize) Deal(from int32, table string, row state.Row, put func(to int32
 		return fmt.Errorf("partition %d has rows of %s, which is no table of this pipeline: resize with the file that last ran", from, table)
 	}
 	// All new partitions go on from the furthest cursor, so none may be short of it.
+	table = strings.TrimSuffix(table, "."+allGroups)
 	if n := r.old[from].Nodes[table]; n != nil && n.Final != nil && row.Compare(n.Final.Cursor.id()) >= 0 && row.Compare(r.finalCursor(table)) < 0 {
 		return notAtRest(from, "has yet to close a window of "+table)
+	}
+	if t.Reader != nil {
+		return put(t.Reader(row)%r.to, row)
 	}
 	key := t.Owner(row)
 	if t.Move != nil {
@@ -160,6 +164,7 @@ func (r *Resize) dealNode(id string, n *savedNode, to int32) {
 	n.Counts, n.From = Counts{}, edit.Offsets{}
 	if n.Clocks != nil {
 		clear(n.Clocks.Partitions)
+		n.Clocks.Matched, n.Clocks.Jumps = nil, nil
 	}
 	if n.Final != nil {
 		n.Final.Cursor.set(r.finalCursor(id))
@@ -203,9 +208,19 @@ func (r *Resize) dealNode(id string, n *savedNode, to int32) {
 // take adds the clocks of those source partitions of an old partition that are now read here.
 func (c *savedClocks) take(old *savedClocks, here func(source int32) bool) {
 	c.Promised, c.Idle = min(c.Promised, old.Promised), false
-	for source, clock := range old.Partitions {
+	takeEach(c.Partitions, old.Partitions, here)
+	for topic, clocks := range old.Matched {
+		takeEach(ofTopic(&c.Matched, topic), clocks, here)
+	}
+	for topic, jumps := range old.Jumps {
+		takeEach(ofTopic(&c.Jumps, topic), jumps, here)
+	}
+}
+
+func takeEach[T any](into, from map[int32]T, here func(source int32) bool) {
+	for source, v := range from {
 		if here(source) {
-			c.Partitions[source] = clock
+			into[source] = v
 		}
 	}
 }

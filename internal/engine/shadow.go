@@ -102,7 +102,7 @@ func (e *Engine) Fed(feed string, partition int32, state FeedState) {
 }
 
 func (s *shadow) stateOf(source *source, p *sourcePartition) FeedState {
-	return s.feeds[SourcePartition{Topic: source.n.Source.Topic + source.n.Source.Feed, Partition: p.id}]
+	return s.feeds[SourcePartition{Topic: p.id.Topic + source.n.Source.Feed, Partition: p.id.Partition}]
 }
 
 func (s *shadow) level(source *source) bool {

@@ -233,6 +233,7 @@ func (c *cluster) checkQuiet(ended bool) {
 		name, role, _ := strings.Cut(table.Name, ".")
 		n := c.plan.Node(name)
 		follows := n.TakesRows() && role != "changed" && role != "expiring" || (role == "starts" || role == "earlier" && n.Group != nil) && !n.HasRetain
+		follows = follows || role == "groups" || role == "deleted" // the first is as large as the table, and the second goes by the wall clock
 		if !ended || !table.Hidden || !n.HasGrace || follows {
 			continue
 		}

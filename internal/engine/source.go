@@ -71,14 +71,6 @@ func (s *source) openFormats() (err error) {
 	return s.turnTo(s.n.Source.Topic)
 }
 
-// topicOf returns the topic whose records the source is given under a name.
-func (s *source) topicOf(name string) string {
-	if s.n.Source.IsPattern() {
-		return name
-	}
-	return s.n.Source.Topic
-}
-
 // turnTo prepares for the records of a topic.
 func (s *source) turnTo(topic string) (err error) {
 	s.decoders = s.byTopic[topic]

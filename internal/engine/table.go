@@ -21,6 +21,7 @@ type table struct {
 	fields    *value.Projection
 	closer    *closer
 	expiry    *expiry
+	having    *having // may be nil
 
 	touched []touch
 	index   map[state.ID]int // into touched
@@ -56,6 +57,7 @@ func newTable(n *node) *table {
 		n: n, window: w, windowed: w.Kind != window.None, watermark: n.Watermark("table"), json: rowjson.New(n.outline.Node),
 		fields: n.Projection(n.Needs.Out), index: map[state.ID]int{}, record: n.NewRecord(),
 	}
+	t.having = newHaving(t)
 	t.closer, t.expiry = newCloser(t), newExpiry(t)
 	return t
 }
@@ -74,6 +76,12 @@ func (t *table) Write(old state.Row, rowTime int64, value, private []byte, cause
 			return err
 		}
 	}
+	if t.having != nil {
+		var err error
+		if old, row, err = t.having.show(row, cause.Time); err != nil || old.Deleted() && row.Deleted() {
+			return err
+		}
+	}
 	listened := len(n.readers) > 0 || len(n.joiners) > 0
 	if n.To != nil && !n.Final || n.Group != nil && listened {
 		t.touch(old, row, cause.Time)
@@ -81,7 +89,7 @@ func (t *table) Write(old state.Row, rowTime int64, value, private []byte, cause
 	// An aggregate's readers hear of a row once per batch, and others' every time.
 	if n.Group == nil && listened {
 		r := t.change(old, row, cause.Time, cause.Seen)
-		r.Origin, r.Future = cause.Origin, cause.Future
+		r.Origin, r.Topic, r.Future = cause.Origin, cause.Topic, cause.Future
 		return t.publish(r)
 	}
 	return nil

@@ -29,7 +29,7 @@ func (p *Plan) Node(name string) *Node {
 func (p *Plan) Topics() []string {
 	var topics []string
 	for _, n := range p.Nodes {
-		if n.Source != nil {
+		if n.Source != nil && !n.Source.IsPattern() {
 			topics = append(topics, n.Source.Topic)
 		}
 	}
@@ -41,7 +41,7 @@ func (p *Plan) Topics() []string {
 // the pipeline doesn't read it. Text says least about that, so it comes last.
 func (p *Plan) SourceOf(topic string) (source *Source) {
 	for _, n := range p.Nodes {
-		if n.Source != nil && n.Source.Topic == topic && (source == nil || source.Format.Name == "text") {
+		if n.Source != nil && n.Source.Reads(topic) && (source == nil || source.Format.Name == "text") {
 			source = n.Source
 		}
 	}

@@ -24,7 +24,7 @@ type NodeSpec struct {
 	Name string
 
 	Topic           string     `key:"topic" env:"true"`
-	TopicPattern    string    
+	TopicPattern    string     `key:"topic_pattern" env:"true"`
 	From            []string   `key:"from"`
 	Start           string     `key:"start"`
 	Format          string     `key:"format"`
@@ -64,7 +64,7 @@ type NodeSpec struct {
 	GroupBy   Grouping        `key:"group_by"`
 	Window    *WindowSpec     `key:"window"`
 	Aggregate []AggregateSpec `key:"aggregate"`
-	Having    Expression     
+	Having    Expression      `key:"having"`
 	Retain    string          `key:"retain"`
 	Emit      string          `key:"emit"`
 

@@ -3,6 +3,7 @@ package edit
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
@@ -123,8 +124,10 @@ func (l *Ledger) enter(n *plan.Node, r Request) *Entry {
 		e = &Entry{Since: r.Now, Stage: early}
 		e.rename(n.ID, n.Name)
 		for _, source := range sourcesOf(n) {
-			if at, ok := r.Topics[source.Topic]; ok && n.Table {
-				e.From = e.From.with(source.Topic, at.Next)
+			for topic, at := range r.Topics {
+				if n.Table && source.Reads(topic) {
+					e.From = e.From.with(topic, at.Next)
+				}
 			}
 		}
 		l.Nodes[n.ID] = e
@@ -189,8 +192,10 @@ func sourcesOf(n *plan.Node) (sources []*plan.Source) {
 // firstOffsets returns where the feeds of a node of the shadow began.
 func firstOffsets(n *plan.Node, topics map[string]state.Position) (first Offsets) {
 	for _, source := range sourcesOf(n) {
-		if source.Feed != "" {
-			first = first.with(source.Topic, topics[source.Topic+source.Feed].First)
+		for input, at := range topics {
+			if topic, fed := strings.CutSuffix(input, source.Feed); fed && source.Feed != "" && source.Reads(topic) {
+				first = first.with(topic, at.First)
+			}
 		}
 	}
 	return first

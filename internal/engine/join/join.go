@@ -89,6 +89,6 @@ func (j *joint) remove(r *op.Record) error {
 
 // match returns the joined table's row, or null, and that row's time.
 func (j *joint) match(key string) (value.Value, int64, error) {
-	row, err := j.n.Joined.Rows.Get(state.ID{Key: key})
+	row, err := j.n.Joined.Shown.Get(state.ID{Key: key})
 	return j.n.Joined.Show(row), row.Time, err
 }

@@ -83,6 +83,7 @@ func (c *Codec) AppendHead(dst []byte, r *Record) []byte {
 	if !extended {
 		return dst
 	}
+	c.n.Uses(EditVersion)
 	var event string
 	if c.Need.CDC {
 		event = r.CDC.String()
