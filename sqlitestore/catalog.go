@@ -27,6 +27,14 @@ func (t *table) vacant() bool { return strings.HasPrefix(t.Name, vacancyPrefix) 
 // own reports whether the table is the store's, and not its user's.
 func (t *table) own() bool { return t.vacant() || isIndex(t.Name) }
 
+// record is a row of "edge.tables".
+type record struct {
+	description
+	// Unused stands for a table that isn't hidden, and has the view of an unused one.
+	// It is stored as hidden, so that a release which knows no better makes its view anew.
+	Unused bool `json:"unused,omitempty"`
+}
+
 // description is the stored form of a [state.Table].
 type description struct {
 	Name      string   `json:"-"` // has a column, which keeps any bytes
@@ -113,11 +121,13 @@ func readCatalog(c *sqlite.Conn) (catalog, error) {
 	tables := catalog{}
 	q := c.Query(`SELECT number, name, description, "check" FROM "edge.tables" ORDER BY number`)
 	for q.Next() {
-		number, d, text := q.Int(0), description{Name: string(q.Bytes(1))}, q.Bytes(2)
+		number, d, text := q.Int(0), record{description: description{Name: string(q.Bytes(1))}}, q.Bytes(2)
 		if number != int64(len(tables)+1) || q.Int(3) != check(d.Name+string(text)) || json.Unmarshal(text, &d) != nil {
 			q.Err = fmt.Errorf("%w: its list of tables fails its check", ErrCorrupt)
 		}
-		tables[d.Name] = newTable(len(tables)+1, state.Table(d))
+		d.Hidden = d.Hidden && !d.Unused
+		t := newTable(len(tables)+1, state.Table(d.description))
+		t.unused, tables[d.Name] = d.Unused, t
 	}
 	if err := q.Done(); err != nil {
 		return nil, err
@@ -166,9 +176,10 @@ func (tables catalog) define(c *sqlite.Conn, w state.Table) error {
 	var t table
 	if known := tables[w.Name]; known != nil {
 		t = *known
-		t.Table = w
+		t.Table, t.unused = w, t.unused && !w.Hidden
 	} else {
 		t = *newTable(tables.takeNumber(), w)
+		t.unused = !w.Hidden
 	}
 	tables[w.Name] = &t
 	return t.define(c)
@@ -206,6 +217,24 @@ func (tables catalog) vacate(c *sqlite.Conn, name string) error {
 	return vacancy.define(c)
 }
 
+// use gives the tables that get their first rows their true views.
+func (tables catalog) use(c *sqlite.Conn, changes []state.Change) error {
+	changed := false
+	for _, change := range changes {
+		if known := tables[change.Table]; known != nil && known.unused {
+			t := *known
+			t.unused, tables[t.Name], changed = false, &t, true
+			if err := t.define(c); err != nil {
+				return err
+			}
+		}
+	}
+	if !changed {
+		return nil
+	}
+	return remakeViews(c, tables)
+}
+
 // define creates the table, or updates its index and description.
 func (t *table) define(c *sqlite.Conn) error {
 	name := sqlname.Quote(rowsName(t.number))
@@ -220,7 +249,9 @@ func (t *table) define(c *sqlite.Conn) error {
 	if err := c.Exec(sql); err != nil {
 		return err
 	}
-	text, err := json.Marshal(description(t.Table))
+	r := record{description(t.Table), t.unused}
+	r.Hidden = r.Hidden || t.unused
+	text, err := json.Marshal(r)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package sqlitestore
 import (
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/edge/edge/internal/codec/sqlite"
 	"github.com/edge/edge/internal/lang/sqlname"
@@ -20,11 +21,24 @@ type table struct {
 	// beyond it and expired ones before, so neither costs a read.
 	from, to state.ID
 	sql      *statements
+	// unused says that it has never had a row, and so has a view that costs less.
+	unused bool
 }
 
 type statements struct{ get, scan, byKey, first, last, putOne, putMany, remove string }
 
+// statementsByNumber shares their texts among all stores.
+var statementsByNumber sync.Map
+
 func newTable(number int, t state.Table) *table {
+	sql, known := statementsByNumber.Load(number)
+	if !known {
+		sql, _ = statementsByNumber.LoadOrStore(number, newStatements(number))
+	}
+	return &table{Table: t, number: number, sql: sql.(*statements)}
+}
+
+func newStatements(number int) *statements {
 	name := sqlname.Quote(rowsName(number))
 	read := `SELECT "window", key, time, value, state, "check" FROM ` + name
 	put := func(n int) string {
@@ -32,7 +46,7 @@ func newTable(number int, t state.Table) *table {
 		return `INSERT OR FAIL INTO ` + name + ` VALUES (?,?,?,?,?,?)` + strings.Repeat(`,(?,?,?,?,?,?)`, n-1) +
 			` ON CONFLICT ("window", key) DO UPDATE SET time = excluded.time, value = excluded.value, state = excluded.state, "check" = excluded."check"`
 	}
-	return &table{Table: t, number: number, sql: &statements{
+	return &statements{
 		get:     read + ` WHERE "window" = ? AND key = ?`,
 		scan:    read + ` WHERE ("window", key) >= (?, ?) ORDER BY "window", key`,
 		byKey:   read + ` WHERE key = ? AND "window" BETWEEN ? AND ? ORDER BY "window"`,
@@ -41,7 +55,7 @@ func newTable(number int, t state.Table) *table {
 		putOne:  put(1),
 		putMany: put(rowsPerInsert),
 		remove:  `DELETE FROM ` + name + ` WHERE "window" = ? AND key = ?`,
-	}}
+	}
 }
 
 // mayHold reports whether the file may have a row. A nil table has none.

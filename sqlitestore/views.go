@@ -13,16 +13,21 @@ import (
 
 // Views are for people with sqlite3, or any other SQLite: edge never reads
 // them, and they use only the functions that old versions have too.
+//
+// Every connection holds every view in memory, parsed, at some kilobytes a field.
+// So the view of a table that has never had a row only names its columns.
 
+// remakeViews brings the views in line with the tables.
 func remakeViews(c *sqlite.Conn, tables catalog) error {
-	var sql strings.Builder
-	q := c.Query(`SELECT name FROM sqlite_schema WHERE type = 'view'`)
+	stale := map[string]string{} // names, by the statements that made them
+	q := c.QueryOnce(`SELECT sql, name FROM sqlite_schema WHERE type = 'view'`)
 	for q.Next() {
-		fmt.Fprintf(&sql, "DROP VIEW %s;\n", sqlname.Quote(string(q.Bytes(0))))
+		stale[string(q.Bytes(0))] = string(q.Bytes(1))
 	}
 	if err := q.Done(); err != nil {
 		return err
 	}
+	var script []string
 	taken := sqlname.Taken{}
 	for _, name := range slices.Sorted(maps.Keys(tables)) {
 		t := tables[name]
@@ -33,10 +38,23 @@ func remakeViews(c *sqlite.Conn, tables catalog) error {
 		if lower := strings.ToLower(name); strings.HasPrefix(lower, "sqlite_") || strings.HasPrefix(lower, "edge.") {
 			name = "_" + name
 		}
-		fmt.Fprintf(&sql, "CREATE VIEW %s AS SELECT\n  %s\nFROM %s r WHERE r.value <> '';\n",
-			sqlname.Quote(taken.Claim(name)), strings.Join(t.viewColumns(), ",\n  "), sqlname.Quote(rowsName(t.number)))
+		create := fmt.Sprintf("CREATE VIEW %s AS SELECT\n  %s\n%s", sqlname.Quote(taken.Claim(name)), strings.Join(t.viewColumns(), ",\n  "), t.viewRows())
+		if _, exists := stale[create]; !exists {
+			script = append(script, create)
+		}
+		delete(stale, create)
 	}
-	return c.Exec(sql.String())
+	for _, name := range stale {
+		script = slices.Insert(script, 0, "DROP VIEW "+sqlname.Quote(name))
+	}
+	return c.Exec(strings.Join(script, ";"))
+}
+
+func (t *table) viewRows() string {
+	if t.unused {
+		return "WHERE 0"
+	}
+	return "FROM " + sqlname.Quote(rowsName(t.number)) + " r WHERE r.value <> ''"
 }
 
 // maxViewFields keeps a view under SQLite's limit of 2,000 columns.
@@ -45,7 +63,12 @@ const maxViewFields = 1990
 func (t *table) viewColumns() []string {
 	var columns []string
 	taken := sqlname.Taken{}
-	add := func(name, sql string) { columns = append(columns, sql+" AS "+sqlname.Quote(taken.Claim(name))) }
+	add := func(name, sql string) {
+		if t.unused {
+			sql = "NULL"
+		}
+		columns = append(columns, sql+" AS "+sqlname.Quote(taken.Claim(name)))
+	}
 	add("key", "r.key")
 	if t.Windowed {
 		add("window_start", `strftime('%Y-%m-%dT%H:%M:%fZ', r."window" / 1000.0, 'unixepoch')`)

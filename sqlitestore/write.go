@@ -102,6 +102,9 @@ func (s *Store) flush() error {
 	}
 	changes, tables := s.layer.Changes(), maps.Clone(s.tables)
 	err := s.writer.Transact(func() error {
+		if err := tables.use(s.writer, changes); err != nil {
+			return err
+		}
 		for _, change := range changes {
 			if err := writeChange(s.writer, tables, change); err != nil {
 				return err

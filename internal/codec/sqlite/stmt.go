@@ -17,10 +17,20 @@ type Stmt struct {
 	once  bool
 }
 
-// Query returns the statement for sql, which is prepared once.
+// maxStatements bounds the memory of those that a connection keeps, at some kilobytes each.
+const maxStatements = 128
+
+// Query returns the statement for sql, which is kept for the next call.
 func (c *Conn) Query(sql string) *Stmt {
 	q := c.stmts[sql]
 	if q == nil {
+		for other, old := range c.stmts { // any will do
+			if len(c.stmts) < maxStatements {
+				break
+			}
+			lib.Xsqlite3_finalize(c.TLS, old.p)
+			delete(c.stmts, other)
+		}
 		q = &Stmt{c: c}
 		q.p, _, q.Err = c.Prepare(sql, lib.SQLITE_PREPARE_PERSISTENT)
 		if q.Err == nil {
