@@ -96,7 +96,7 @@ type file struct{ *Store }
 
 func (f file) Get(table string, id state.ID) (state.Row, bool, error) {
 	t := f.tables[table]
-	if !t.mayHold(id) {
+	if !t.mayHold(id) || f.absences.lacks(t, id) {
 		return state.Row{}, false, nil
 	}
 	row, ok := f.cache.get(table, id)
@@ -112,6 +112,7 @@ func (f file) Get(table string, id state.ID) (state.Row, bool, error) {
 	}
 	if row.Deleted() {
 		row.ID = id
+		f.misses.Add(1)
 	}
 	f.cache.put(table, row)
 	return live(row)

@@ -18,6 +18,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/edge/edge/internal/codec/sqlite"
@@ -80,8 +81,12 @@ type Store struct {
 	layer      *layer.Layer
 	tables     catalog
 	checkpoint state.Checkpoint
+	absences   *absences // nil unless it pays
 	unfinished bool
 	closed     bool
+
+	// misses counts the reads of the file that found no row, since the absences last changed.
+	misses atomic.Int64
 
 	// ordering guards the indexes that ordered reads build in the layer.
 	ordering sync.Mutex
@@ -203,6 +208,9 @@ func (s *Store) SetMemory(bytes int) error {
 	s.view.Lock()
 	err := s.readers.close()
 	s.budget, s.readers = b, s.newReaders(b)
+	if s.absences.size() > b.rows {
+		s.absences = nil
+	}
 	s.fitCache()
 	s.view.Unlock()
 	if s.writer != nil {

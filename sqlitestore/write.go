@@ -137,8 +137,10 @@ func (s *Store) flush() error {
 		}
 	}
 
+	absences := s.nextAbsences(tables, changes)
+
 	s.view.Lock()
-	s.layer, s.tables, s.dirtySince = new(layer.Layer), tables, time.Time{}
+	s.layer, s.tables, s.absences, s.dirtySince = new(layer.Layer), tables, absences, time.Time{}
 	s.readers.refresh()
 	s.view.Unlock()
 	s.fitCache()
@@ -148,7 +150,7 @@ func (s *Store) flush() error {
 // fitCache lends the cache what the layer isn't using. A table that is joined
 // more than it is written then stays in memory.
 func (s *Store) fitCache() {
-	s.cache.resize(s.budget.rows + max(0, s.budget.layer-s.layer.Size()))
+	s.cache.resize(s.budget.rows - s.absences.size() + max(0, s.budget.layer-s.layer.Size()))
 }
 
 // writeChange writes one table's rows, and puts its new bounds in tables.
