@@ -47,8 +47,11 @@ type job struct {
 	oneCore          bool
 	noSnapshots      bool
 	profileFromStart bool
+	serving          bool   // edge serves the snapshots, and runs nothing
+	s3Endpoint       string // if not the usual one
 
 	loaded, sent int // rows and events so far
+	updated      int // changes to the loaded rows
 }
 
 // withJob creates a job's topics, calls f, and removes every trace of the job.
@@ -94,6 +97,9 @@ func (j *job) launch() error {
 		return err
 	}
 	env, argv := []string{"JOB=" + j.id}, j.edgeCommand(address)
+	if j.s3Endpoint != "" {
+		env = append(env, "EDGE_S3_ENDPOINT="+j.s3Endpoint)
+	}
 	if j.side == peer {
 		argv = j.peerCommand(address)
 	} else if j.b.Profile != "" {
@@ -123,13 +129,18 @@ func (j *job) start(ctx context.Context) error {
 func (j *job) edgeCommand(address string) []string {
 	argv := []string{
 		filepath.Join(j.b.Home, "target", "edge"), "run", filepath.Join(j.b.Home, "pipelines", j.pipeline+".yaml"),
-		"--brokers", j.b.kafka.brokers, "--listen", address, "--state-dir", j.dir(),
+		"--listen", address, "--state-dir", j.dir(),
 		"--memory", fmt.Sprintf("%dMiB", j.memory), "--log-level", "warn",
+	}
+	if j.serving {
+		argv[1] = "serve"
+	} else {
+		argv = append(argv, "--brokers", j.b.kafka.brokers)
 	}
 	if !j.noSnapshots {
 		argv = append(argv, "--snapshots", "s3://"+bucket+"/"+j.id)
 	}
-	if j.commitInterval > 0 {
+	if j.commitInterval > 0 && !j.serving {
 		argv = append(argv, "--commit-interval", j.commitInterval.String())
 	}
 	return argv

@@ -55,6 +55,8 @@ func measurements() []measurement {
 	}
 	return append(all,
 		measurement{[]string{"restore", "restore_vs_replay"}, false, (*bench).restore},
+		measurement{[]string{"restore_with_tail"}, false, (*bench).restoreWithTail},
+		measurement{[]string{"first_answer", "first_answer_serve"}, true, (*bench).firstAnswer},
 		measurement{[]string{"query"}, false, (*bench).query},
 		measurement{[]string{"idle"}, true, (*bench).idle},
 		measurement{[]string{"latency"}, true, (*bench).latency},

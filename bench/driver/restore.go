@@ -75,10 +75,12 @@ func (j *job) restores(ctx context.Context, runs int, same *agreement) (sample, 
 }
 
 // lastRows returns the row that was written last to each partition.
-func (w workload) lastRows() map[int32]record {
+func (w workload) lastRows() map[int32]record { return lastOfEach(w.rows, w.row) }
+
+func lastOfEach(n int, generate func(int) record) map[int32]record {
 	last := map[int32]record{}
-	for i := w.rows - 1; len(last) < partitions; i-- {
-		r := w.row(i)
+	for i := n - 1; len(last) < partitions; i-- {
+		r := generate(i)
 		if p := routing.PartitionOf(r.keyText(), partitions); last[p] == (record{}) {
 			last[p] = r
 		}

@@ -1,0 +1,160 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"syscall"
+	"time"
+)
+
+// s3Delay is about what a real bucket takes to begin an answer.
+const s3Delay = 30 * time.Millisecond
+
+// slowBucket makes the job's next launches reach S3 through a delay, until stop is called.
+func (j *job) slowBucket() (stop func(), err error) {
+	target, err := url.Parse(os.Getenv("EDGE_S3_ENDPOINT"))
+	if err != nil {
+		return nil, err
+	}
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.Transport, proxy.ErrorLog = loopback.Transport, log.New(io.Discard, "", 0)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if sleep(r.Context(), s3Delay) == nil {
+			proxy.ServeHTTP(w, r)
+		}
+	}))
+	j.s3Endpoint = server.URL
+	return func() { j.end(syscall.SIGKILL); server.Close() }, nil
+}
+
+// firstAnswer compares the time from an empty disk to a right answer at two sizes of state.
+func (b *bench) firstAnswer(ctx context.Context) error {
+	var run, serve [2]sample
+	for i, rows := range []int{20_000_000, 1_000_000} {
+		err := b.withJob(ctx, edge, table("first_answer", rows), func(j *job) error {
+			if err := j.warmUp(ctx, 0); err != nil {
+				return err
+			}
+			stop, err := j.slowBucket()
+			if err != nil {
+				return err
+			}
+			defer stop()
+			if run[i], err = repeat(b.Runs, func() (float64, error) { return j.timeFirstAnswer(ctx) }); err != nil {
+				return err
+			}
+			j.serving = true
+			serve[i], err = repeat(b.Runs, func() (float64, error) { return j.timeFirstAnswer(ctx) })
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	unit := fmt.Sprintf("seconds at %s rows, against edge at %s", figure(float64(b.scaled(20_000_000))), figure(float64(b.scaled(1_000_000))))
+	b.add(row{"first_answer", unit, 1 / 1.5, less, run[0], run[1]})
+	b.add(row{"first_answer_serve", unit, 1 / 1.5, less, serve[0], serve[1]})
+	return nil
+}
+
+func (j *job) timeFirstAnswer(ctx context.Context) (float64, error) {
+	j.end(syscall.SIGTERM)
+	if err := j.launch(); err != nil {
+		return 0, err
+	}
+	r := j.row(rand.N(j.rows))
+	err := j.until(ctx, 5*time.Millisecond, func() error { return j.checkRow(ctx, r) })
+	took := time.Since(j.began).Seconds()
+	j.logf("the first answer of %d rows in %.2f s", j.rows, took)
+	return took, err
+}
+
+// update is the i'th change to a table that has been loaded.
+func (w workload) update(i int) record {
+	r := draw(seed+2, i)
+	r.key, r.at = r.key%w.rows, firstEvent
+	return r
+}
+
+// sendUpdates makes n more changes to the table.
+func (j *job) sendUpdates(ctx context.Context, n int) error {
+	j.updated += n
+	if err := j.b.kafka.stage(ctx, j.sources()[1], j.updated-n, j.updated, j.update); err != nil {
+		return err
+	}
+	return j.b.kafka.release(ctx)
+}
+
+// restoreWithTail kills each side at a random moment under steady updates, and
+// times its successor from an empty disk until every partition shows its last update.
+func (b *bench) restoreWithTail(ctx context.Context) error {
+	w, times := table("restore_with_tail", 10_000_000), map[side]sample{}
+	for _, s := range b.sides() {
+		moments := rand.New(rand.NewPCG(seed, 0)) // the same for both sides
+		err := b.withJob(ctx, s, w, func(j *job) error {
+			if err := j.warmUp(ctx, 0); err != nil {
+				return err
+			}
+			stop, err := j.slowBucket()
+			if err != nil {
+				return err
+			}
+			defer stop()
+			times[s], err = repeat(b.Runs, func() (float64, error) { return j.killAndRestore(ctx, 100+moments.IntN(300)) })
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	b.add(row{w.name, fmt.Sprintf("seconds, for %s rows", figure(float64(b.scaled(w.rows)))), 10, less, times[edge], times[peer]})
+	return nil
+}
+
+// killAndRestore sends so many steps of updates first, at 20,000 a second on scale 1.
+func (j *job) killAndRestore(ctx context.Context, steps int) (float64, error) {
+	const step, perStep = 200 * time.Millisecond, 4000
+	began := time.Now()
+	for i := range steps {
+		if err := errors.Join(j.sendUpdates(ctx, j.b.scaled(perStep)), sleep(ctx, time.Until(began.Add(time.Duration(i+1)*step)))); err != nil {
+			return 0, err
+		}
+	}
+	j.end(syscall.SIGKILL)
+	// How soon the group misses a member is a setting, and no part of a restore.
+	for {
+		groups, err := j.b.kafka.admin.DescribeGroups(ctx, j.id)
+		if err = errors.Join(err, sleep(ctx, step)); err != nil {
+			return 0, err
+		}
+		if len(groups[j.id].Members) == 0 {
+			break
+		}
+	}
+	if err := errors.Join(j.sendUpdates(ctx, 100*partitions), j.launch()); err != nil {
+		return 0, err
+	}
+	for _, r := range lastOfEach(j.updated, j.update) {
+		err := j.until(ctx, 20*time.Millisecond, func() error {
+			if err := j.checkRow(ctx, r); err != nil {
+				return errors.New(err.Error()) // An older value is right until the update is processed.
+			}
+			return nil
+		})
+		if err != nil {
+			return 0, err
+		}
+	}
+	took := time.Since(j.began).Seconds()
+	j.logf("%d rows and a tail in %.2f s", j.rows, took)
+	return took, nil
+}
