@@ -67,6 +67,9 @@ type Filter struct {
 	FromKey, ToKey string
 	// From and To bound the window's start, ends included.
 	From, To time.Time
+	// Where picks the rows in which each of these fields has that value. It is
+	// quick if the table has an index on one of them.
+	Where map[string]string
 	// Limit is the most rows that [Store.Rows] yields.
 	Limit int
 }
@@ -157,6 +160,9 @@ func (s Store[V]) request(ctx context.Context, route string, f Filter) request {
 	}
 	if len(f.Keys) > 0 {
 		params["key"] = f.Keys
+	}
+	for field, value := range f.Where {
+		params.Set("where."+field, value)
 	}
 	setText(params, "prefix", f.Prefix)
 	setText(params, "from_key", f.FromKey)

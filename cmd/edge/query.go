@@ -17,12 +17,13 @@ type queryCommand struct {
 	Store string   `arg:"" optional:"" help:"A table of the pipeline. Without it, the stores are listed."`
 	Key   []string `arg:"" optional:"" sep:"none" help:"One key, or the parts of a composite one."`
 
-	Prefix  string  `group:"Filters" placeholder:"TEXT" help:"Keys that begin so."`
-	FromKey string  `group:"Filters" placeholder:"KEY" help:"Keys from this one on."`
-	ToKey   string  `group:"Filters" placeholder:"KEY" help:"Keys up to and including this one."`
-	From    instant `group:"Filters" placeholder:"TIME" help:"Windows that start then or later: RFC 3339, epoch milliseconds, or relative, as -15m."`
-	To      instant `group:"Filters" placeholder:"TIME" help:"Windows that start then or earlier."`
-	Limit   uint32  `group:"Filters" placeholder:"N" help:"At most so many rows."`
+	Prefix  string            `group:"Filters" placeholder:"TEXT" help:"Keys that begin so."`
+	FromKey string            `group:"Filters" placeholder:"KEY" help:"Keys from this one on."`
+	ToKey   string            `group:"Filters" placeholder:"KEY" help:"Keys up to and including this one."`
+	From    instant           `group:"Filters" placeholder:"TIME" help:"Windows that start then or later: RFC 3339, epoch milliseconds, or relative, as -15m."`
+	To      instant           `group:"Filters" placeholder:"TIME" help:"Windows that start then or earlier."`
+	Where   map[string]string `group:"Filters" mapsep:"none" placeholder:"FIELD=VALUE" help:"Rows in which a field has this value. Repeatable."`
+	Limit   uint32            `group:"Filters" placeholder:"N" help:"At most so many rows."`
 
 	Rollup   string `group:"Instead of the rows" xor:"mode" placeholder:"SIZE" help:"Merge the key's windows into larger ones, such as 1d, or into one with \"all\"."`
 	TimeZone string `group:"Instead of the rows" placeholder:"ZONE" help:"Aligns a rollup. Default: the store's."`
@@ -64,7 +65,7 @@ func (queryCommand) Help() string {
 
 func (c queryCommand) Run(ctx context.Context, term *terminal) error {
 	q := show.Query{Store: c.Store, Rollup: c.Rollup, Zone: c.TimeZone, Count: c.Count, Watch: c.Watch, Filter: client.Filter{
-		Prefix: c.Prefix, FromKey: c.FromKey, ToKey: c.ToKey, From: c.From.Time, To: c.To.Time, Limit: int(c.Limit),
+		Prefix: c.Prefix, FromKey: c.FromKey, ToKey: c.ToKey, From: c.From.Time, To: c.To.Time, Where: c.Where, Limit: int(c.Limit),
 	}}
 	if len(c.Key) > 0 {
 		q.Keys = []string{client.Key(c.Key...)}
@@ -88,10 +89,12 @@ func (c queryCommand) Run(ctx context.Context, term *terminal) error {
 func (c queryCommand) check() error {
 	keyRange, timeRange := c.FromKey != "" || c.ToKey != "", !c.From.IsZero() || !c.To.IsZero()
 	switch {
-	case c.Store == "" && (keyRange || timeRange || c.Prefix != "" || c.Limit > 0 || c.Count || c.Watch || c.Rollup != ""):
+	case c.Store == "" && (keyRange || timeRange || c.Prefix != "" || len(c.Where) > 0 || c.Limit > 0 || c.Count || c.Watch || c.Rollup != ""):
 		return errors.New("name a store; \"edge query\" alone lists them")
 	case len(c.Key) > 0 && (keyRange || c.Prefix != ""):
 		return errors.New("--prefix, --from-key and --to-key choose among keys: drop them, or the key")
+	case len(c.Where) > 0 && (len(c.Key) > 0 || c.Watch || c.Rollup != ""):
+		return errors.New("--where chooses among the rows of all keys: drop it, or the key, --watch and --rollup")
 	case c.Rollup != "" && len(c.Key) == 0:
 		return fmt.Errorf("--rollup merges the windows of one key: name it, as in \"edge query %s KEY --rollup %s\"", c.Store, c.Rollup)
 	case c.TimeZone != "" && c.Rollup == "":

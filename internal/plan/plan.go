@@ -42,6 +42,8 @@ type Node struct {
 	Grace    int64
 	HasGrace bool
 	Global   bool
+	// Indexed lists the fields by which a table's rows are found without a scan.
+	Indexed []string
 
 	// Steps apply in order: at most one of the operators, the Transform, and in
 	// a table the step that writes its rows.

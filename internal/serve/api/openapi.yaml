@@ -380,6 +380,7 @@ components:
     part: {name: part, in: query, schema: {$ref: "#/components/schemas/Texts"}, description: "The parts of one composite key or, where many rows are asked for, the first parts of all keys wanted."}
     from_key: {name: from_key, in: query, schema: *text, description: "The least key, by its bytes."}
     to_key: {name: to_key, in: query, schema: *text, description: "The greatest key, by its bytes."}
+    where: {name: where, in: query, style: form, explode: true, schema: {type: object, additionalProperties: *text}, example: {where.country: DE}, description: "Parameters of the form where.FIELD=VALUE: only rows in which each such field has that value. It scans unless the table has an index on one of them."}
     prefix: {name: prefix, in: query, schema: *text, description: Only keys that begin so.}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1}, description: "The most rows: by default 1,000 in a page, and all in a stream."}
     after: {name: after, in: query, schema: *text, description: The previous page's next.}

@@ -25,7 +25,8 @@ func parseParams(raw string, allowed []string) (params, error) {
 		return params{}, badRequest("the query string can't be read (%v): percent-encode each value, as in %%25 for %% and %%3B for ;", err)
 	}
 	for name, given := range values {
-		if !slices.Contains(allowed, name) {
+		isWhere := strings.HasPrefix(name, wherePrefix) && slices.Contains(allowed, whereParam)
+		if !isWhere && !slices.Contains(allowed, name) {
 			return params{}, badRequest("this route has no parameter %q: %s", name, choices(name, allowed))
 		}
 		if len(given) > 1 && name != "key" && name != "part" && name != "after_offset" {
@@ -108,6 +109,9 @@ func (p params) filter(st *store) (f query.Filter, err error) {
 		return f, err
 	}
 	f.FromKey, f.ToKey = p.optional("from_key"), p.optional("to_key")
+	if f.Where, err = p.conditions(st); err != nil {
+		return f, err
+	}
 	err = p.windows(st, &f)
 	return f, err
 }
@@ -140,7 +144,7 @@ func checkUnits(r request, scan *query.Scan) error {
 			continue
 		}
 		all := *scan
-		all.From, all.To, all.After, all.Limit = nil, nil, nil, 1
+		all.From, all.To, all.After, all.Where, all.Limit = nil, nil, nil, nil, 1
 		for first, err := range all.Rows(r.Request().Context()) {
 			if err == nil && first.Window >= eventtime.Doubtful { // the query itself meets any error
 				return badRequest("%s is %s, which looks like epoch %s: use %s", name, r.params.Get(name), unit, eventtime.InstantForms)

@@ -32,7 +32,7 @@ var (
 	listParams   = slices.Concat(formParams, mergeParams, []string{"limit", "fill"})
 	keyParams    = slices.Concat(readParams, listParams, []string{"after"})
 	nameParams   = []string{"key", "part"}
-	filterParams = slices.Concat(readParams, nameParams, []string{"from_key", "to_key", "prefix", "after"})
+	filterParams = slices.Concat(readParams, nameParams, []string{"from_key", "to_key", "prefix", "after", whereParam})
 )
 
 func (s *Server) routeTable() []route {

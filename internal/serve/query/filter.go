@@ -20,6 +20,8 @@ type Filter struct {
 	Also []string
 	// From and To bound the window's start, inclusively.
 	From, To *int64
+	// Where holds at most MaxConditions.
+	Where []Condition
 	// After skips the rows up to and including this one. It names a row and no
 	// partition, so it holds through any rebalance.
 	After *state.ID
@@ -67,7 +69,7 @@ func (f Filter) Shares(n *plan.Node, partitions int32) map[int32]Share {
 // Every partition holds all of a global table. Each query of one still goes to
 // a fixed partition, since copies differ in age and a row must not go back.
 func (f Filter) split(n *plan.Node, partitions int32) []read {
-	base, named := read{store: n.ID, span: f.span()}, f.Keys
+	base, named := read{store: n.ID, span: f.span(), where: f.Where}, f.Keys
 	var reads []read
 	if len(f.Keys) == 0 && !f.none {
 		if n.Global {

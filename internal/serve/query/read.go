@@ -24,8 +24,9 @@ type read struct {
 	// keys, if any, are sorted and replace the key conditions of span.
 	keys []string
 	// also, if any, are sorted and add to the keys of span. They go to a peer as a read of their own.
-	also []string
-	span state.Filter
+	also  []string
+	span  state.Filter
+	where []Condition
 	// limit is the size of the page; 0 asks for the count.
 	limit int
 	stale bool
@@ -100,7 +101,7 @@ func (c *Cluster) catchingUp(p int32) bool {
 func (c *Cluster) readHere(n *plan.Node, r read) (pg page, err error) {
 	from := func(s store.View) (err error) {
 		before := s.Checkpoint()
-		pg, err = r.from(s, Windowed(n))
+		pg, err = r.from(s, n)
 		pg.Cut = Cut{Least: before.Number, Most: s.Checkpoint().Number, Mark: before.Changelog}
 		return err
 	}
@@ -119,9 +120,12 @@ func (c *Cluster) readHere(n *plan.Node, r read) (pg page, err error) {
 // Windowed reports whether the rows of n have windows.
 func Windowed(n *plan.Node) bool { return n.Window().Kind != window.None }
 
-func (r read) from(s store.View, windowed bool) (pg page, err error) {
+func (r read) from(s store.View, n *plan.Node) (pg page, err error) {
+	windowed := Windowed(n)
 	switch {
 	case r.span.From.Compare(r.span.To) >= 0:
+	case len(r.where) > 0:
+		pg, err = r.matching(s, n)
 	case r.limit == 0 && len(r.keys) == 0:
 		pg.count, err = s.Count(r.store, r.span)
 	case r.limit == 0:

@@ -94,6 +94,12 @@ func (r read) encode() []byte {
 	e.int(int64(r.limit))
 	e.bool(r.stale)
 	e.bool(r.states)
+	// A release that knows no conditions refuses a read that has some, and takes any other.
+	for _, c := range r.where {
+		e.text(c.Field)
+		e.text(c.Value)
+		e.bool(c.Loose)
+	}
 	return e
 }
 
@@ -106,6 +112,9 @@ func decodeRead(message []byte, partitions int32) (read, error) {
 	r.span.From, r.span.To = d.id(), d.id()
 	r.span.FromKey, r.span.ToKey, r.span.Prefix = d.optional(), d.optional(), d.text()
 	r.limit, r.stale, r.states = d.upTo(maxPageRows), d.bool(), d.bool()
+	for d.Err() == nil && d.More() && len(r.where) < MaxConditions {
+		r.where = append(r.where, Condition{d.text(), d.text(), d.bool()})
+	}
 	return r, d.end()
 }
 

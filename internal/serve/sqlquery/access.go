@@ -67,7 +67,7 @@ func (a *access) rows(s *session, conditions []condition, f query.Filter) ([]sta
 	}
 	if a.copied == nil {
 		a.spent += readCost
-		if a.spent < a.nextCopy || len(f.Keys) > 0 && a.spent < leastCopy {
+		if a.spent < a.nextCopy || len(f.Keys)+len(f.Where) > 0 && a.spent < leastCopy {
 			return nil, false, nil
 		}
 		if err := a.tryCopy(s, f); err != nil || a.copied == nil {
@@ -86,7 +86,7 @@ func (a *access) tryCopy(s *session, current query.Filter) error {
 	t, c := a.table, &tableCopy{buckets: map[uint64][]state.Row{}}
 	var constant []condition
 	// Where the partitions can narrow each read, a table that is too large needs no copy.
-	optional := len(current.Keys) > 0
+	optional := len(current.Keys)+len(current.Where) > 0
 	for i, term := range a.terms {
 		switch {
 		case !a.varies[i]:
@@ -98,7 +98,7 @@ func (a *access) tryCopy(s *session, current query.Filter) error {
 		role := t.columns[term.column].role
 		optional = optional || role.isTime() || role == roleKey && !term.isEqual()
 	}
-	f, err := t.filter(constant)
+	f, err := t.filter(constant, s.casts)
 	if err != nil {
 		return err
 	}

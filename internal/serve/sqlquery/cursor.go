@@ -41,7 +41,7 @@ func (c *cursor) seek(a *access, arguments []uintptr) error {
 	if slices.ContainsFunc(conditions, func(c condition) bool { return len(c.values) == 0 }) {
 		return nil
 	}
-	f, err := c.table.filter(conditions)
+	f, err := c.table.filter(conditions, s.casts)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package sqlquery
 import (
 	"errors"
 	"math"
+	"strconv"
 	"strings"
 
 	"modernc.org/libc"
@@ -64,10 +65,12 @@ func (s *session) offer(t *table, p uintptr) {
 			rows /= 4
 		case column.role == roleKey:
 			rows, overhead = rows/1e5, 10
+		case t.indexed(column):
+			rows /= 1e4
 		default:
 			rows /= 100
 		}
-		if column.role == roleKey || column.role.isTime() {
+		if column.role == roleKey || column.role.isTime() || t.indexed(column) {
 			words = append(words, column.name+operators[term.op])
 		}
 	}
@@ -101,7 +104,7 @@ func (t *table) takes(term term, collation string) bool {
 	case role.isTime():
 		return strings.EqualFold(collation, instantCollation)
 	}
-	// A field's value is of no use to a partition, but it finds a join's rows in memory.
+	// Even without an index, a field's value finds a join's rows in memory.
 	return strings.EqualFold(collation, "BINARY") && (role == roleKey || term.isEqual() && !term.list)
 }
 
@@ -152,11 +155,13 @@ func (s *session) conditions(a *access, arguments []uintptr) []condition {
 
 // filter returns a filter that keeps at least the rows which meet the
 // conditions, each of which has a value.
-func (t *table) filter(conditions []condition) (f query.Filter, err error) {
+func (t *table) filter(conditions []condition, casts bool) (f query.Filter, err error) {
 	for _, c := range conditions {
 		switch column := t.columns[c.column]; {
 		case column.role == roleKey:
 			narrowKeys(&f, c)
+		case t.indexed(column) && !casts: // under which " 7" equals 7
+			t.narrowByIndex(&f, column.field, c.values[0])
 		case column.role.isTime():
 			if err := t.narrowWindows(&f, c); err != nil {
 				return f, err
@@ -164,6 +169,22 @@ func (t *table) filter(conditions []condition) (f query.Filter, err error) {
 		}
 	}
 	return f, nil
+}
+
+// narrowByIndex needs only one index, since SQLite compares every row that it gets.
+func (t *table) narrowByIndex(f *query.Filter, field string, v cell) {
+	c := query.Condition{Field: field, Value: v.text, Loose: true}
+	switch {
+	case v.kind == lib.SQLITE_INTEGER:
+		c.Value = strconv.FormatInt(v.integer, 10)
+	case v.kind == lib.SQLITE_FLOAT && !math.IsInf(v.real, 0):
+		c.Value = strconv.FormatFloat(v.real, 'g', -1, 64)
+	case v.kind != lib.SQLITE_TEXT, strings.HasPrefix(v.text, "["), strings.HasPrefix(v.text, "{"):
+		return // SQL sees a list or an object as a text, and an index has neither.
+	}
+	if f.Where == nil && c.Indexed(t.node) {
+		f.Where = []query.Condition{c}
+	}
 }
 
 func narrowKeys(f *query.Filter, c condition) {

@@ -79,6 +79,11 @@ func newTable(name string, n *plan.Node, found []string) *table {
 	fields, boundsAt := n.Fields(), 1
 	if fields == nil || len(fields) > maxFields {
 		t.columns = append(t.columns, column{name: "value", role: roleValue})
+		for _, field := range n.Indexed {
+			if !slices.Contains(found, field) {
+				found = append(slices.Clip(found), field)
+			}
+		}
 		for _, field := range found {
 			t.columns = append(t.columns, column{name: field, role: roleField, field: field})
 		}
@@ -106,6 +111,11 @@ func newTable(name string, n *plan.Node, found []string) *table {
 		c.source = t.name + "." + c.name
 	}
 	return t
+}
+
+// indexed reports whether partitions find rows by the value of that column.
+func (t *table) indexed(c column) bool {
+	return c.role == roleField && slices.Contains(t.node.Indexed, c.field)
 }
 
 // create returns the statement that makes the session's table of that number.
