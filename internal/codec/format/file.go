@@ -41,12 +41,38 @@ func LoadFile(format, dir, path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newFile(format, path, text, func(name string) (string, error) { return findImport(full, name) })
+}
+
+// Texts holds the text of a schema file under "", and those of its imports under their names.
+type Texts map[string]string
+
+// Texts returns all that f was compiled from.
+func (f *File) Texts() Texts {
+	texts := Texts{"": f.schema.source.Text}
+	for _, imported := range f.schema.source.Imports {
+		texts[imported.Name] = imported.Text
+	}
+	return texts
+}
+
+// File compiles the schema again, without the disk.
+func (t Texts) File(format, path string) (*File, error) {
+	return newFile(format, path, t[""], func(name string) (string, error) {
+		if text, ok := t[name]; ok {
+			return text, nil
+		}
+		return "", fmt.Errorf("the import %s is missing", name)
+	})
+}
+
+func newFile(format, path, text string, imported func(name string) (string, error)) (_ *File, err error) {
 	s := &schema{source: &registry.Schema{Type: schemaTypes[format], Text: text}}
 	switch s.source.Type {
 	case registry.Avro:
 		s.avro, err = avro.Parse(text)
 	case registry.Protobuf:
-		err = s.loadProto(full)
+		err = s.loadProto(filepath.Base(path), imported)
 	default:
 		s.json, err = compileJSONSchema(s.source)
 	}
@@ -63,27 +89,32 @@ func (f *File) CheckMessage(name string) error {
 	return err
 }
 
-// loadProto looks for imports beside the file, and then in each folder above:
-// they are written relative to a root that the file doesn't name.
-func (s *schema) loadProto(path string) error {
+// findImport looks beside the file at path, and then in each folder above:
+// imports are written relative to a root that the file doesn't name.
+func findImport(path, name string) (string, error) {
 	start, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
-		return err
+		return "", err
 	}
-	var loaded sync.Map
-	s.proto, err = protobuf.Parse(filepath.Base(path), s.source.Text, func(name string) (string, error) {
-		for dir := start; filepath.IsLocal(name); dir = filepath.Dir(dir) {
-			text, err := readText(filepath.Join(dir, name))
-			if err == nil {
-				loaded.Store(name, text)
-			}
-			if !errors.Is(err, fs.ErrNotExist) {
-				return text, err
-			} else if dir == filepath.Dir(dir) {
-				break
-			}
+	for dir := start; filepath.IsLocal(name); dir = filepath.Dir(dir) {
+		text, err := readText(filepath.Join(dir, name))
+		if !errors.Is(err, fs.ErrNotExist) {
+			return text, err
+		} else if dir == filepath.Dir(dir) {
+			break
 		}
-		return "", fmt.Errorf("the import %s is not in %s, nor in a folder above", name, filepath.Dir(path))
+	}
+	return "", fmt.Errorf("the import %s is not in %s, nor in a folder above", name, filepath.Dir(path))
+}
+
+func (s *schema) loadProto(name string, find func(name string) (string, error)) (err error) {
+	var loaded sync.Map
+	s.proto, err = protobuf.Parse(name, s.source.Text, func(name string) (string, error) {
+		text, err := find(name)
+		if err == nil {
+			loaded.Store(name, text)
+		}
+		return text, err
 	})
 	var list func(text string)
 	list = func(text string) {
