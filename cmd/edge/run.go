@@ -74,6 +74,7 @@ func (c *runCommand) Run(ctx context.Context, term *terminal) error {
 		return err
 	}
 	defer server.Close()
+	server.AnswerProbes(log)
 	config.Advertise = cmp.Or(c.Advertise, server.URL())
 	running, err := aggregator.Start(ctx, pipeline, config)
 	if err != nil {

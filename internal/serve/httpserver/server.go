@@ -9,7 +9,9 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"path"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -53,6 +55,11 @@ type Server struct {
 	address  Address
 	listener net.Listener
 	server   *http.Server
+	failed   chan error
+
+	handler http.Handler // nil if there will be none; valid once decided is closed
+	decided chan struct{}
+	decide  sync.Once
 }
 
 // Listen takes the port.
@@ -64,7 +71,7 @@ func Listen(a Address) (*Server, error) {
 		return nil, fmt.Errorf("%w; give --listen an address of this machine, and a port that this user may open", err)
 	}
 	a.Port = listener.Addr().(*net.TCPAddr).Port
-	return &Server{scheme: "http", address: a, listener: listener}, nil
+	return &Server{scheme: "http", address: a, listener: listener, failed: make(chan error, 1), decided: make(chan struct{})}, nil
 }
 
 // UseTLS makes the server speak HTTPS, unless config is nil. It comes before URL and Serve.
@@ -86,27 +93,68 @@ func (s *Server) URL() string {
 // Serve answers requests in the background. The channel gets an error if the
 // server fails before Close.
 func (s *Server) Serve(handler http.Handler, log *slog.Logger) <-chan error {
+	s.decide.Do(func() {
+		s.handler = handler
+		close(s.decided)
+	})
+	s.AnswerProbes(log)
+	return s.failed
+}
+
+// AnswerProbes lets a slow start tell that it is alive, and not ready. Other
+// requests wait for Serve.
+func (s *Server) AnswerProbes(log *slog.Logger) {
+	if s.server != nil {
+		return
+	}
 	// There is no WriteTimeout, as exports and waits for fresh state take as long
 	// as the client wants.
 	s.server = &http.Server{
-		Handler:           handler,
+		Handler:           http.HandlerFunc(s.serve),
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       5 * time.Minute,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
-	failed := make(chan error, 1)
 	go func() {
 		if err := s.server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
-			failed <- fmt.Errorf("serving HTTP: %w", err)
+			s.failed <- fmt.Errorf("serving HTTP: %w", err)
 		}
 	}()
-	return failed
+}
+
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	// The API may be mounted under a path.
+	probe := path.Base(r.URL.Path)
+	if probe != "healthz" && probe != "readyz" {
+		select {
+		case <-s.decided:
+		case <-r.Context().Done():
+		}
+	}
+	select {
+	case <-s.decided:
+		if s.handler != nil {
+			s.handler.ServeHTTP(w, r)
+			return
+		}
+	default:
+	}
+	if probe == "healthz" {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintln(w, `{"status":"ok"}`)
+		return
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.Header().Set("Retry-After", "1")
+	w.WriteHeader(http.StatusServiceUnavailable)
+	fmt.Fprintln(w, `{"title":"Service Unavailable","status":503,"detail":"this instance is starting: its log says what it is waiting for"}`)
 }
 
 // Close frees the port, and gives requests in flight a moment to finish.
 func (s *Server) Close() {
+	s.decide.Do(func() { close(s.decided) })
 	if s.server != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 		defer cancel()
