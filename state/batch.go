@@ -50,6 +50,12 @@ type Checkpoint struct {
 	Topics map[string]Position `json:"topics,omitempty"`
 	// Engine holds the operators' clocks, watermarks, counters and fingerprints.
 	Engine json.RawMessage `json:"engine,omitempty"`
+	// Cut is how far the partition has come in the latest cut.
+	Cut json.RawMessage `json:"cut,omitempty"`
+	// Switch is the number of the cut at which the plan was stored with the rows, or 0.
+	Switch int64 `json:"switch,omitempty"`
+	// Erasures changes when erased rows must also leave the bytes of every copy.
+	Erasures int64 `json:"erasures,omitempty"`
 	// Changelog is where this checkpoint stands in the changelog. It is known
 	// only once the checkpoint is written there, so only files hold it.
 	Changelog Mark `json:"changelog,omitzero"`

@@ -32,6 +32,7 @@ var errClosed = errors.New("the instance is closed")
 
 // Config describes an instance.
 type Config struct {
+	// Plan is the instance's own file. Until all members have it, the stored plan runs.
 	Plan *plan.Plan
 	// URL is where the other instances reach this one, and its name among them.
 	URL     string
@@ -69,6 +70,10 @@ type Instance struct {
 	member *group.Member
 	slots  []*slot
 
+	plans       *partition.Plans
+	fingerprint string // of config.Plan
+	served      atomic.Pointer[plan.Plan]
+
 	// life ends the background work; cleanup ends that of closing partitions.
 	life, cleanup       context.Context
 	endLife, abandon    context.CancelFunc
@@ -85,6 +90,8 @@ type Instance struct {
 	// call to a partition or the group.
 	mu         sync.RWMutex
 	assignment group.Assignment
+	edition    partition.Edition // the latest stored one that is known; zero if none is
+	before     *plan.Plan
 	leaving    bool
 	changed    chan struct{}
 }
@@ -99,10 +106,13 @@ func Start(ctx context.Context, config Config) (_ *Instance, err error) {
 	i := &Instance{
 		config:         config,
 		kafka:          slices.Concat([]kgo.Opt{kgo.SeedBrokers(config.Brokers...), kgo.ClientID("edge-" + config.Plan.Name)}, config.Kafka),
+		plans:          partition.NewPlans(config.Plan),
+		fingerprint:    config.Plan.Fingerprint(),
 		changed:        make(chan struct{}),
 		stopPublishing: make(chan struct{}),
 		appender:       appender{turn: make(chan struct{}, 1)},
 	}
+	i.served.Store(config.Plan)
 	if i.dir, err = lockStateDir(config.StateDir, config.Plan.Name); err != nil {
 		return nil, err
 	}
@@ -134,7 +144,7 @@ func Start(ctx context.Context, config Config) (_ *Instance, err error) {
 		i.slots = append(i.slots, &slot{number: p, onDisk: i.dir.holds(p), wake: make(chan struct{}, 1)})
 	}
 	i.member, err = group.Join(ctx, group.Config{
-		Kafka: i.kafka, Name: config.Plan.Name, Plan: config.Plan.Fingerprint(),
+		Kafka: i.kafka, Name: config.Plan.Name, Plan: i.fingerprint, Running: i.inForce, Features: i.features(),
 		Partitions: partitions, Standbys: config.Standbys, Sources: sources,
 		Report: i.report, Assigned: i.assigned, Lost: i.lost, Renewed: i.announce, Log: config.Log,
 	})
@@ -160,6 +170,8 @@ func (i *Instance) Close(ctx context.Context) error {
 		defer i.abandon()
 		defer context.AfterFunc(ctx, i.abandon)()
 		i.handOver(ctx)
+		i.awaitSwitch(ctx)
+		i.rest(ctx)
 		i.endLife()
 		i.running.Wait()
 		close(i.stopPublishing)
@@ -181,9 +193,6 @@ func (i *Instance) release() {
 	}
 	i.dir.unlock()
 }
-
-// Plan returns the pipeline that the instance runs.
-func (i *Instance) Plan() *plan.Plan { return i.config.Plan }
 
 // URL returns the instance's advertised address.
 func (i *Instance) URL() string { return i.config.URL }
@@ -219,8 +228,13 @@ func (i *Instance) Admitted(ctx context.Context) error {
 		i.mu.RLock()
 		a, changed := i.assignment, i.changed
 		i.mu.RUnlock()
-		if a.Generation > 0 && a.Wait == nil {
+		if a.Generation > 0 && a.Wait == nil && i.Plan() == i.config.Plan {
 			return nil
+		}
+		for _, s := range i.Status() {
+			if s.Refused {
+				return s.Err
+			}
 		}
 		select {
 		case <-changed:

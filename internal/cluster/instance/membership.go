@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/kafka/balancer"
 	"github.com/edge/edge/internal/kafka/group"
 )
@@ -41,8 +42,13 @@ func (i *Instance) report() balancer.Member {
 func (i *Instance) assigned(a group.Assignment) {
 	me := i.config.URL
 	var before group.Assignment
+	edition := i.editionIn(a)
 	i.update(func() {
 		before, i.assignment = i.assignment, a
+		if a.Wait != nil {
+			i.edition = partition.Edition{}
+		}
+		i.learn(edition)
 		for p, s := range i.slots {
 			switch {
 			case a.Wait != nil:
@@ -56,6 +62,11 @@ func (i *Instance) assigned(a group.Assignment) {
 			}
 		}
 	})
+	for _, s := range i.view() {
+		if s.open != nil {
+			s.open.Reconsider()
+		}
+	}
 	if a.Wait != nil {
 		if before.Wait == nil || before.Wait.Reason != a.Wait.Reason {
 			i.config.Log.Warn("waiting: " + a.Wait.Message)
@@ -163,7 +174,9 @@ func (i *Instance) Ready() bool {
 	if a.Wait != nil {
 		return a.Wait.Reason == group.OtherPlan
 	}
-	pending := func(s slot) bool { return a.Next[s.number] == i.config.URL || s.role == owner && !s.running() }
+	pending := func(s slot) bool {
+		return a.Next[s.number] == i.config.URL || s.role == owner && (!s.running() || !i.serves(s.open))
+	}
 	if !i.settled.Load() && !slices.ContainsFunc(i.view(), pending) {
 		i.settled.Store(true)
 	}

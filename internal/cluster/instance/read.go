@@ -1,9 +1,11 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/engine/store"
@@ -12,9 +14,10 @@ import (
 
 // These errors mean "ask again, here or elsewhere". Each is an ErrNotReady.
 var (
-	ErrNotReady       = partition.ErrNotReady
-	ErrNotHere  error = notReady("this instance does not own the partition")
-	ErrCutOff   error = notReady("this instance is cut off from Kafka, so another may own the partition by now")
+	ErrNotReady        = partition.ErrNotReady
+	ErrNotHere   error = notReady("this instance does not own the partition")
+	ErrCutOff    error = notReady("this instance is cut off from Kafka, so another may own the partition by now")
+	errSwitching error = notReady("the partition is switching to an edited pipeline")
 )
 
 type notReady string
@@ -28,6 +31,9 @@ func (i *Instance) Read(p int32, stale bool, f func(store.View) error) error {
 	open, err := i.find(p, stale)
 	if err != nil {
 		return err
+	}
+	if !i.serves(open) {
+		return errSwitching
 	}
 	return open.Read(stale, func(s *sqlitestore.Store) error { return f(s) })
 }
@@ -45,7 +51,7 @@ func (i *Instance) Await(ctx context.Context, p int32, ends partition.Offsets) e
 // Snapshot saves partition p, which must be owned here.
 func (i *Instance) Snapshot(ctx context.Context, p int32) error {
 	if i.config.Snapshots == nil {
-		return noSnapshots{}
+		return unsupported("snapshots are off; start every instance with --snapshots")
 	}
 	open, err := i.find(p, false)
 	if err != nil {
@@ -54,20 +60,59 @@ func (i *Instance) Snapshot(ctx context.Context, p int32) error {
 	return open.Snapshot(ctx)
 }
 
-type noSnapshots struct{}
+// Erase deletes a key of a store from partition p, which must be owned here, and returns how many rows it had there.
+func (i *Instance) Erase(ctx context.Context, p int32, store, key string) (int, error) {
+	open, err := i.find(p, false)
+	if err != nil {
+		return 0, err
+	}
+	if !i.terms().Has(partition.FeatureCuts) {
+		return 0, unsupported("an instance of an older release would keep the erased bytes: finish the upgrade first")
+	}
+	if !i.serves(open) {
+		return 0, errSwitching
+	}
+	return open.Erase(ctx, store, key)
+}
 
-func (noSnapshots) Error() string { return "snapshots are off; start every instance with --snapshots" }
-func (noSnapshots) Unwrap() error { return errors.ErrUnsupported }
+// Scrub has the bytes of deleted rows removed from every copy of partition p, which must be owned here.
+func (i *Instance) Scrub(ctx context.Context, p int32) error {
+	open, err := i.find(p, false)
+	if err != nil {
+		return err
+	}
+	return open.Scrub(ctx)
+}
+
+type unsupported string
+
+func (e unsupported) Error() string { return string(e) }
+func (unsupported) Unwrap() error   { return errors.ErrUnsupported }
 
 // Status describes the partitions that are owned or followed here.
 func (i *Instance) Status() []partition.Status {
 	var all []partition.Status
+	cutOff := i.cutOff()
 	for _, s := range i.view() {
-		if s.open != nil {
-			all = append(all, s.open.Status())
+		if s.open == nil {
+			continue
 		}
+		status := s.open.Status()
+		if cutOff != nil && status.State != partition.Stopped {
+			status.State, status.Err = partition.Disconnected, cutOff
+		}
+		all = append(all, status)
 	}
 	return all
+}
+
+// cutOff returns nil while the instance's lease holds, and otherwise the cause.
+func (i *Instance) cutOff() error {
+	if i.member.Alive() {
+		return nil
+	}
+	cause := cmp.Or(i.member.Trouble(), errors.New("its group's coordinator doesn't answer"))
+	return fmt.Errorf("this instance is cut off from Kafka at %s: %w", strings.Join(i.config.Brokers, ","), cause)
 }
 
 // find returns partition p if it is owned here, or if any copy will do.

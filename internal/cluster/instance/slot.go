@@ -74,6 +74,9 @@ func (s *slot) poke() {
 func (i *Instance) tend(s *slot) {
 	var expiry <-chan time.Time
 	for i.life.Err() == nil {
+		if s.open != nil {
+			i.watchEdition(s.open)
+		}
 		i.mu.RLock()
 		now := *s
 		ownedElsewhere := s.role == bystander && i.assignment.Wait == nil && i.assignment.Owners[s.number] != ""
@@ -135,7 +138,7 @@ func (i *Instance) update(change func()) {
 func (i *Instance) openPartition(s *slot) {
 	c := i.config
 	open := partition.Start(partition.Config{
-		Plan: c.Plan, Partition: s.number, Partitions: i.Partitions(), Dir: i.dir.of(s.number),
+		Plan: c.Plan, Plans: i.plans, Terms: i.terms, Partition: s.number, Partitions: i.Partitions(), Dir: i.dir.of(s.number),
 		Kafka: i.kafka, Snapshots: c.Snapshots, Formats: c.Formats, Memory: i.memoryShare(),
 		CommitInterval: c.CommitInterval, SnapshotInterval: c.SnapshotInterval, AcceptLoss: c.AcceptLoss,
 		StillOurs: func(ctx context.Context) bool { return i.stillOurs(ctx, s) },

@@ -54,8 +54,8 @@ func (p *Partition) dismissWaiters(err error) {
 	clear(p.waiters)
 }
 
-// reached returns the waiters whose offsets are all processed, and whether there are any others.
-func (o *owner) reached() (ready []*waiter, others bool) {
+// satisfied returns the waiters whose offsets are all processed, and whether there are any others.
+func (o *owner) satisfied() (ready []*waiter, others bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for w := range o.waiters {

@@ -22,6 +22,10 @@ import (
 type Config struct {
 	Plan                  *plan.Plan
 	Partition, Partitions int32
+	// Plans finds the stored plan, which runs in place of Plan until a switch.
+	Plans *Plans
+	// Terms must be quick. Without it there are no cuts.
+	Terms func() Terms
 	// Dir holds the partition's file. A pipeline's partitions may share it.
 	Dir string
 	// Kafka says how to reach the brokers: seeds, TLS and SASL.
@@ -40,7 +44,7 @@ type Config struct {
 	// StillOurs is asked before each fencing, and again soon after a no. It keeps
 	// an instance that has lost the partition from disturbing the new owner.
 	StillOurs func(context.Context) bool
-	// OnChange is called when the state or Warm changes. It must not block.
+	// OnChange is called when the state, the edition or Warm changes. It must not block.
 	OnChange func()
 	// OnFailure is called with each error that reopens the partition. It must not block.
 	OnFailure func(error)
@@ -56,7 +60,7 @@ type Config struct {
 // Step names a point between two effects, where a crash is worth testing.
 type Step string
 
-// The steps of a restore, a commit and a snapshot, in order.
+// The steps of a restore, a commit, a cut and a snapshot, in order.
 const (
 	StepDownloaded Step = restore.Downloaded
 	StepLoaded     Step = restore.Loaded
@@ -67,6 +71,10 @@ const (
 	StepProduced  Step = commit.Produced
 	StepCommitted Step = commit.Committed
 	StepApplied   Step = commit.Applied
+
+	StepMarked  Step = "marked"  // a marker of a cut is committed
+	StepReached Step = "reached" // all markers are in; the cut's checkpoint is not sent
+	StepDecided Step = "decided" // a switch is decided; this partition has yet to make it
 
 	StepImaged Step = "imaged" // the file is frozen; nothing is uploaded
 	StepSaved  Step = "saved"  // the manifest is written; nothing is pruned
@@ -82,6 +90,12 @@ func (c Config) withDefaults() Config {
 	c.slowCommit = cmp.Or(c.slowCommit, txn.Timeout)
 	if c.StillOurs == nil {
 		c.StillOurs = func(context.Context) bool { return true }
+	}
+	if c.Plans == nil {
+		c.Plans = NewPlans(c.Plan)
+	}
+	if c.Terms == nil {
+		c.Terms = func() Terms { return Terms{} }
 	}
 	if c.OnChange == nil {
 		c.OnChange = func() {}

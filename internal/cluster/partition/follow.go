@@ -28,6 +28,9 @@ type follower struct {
 	target   int64         // the high watermark after fencing
 	proven   bool          // the file has been whole at the end of the log
 	logged   time.Time
+	// The edition was last read from this file, at this switch.
+	adopted  *restore.File
+	switched int64
 }
 
 // follow returns once it has fenced the old owner and the file holds every
@@ -131,12 +134,22 @@ func (f *follower) replay(ctx context.Context) error {
 					}
 					f.proven = true
 				}
+				if r.Settled() {
+					if err := f.followEdition(); err != nil {
+						return err
+					}
+				}
 				near = r.Unbroken() && ch.LastStableOffset-c.Next <= warmLag
 				f.report(r, near, origin, before)
 			}
 		}
 		if err := f.disk.Tend(); err != nil {
 			return err
+		}
+		if near {
+			if err := f.disk.Scrub(); err != nil {
+				return err
+			}
 		}
 		r.Limit, reader.Bytes = f.replayMemory(), f.fetchBytes()
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -32,7 +33,11 @@ type source struct {
 // and offsets are judged here: only an owner that has just fenced and restored
 // can tell a loss from its own view being out of date.
 func (o *owner) position(ctx context.Context, c state.Checkpoint) error {
-	for _, topic := range o.cfg.Plan.Topics() {
+	o.sources, o.cursors = nil, nil
+	for _, topic := range o.edition.Plan.Topics() {
+		if _, ok := o.setAside[topic]; ok {
+			continue
+		}
 		info := o.topics[topic]
 		s := &source{topic: topic, id: info.ID}
 		for i := o.cfg.Partition; int(i) < len(info.Leaders); i += o.cfg.Partitions {
@@ -72,7 +77,7 @@ func (o *owner) position(ctx context.Context, c state.Checkpoint) error {
 // begin places the cursors of a topic that no checkpoint knows yet.
 func (o *owner) begin(ctx context.Context, s *source) error {
 	var start plan.Start
-	for _, n := range o.cfg.Plan.Nodes {
+	for _, n := range o.edition.Plan.Nodes {
 		if n.Source != nil && n.Source.Topic == s.topic {
 			start = n.Source.Start
 		}
@@ -208,6 +213,7 @@ func (o *owner) lostChangelog() error {
 // positions returns the cursors' part of a checkpoint.
 func (o *owner) positions() map[string]state.Position {
 	topics := make(map[string]state.Position, len(o.sources)+1)
+	maps.Copy(topics, o.setAside)
 	add := func(topic string, id broker.TopicID, cursors ...*fetch.Cursor) {
 		at := state.Position{TopicID: id.String(), Next: make(map[int32]int64, len(cursors)), Epochs: map[int32]int32{}}
 		for _, c := range cursors {
@@ -249,7 +255,7 @@ func (o *owner) steer(ctx context.Context, now time.Time) error {
 		}
 	}
 	for _, s := range o.sources {
-		held := now.Before(s.retryAt) || o.engine.Waiting(s.topic)
+		held := o.paused() || now.Before(s.retryAt) || o.engine.Waiting(s.topic)
 		for _, c := range s.cursors {
 			c.Held = held
 		}
@@ -264,7 +270,7 @@ func (o *owner) changed(topics map[string]broker.Topic) (string, bool) {
 		if now.ID != was.ID {
 			return topic, true
 		}
-		isSource := slices.Contains(o.cfg.Plan.Topics(), topic) && !slices.Contains(o.cfg.Plan.OutputTopics(), topic)
+		isSource := slices.Contains(o.edition.Plan.Topics(), topic) && !slices.Contains(o.edition.Plan.OutputTopics(), topic)
 		for i := len(was.Leaders); i < len(now.Leaders); i++ {
 			if !isSource || o.cfg.reads(int32(i)) {
 				return topic, true

@@ -4,15 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/edge/edge/internal/cluster/commit"
+	"github.com/edge/edge/internal/cluster/cut"
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/internal/kafka/fetch"
-	"github.com/edge/edge/internal/kafka/topics"
 	"github.com/edge/edge/internal/kafka/txn"
 )
 
@@ -36,6 +35,8 @@ type owner struct {
 	warned       time.Time
 
 	schedule
+	cutting
+	switching
 }
 
 // own runs a term, from a restored file until the role changes or something fails.
@@ -47,11 +48,14 @@ func (p *Partition) own(w *txn.Producer, logEnd int64, t *term) error {
 		return err
 	}
 	defer c.Close()
-	o := &owner{Partition: p, cluster: c}
-	if err := o.prepare(ctx, w, logEnd); err != nil {
+	o := &owner{Partition: p, cluster: c, committer: commit.Committer{
+		Partition: p.cfg.Partition, Changelog: p.cfg.Plan.Changelog(), Shuffle: p.cfg.Plan.Shuffle(),
+		Producer: w, Store: p.file, LogEnd: logEnd, AcceptLoss: p.cfg.AcceptLoss, AtStep: p.atStep,
+	}}
+	defer o.closeReader()
+	if err := o.prepare(ctx); err != nil {
 		return err
 	}
-	defer o.reader.Close()
 	defer func() {
 		// The next term must not meet a batch on its way into the file.
 		cancel()
@@ -69,66 +73,19 @@ func (p *Partition) own(w *txn.Producer, logEnd int64, t *term) error {
 	f := p.file
 	if p.series != nil {
 		t.writer = p.series.Writer(o.checkpoint.Changelog.Next)
-		p.background.Go(func() { p.scheduleSnapshots(ctx.Done(), f, t.writer) })
+		p.background.Go(func() { p.scheduleSnapshots(ctx.Done(), f, t) })
 	}
 	p.background.Go(func() { p.trimInbox(ctx, c) })
-	p.update(func(s *Status) { p.serving, s.Err = true, nil })
+	p.update(func(s *Status) { p.serving, s.Err = true, p.refusal })
 	base := p.Status().Restore
 	p.log.Info("partition running", "from", base.From, "replayed", base.Replayed)
 
 	if err := o.loop(ctx); err != nil {
 		return err
 	}
-	if p.series != nil {
+	if p.series != nil && !o.cut.Resting() {
 		p.background.Go(func() { _ = p.save(p.ctx, f, t.writer, false) }) // counted and logged
 	}
-	return nil
-}
-
-func (o *owner) prepare(ctx context.Context, w *txn.Producer, logEnd int64) (err error) {
-	plan := o.cfg.Plan
-	o.checkpoint = o.file.Store.Checkpoint()
-	if n := o.checkpoint.Partitions; n != 0 && n != o.cfg.Partitions {
-		return broker.Stopf("the state was built with %d partitions, and topic %q now has %d: keys cannot move. Start over with `edge reset`", n, plan.Changelog(), o.cfg.Partitions)
-	}
-	written := append([]string{plan.Changelog(), plan.Shuffle(), plan.Rejected()}, plan.OutputTopics()...)
-	watched := slices.Concat(written, plan.Topics())
-	if o.topics, err = o.cluster.Describe(ctx, watched...); err != nil {
-		return err
-	}
-	lineage := o.topics[plan.Changelog()].ID.String()
-	if o.checkpoint.Number > 0 && o.checkpoint.Changelog.TopicID != lineage {
-		return fmt.Errorf("%w: %q was recreated", broker.ErrTopicsChanged, plan.Changelog())
-	}
-	if w.Limits, err = topics.MessageLimits(ctx, o.cluster, written, plan.OutputTopics()); err != nil {
-		return err
-	}
-	o.committer = commit.Committer{
-		Partition: o.cfg.Partition, Changelog: plan.Changelog(), Shuffle: plan.Shuffle(), Topics: o.topics,
-		Producer: w, Store: o.file, Lineage: []byte(lineage), LogEnd: logEnd, AcceptLoss: o.cfg.AcceptLoss, AtStep: o.atStep,
-	}
-
-	config := engine.Config{
-		Plan: plan, Partition: o.cfg.Partition, Partitions: o.cfg.Partitions,
-		Store: o.file.Store, Checkpoint: o.checkpoint, Formats: o.cfg.Formats,
-		Now: time.Now().UnixMilli(), Memory: o.commitMemory(), OutputLimits: w.RecordLimits(plan.OutputTopics()),
-	}
-	o.engine, err = engine.New(config)
-	for format.Supply(err) {
-		o.engine, err = engine.New(config)
-	}
-	if err != nil {
-		return err
-	}
-	if err := o.position(ctx, o.checkpoint); err != nil {
-		return err
-	}
-	for _, s := range o.sources {
-		for _, c := range s.cursors {
-			o.engine.AddPartition(c.Topic, c.Partition)
-		}
-	}
-	o.reader = o.newReader(ctx, o.cluster, o.cursors, watched...)
 	return nil
 }
 
@@ -140,10 +97,18 @@ func (o *owner) loop(ctx context.Context) error {
 		if err := o.disk.Tend(); err != nil {
 			return err
 		}
+		if o.flight == nil {
+			if err := o.disk.Scrub(); err != nil {
+				return err
+			}
+		}
 		o.engine.SetMemory(o.commitMemory())
 		o.reader.Bytes = o.fetchBytes()
 		now := time.Now()
-		o.engine.SetNow(now.UnixMilli())
+		if err := o.tendCut(now); err != nil {
+			return err
+		}
+		o.setNow(now)
 		if err := o.steer(ctx, now); err != nil {
 			return err
 		}
@@ -159,7 +124,14 @@ func (o *owner) loop(ctx context.Context) error {
 		if o.flight != nil {
 			landed = o.flight.done
 		}
+		errands := o.term.errands
+		if o.cut.Paused() {
+			errands = nil
+		}
 		select {
+		case e := <-errands:
+			err = e.do(ctx, o)
+			e.done <- err
 		case <-ctx.Done():
 			err = ctx.Err()
 		case <-o.wake:
@@ -169,9 +141,15 @@ func (o *owner) loop(ctx context.Context) error {
 		case resp := <-o.reader.Responses:
 			err = o.accept(ctx, resp)
 		}
+		if errors.Is(err, errDecided) {
+			err = o.obey(ctx)
+		}
 		if err != nil {
 			return err
 		}
+	}
+	if o.cut.Resting() && o.cut.Still() {
+		return o.land()
 	}
 	o.dirty = o.dirty || o.passedMarkers()
 	return o.flush(ctx)
@@ -188,12 +166,17 @@ func (o *owner) accept(ctx context.Context, resp *fetch.Response) error {
 	if topic, ok := o.changed(resp.Topics); ok {
 		return fmt.Errorf("%w: %q has new partitions, or was recreated", broker.ErrTopicsChanged, topic)
 	}
-	o.engine.SetNow(now.UnixMilli())
+	o.setNow(now)
 	for _, ch := range chunks {
 		c := ch.Cursor
-		if c == o.inbox {
-			err = o.decoder.Each(ch, func(r *fetch.Record) error { return o.receive(ctx, r) })
-		} else {
+		switch {
+		case c == o.inbox:
+			if err = o.decoder.Each(ch, func(r *fetch.Record) error { return o.receive(ctx, r) }); err == nil {
+				err = o.passCut(ctx)
+			}
+		case o.paused():
+			c.SeekAfter(c.Next, c.Epoch) // to be fetched again
+		default:
 			err = o.decoder.Each(ch, func(r *fetch.Record) error { return o.process(ctx, r) })
 			// Behind an open transaction the cursor stays short of the high watermark.
 			if err == nil && c.Next >= ch.HighWatermark {
@@ -234,26 +217,33 @@ func (o *owner) process(ctx context.Context, r *fetch.Record) error {
 }
 
 func (o *owner) receive(ctx context.Context, r *fetch.Record) error {
+	if err := o.passCut(ctx); err != nil {
+		return err
+	}
 	ours, err := o.admit(r)
 	if err != nil || ours && len(r.Value) == 0 { // a greeting says nothing more
 		return err
 	}
-	if o.engine.Full() {
+	if !ours {
+		o.dirty = true
+		return nil
+	}
+	if signal, err := cut.Decode(r.Value); err != nil {
+		return broker.Stopf("cannot read a record of %s: %w", r.Topic, err)
+	} else if signal != nil {
+		return o.hear(signal)
+	}
+	for {
 		if err := o.makeRoom(ctx); err != nil {
 			return err
 		}
-	}
-	if ours {
-		err = o.engine.Receive(r.Value)
-	}
-	for errors.Is(err, engine.ErrFull) {
-		if err := o.makeRoom(ctx); err != nil {
+		err := o.engine.Receive(r.Value)
+		o.dirty = true
+		o.cut.Received()
+		if !errors.Is(err, engine.ErrFull) {
 			return err
 		}
-		err = o.engine.Receive(r.Value)
 	}
-	o.dirty = true // afterwards, as a commit may have come in between
-	return err
 }
 
 // postpone has the rest of c's topic fetched again a little later. Other inputs go on.

@@ -3,6 +3,7 @@
 package partition
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,6 +52,7 @@ type Partition struct {
 	background sync.WaitGroup
 	saving     chan struct{} // held while a snapshot is saved
 	ceiling    int           // on a batch's memory, or 0; see pace; run's own
+	refusal    error         // why the state can't switch to cfg.Plan; run's own
 
 	mu         sync.Mutex
 	role       role
@@ -79,6 +81,11 @@ type term struct {
 	err    error            // why it ended without a last commit; valid once over
 	writer *snapshot.Writer // set by the term's first commit
 
+	errands chan errand
+	resting chan struct{} // closed at the last cut
+	unsaved atomic.Bool   // the bucket's last cut may lack something
+	uploads atomic.Int32  // of cuts, under way or waiting
+
 	// resigned is final, even if the partition is given back before the term has
 	// ended: another owner may have committed in between.
 	resigned atomic.Bool
@@ -104,7 +111,7 @@ func Start(cfg Config) *Partition {
 	p.SetMemory(cfg.Memory)
 	p.disk = restore.NewDisk(p.ctx, restore.Config{
 		Path:   filepath.Join(cfg.Dir, fmt.Sprintf("%d.sqlite", cfg.Partition)),
-		Tables: func() []state.Table { return engine.Tables(cfg.Plan) }, Memory: p.storeMemory,
+		Tables: func() []state.Table { return engine.Tables(cmp.Or(p.Edition().Plan, cfg.Plan)) }, Memory: p.storeMemory,
 		Series: p.series, Snapshots: p.listSnapshots, StallTimeout: cfg.stallTimeout, Lose: p.lose,
 		OnFile: p.setFile, OnProgress: func(r Restore) { p.update(func(s *Status) { s.Restore = r }) },
 		AtStep: p.atStep, Log: p.log,
@@ -220,6 +227,9 @@ func (p *Partition) setFile(f *restore.File) {
 
 func (p *Partition) atStep(step string) error { return p.cfg.AtStep(Step(step)) }
 
+// Reconsider says that [Config.Terms] may have changed.
+func (p *Partition) Reconsider() { p.poke() }
+
 func (p *Partition) poke() {
 	select {
 	case p.wake <- struct{}{}:
@@ -290,7 +300,8 @@ func (p *Partition) open() error {
 	}
 	defer producer.Close()
 
-	t := &term{over: make(chan struct{})}
+	t := &term{over: make(chan struct{}), errands: make(chan errand), resting: make(chan struct{})}
+	t.unsaved.Store(true)
 	p.update(func(*Status) {
 		if p.role == roleOwner {
 			p.term = t

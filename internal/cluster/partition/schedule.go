@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -49,9 +50,17 @@ func (o *owner) commitIfDue(ctx context.Context, now time.Time) (time.Duration, 
 	if o.flight != nil {
 		return quietInterval, nil
 	}
-	ready, others := o.reached()
+	var ready []*waiter
+	var others bool
+	if !o.paused() {
+		ready, others = o.satisfied()
+	}
 	due := o.frozenAt.Add(quietInterval)
 	switch {
+	case o.cut.Pending() || o.cut.Due():
+		due = now
+	case o.cut.Paused():
+		return quietInterval, nil
 	case len(ready) > 0 || o.urgent || o.engine.Full():
 		due = now
 	case o.engine.Busy():
@@ -90,21 +99,11 @@ func (o *owner) passedMarkers() bool {
 // freeze starts to commit what has changed, if anything has, and releases the
 // waiters once that is done. No commit may be in flight.
 func (o *owner) freeze(ctx context.Context, eager bool, waiters []*waiter) error {
-	now := time.Now()
-	o.engine.SetNow(now.UnixMilli())
-	if o.dirty {
-		o.engine.Touch()
-	}
-	o.decoder.Turn.Keep()
-	frozen, err := o.engine.Freeze(eager)
-	o.decoder.Turn.End()
+	frozen, err := o.gather(eager || o.cut.Due())
 	if err != nil {
 		return err
 	}
-	o.dirty, o.urgent, o.frozenAt = false, o.urgent && !eager, now
-	for _, warning := range o.engine.Warnings() {
-		o.log.Warn(warning)
-	}
+	frozen = o.signal(frozen)
 	if o.engine.Busy() {
 		waiters = nil
 	}
@@ -113,11 +112,55 @@ func (o *owner) freeze(ctx context.Context, eager bool, waiters []*waiter) error
 		o.release(waiters)
 		return nil
 	}
+	o.launch(ctx, frozen, waiters, nil)
+	return nil
+}
 
-	b := *frozen
+// gather returns what has changed since the last batch, or nil.
+func (o *owner) gather(eager bool) (*state.Batch, error) {
+	dirty := o.dirty
+	o.dirty, o.frozenAt = false, time.Now()
+	if o.cut.Still() && !o.engine.Full() {
+		if dirty {
+			return o.unchanged(), nil
+		}
+		return nil, nil
+	}
+	o.setNow(o.frozenAt)
+	if dirty {
+		o.engine.Touch()
+	}
+	o.decoder.Turn.Keep()
+	b, err := o.engine.Freeze(eager)
+	o.decoder.Turn.End()
+	o.urgent = o.urgent && !eager
+	for _, warning := range o.engine.Warnings() {
+		o.log.Warn(warning)
+	}
+	if b != nil && (len(b.Changes) > 0 || o.passedMarkers() || !bytes.Equal(b.Checkpoint.Engine, o.checkpoint.Engine) || o.storing != nil) {
+		o.term.unsaved.Store(true)
+	}
+	return b, err
+}
+
+// launch starts to commit a batch, with the cursors and the cut as they are now.
+// It calls then, if set, before any other commit can start.
+func (o *owner) launch(ctx context.Context, frozen *state.Batch, waiters []*waiter, then func(committed bool)) {
+	b, now := *frozen, time.Now()
+	if o.storing != nil && len(o.storing.Rows) > 0 {
+		b.Changes = append(slices.Clip(b.Changes), *o.storing)
+	}
+	o.storing = nil
+	if o.awaiting {
+		b.Sends = slices.DeleteFunc(b.Sends, func(s state.Send) bool { return o.topics[s.Topic].Leaders == nil })
+	}
+	for _, signal := range o.cut.Take() {
+		b.Sends = append(b.Sends, state.Send{Topic: o.inbox.Topic, Partition: signal.To, Value: signal.Record})
+	}
 	c := &b.Checkpoint
 	c.Number, c.Time, c.Partitions = o.checkpoint.Number+1, now.UnixMilli(), o.cfg.Partitions
 	c.Topics, c.Records = o.positions(), 0
+	c.Cut, c.Switch, c.Erasures = o.cut.Saved(), o.edition.Switch, o.checkpoint.Erasures
 	for _, change := range b.Changes {
 		c.Records += len(change.Rows)
 	}
@@ -131,8 +174,10 @@ func (o *owner) freeze(ctx context.Context, eager bool, waiters []*waiter) error
 		defer close(f.done)
 		f.checkpoint, f.err = o.committer.Commit(ctx, b)
 		f.took = time.Since(now)
+		if then != nil {
+			then(f.err == nil)
+		}
 	}()
-	return nil
 }
 
 // land waits for the commit in flight, if there is one.

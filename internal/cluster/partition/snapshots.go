@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/edge/edge/internal/cluster/restore"
 	"github.com/edge/edge/snapshot"
+	"github.com/edge/edge/sqlitestore"
 )
 
 // listTimeout is how long a silent bucket can delay a restore.
@@ -42,9 +44,9 @@ func (p *Partition) Snapshot(ctx context.Context) error {
 	return p.save(ctx, f, t.writer, true)
 }
 
-// scheduleSnapshots saves one whenever it is due, until stop is closed. A
+// scheduleSnapshots saves one of this partition alone whenever it is due, until stop is closed. A
 // snapshot that is under way then runs to its end.
-func (p *Partition) scheduleSnapshots(stop <-chan struct{}, f *restore.File, w *snapshot.Writer) {
+func (p *Partition) scheduleSnapshots(stop <-chan struct{}, f *restore.File, t *term) {
 	// An earlier owner's snapshot counts. If the list fails, the next comes early, at worst.
 	_, _ = p.listSnapshots(f.Context(), f.Store.Checkpoint().Changelog.TopicID)
 	began := time.Now()
@@ -64,9 +66,14 @@ func (p *Partition) scheduleSnapshots(stop <-chan struct{}, f *restore.File, w *
 				last.Time = began
 			}
 			tail := c.Changelog.Next - last.Offset
-			due := tail > restore.LongTail(c) || tail > 0 && now.Sub(last.Time) >= p.cfg.SnapshotInterval
+			changed, interval := tail > 0, p.cfg.SnapshotInterval
+			if p.cfg.Terms().StoresCuts() {
+				// The interval's snapshot is a cut, unless some partition keeps those from coming about.
+				changed, interval = changed && t.unsaved.Load(), 2*interval
+			}
+			due := tail > restore.LongTail(c) || changed && now.Sub(last.Time) >= interval
 			if due && !now.Before(next) {
-				_ = p.save(p.ctx, f, w, false) // counted and logged
+				_ = p.save(p.ctx, f, t.writer, false) // counted and logged
 				next = now.Add(min(max(spacing, snapshotRest*time.Since(now)), p.cfg.SnapshotInterval))
 			}
 		}
@@ -95,56 +102,84 @@ func (s *SnapshotStatus) note(m snapshot.Manifest) {
 // save snapshots f, and prunes. Unless forced it trusts that the last snapshot
 // is still in the bucket, and does nothing if that is current.
 func (p *Partition) save(ctx context.Context, f *restore.File, w *snapshot.Writer, force bool) error {
+	return p.inTurn(ctx, f, func(ctx context.Context) error {
+		if !force && p.Status().Snapshot.Offset == f.Store.Checkpoint().Changelog.Next {
+			return nil
+		}
+		image, release, err := f.Freeze()
+		if err != nil {
+			return p.failed(err)
+		}
+		release = sync.OnceFunc(release)
+		defer release()
+		return p.upload(ctx, w, image, release, nil)
+	})
+}
+
+// inTurn calls do once no other snapshot is being saved, with a context that ends with the file.
+func (p *Partition) inTurn(ctx context.Context, f *restore.File, do func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(f.Context(), cancel)()
 	select {
 	case p.saving <- struct{}{}:
 		defer func() { <-p.saving }()
+		return do(ctx)
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if !force && p.Status().Snapshot.Offset == f.Store.Checkpoint().Changelog.Next {
-		return nil
-	}
+}
 
-	m, err := p.upload(ctx, f, w)
-	if errors.Is(err, ErrNotReady) {
-		return err
+// upload stores an image, as a part of a cut if that is given. It then calls release, and prunes.
+func (p *Partition) upload(ctx context.Context, w *snapshot.Writer, image *sqlitestore.Image, release func(), part *snapshot.CutPart) error {
+	if err := p.cfg.AtStep(StepImaged); err != nil {
+		return p.failed(err)
 	}
-	if err != nil {
-		err = fmt.Errorf("snapshot partition %d: %w", p.cfg.Partition, err)
-		p.update(func(s *Status) { s.Snapshot.Failures, s.Snapshot.Err = s.Snapshot.Failures+1, err })
-		p.log.Warn("cannot save a snapshot; processing goes on", "error", err)
-		return err
+	save, c := w.Save, image.Checkpoint()
+	if p.cfg.Terms().Has(FeatureCuts) {
+		save = w.SaveChanges
+	}
+	m, err := save(ctx, image, snapshot.Manifest{
+		ChangelogID: c.Changelog.TopicID, Offset: c.Changelog.Next, Partitions: p.cfg.Partitions,
+		Time: time.Now(), Size: image.Size(), Scrubs: c.Erasures,
+	})
+	release()
+	if err == nil && part != nil {
+		err = w.AddToCut(ctx, m, *part)
+	}
+	if err != nil && !errors.Is(err, ErrCutLost) {
+		return p.failed(err)
 	}
 	p.update(func(s *Status) {
 		s.Snapshot.note(m)
 		s.Snapshot.Saved, s.Snapshot.Err = s.Snapshot.Saved+1, nil
+		if part != nil && err == nil {
+			s.Snapshot.CutOffset = m.Offset
+		}
 	})
 	p.log.Debug("saved a snapshot", "offset", m.Offset, "bytes", m.Size)
+	p.prune(ctx, w)
+	return err
+}
 
-	if err = p.cfg.AtStep(StepSaved); err == nil {
+func (p *Partition) prune(ctx context.Context, w *snapshot.Writer) {
+	err := p.cfg.AtStep(StepSaved)
+	if err == nil {
 		err = w.Prune(ctx)
 	}
 	if err != nil {
 		p.update(func(s *Status) { s.Snapshot.Failures++ })
 		p.log.Warn("cannot prune old snapshots", "error", err)
 	}
-	return nil
 }
 
-func (p *Partition) upload(ctx context.Context, f *restore.File, w *snapshot.Writer) (snapshot.Manifest, error) {
-	image, release, err := f.Freeze()
-	if err != nil {
-		return snapshot.Manifest{}, err
+// failed counts and logs a snapshot's failure.
+func (p *Partition) failed(err error) error {
+	if errors.Is(err, ErrNotReady) {
+		return err
 	}
-	defer release()
-	if err := p.cfg.AtStep(StepImaged); err != nil {
-		return snapshot.Manifest{}, err
-	}
-	mark := image.Checkpoint().Changelog
-	return w.Save(ctx, image, snapshot.Manifest{
-		ChangelogID: mark.TopicID, Offset: mark.Next, Partitions: p.cfg.Partitions, Time: time.Now(), Size: image.Size(),
-	})
+	err = fmt.Errorf("snapshot partition %d: %w", p.cfg.Partition, err)
+	p.update(func(s *Status) { s.Snapshot.Failures, s.Snapshot.Err = s.Snapshot.Failures+1, err })
+	p.log.Warn("cannot save a snapshot; processing goes on", "error", err)
+	return err
 }

@@ -16,7 +16,9 @@ const (
 	Running   State = "running"   // the owner, answering and processing
 	Restoring State = "restoring" // catching up, as a standby or to own
 	Standby   State = "standby"   // warm, and following the changelog
-	Stopped   State = "stopped"   // closed, or ended by Status.Err
+	// Disconnected is what an instance that is cut off from Kafka says of its copies.
+	Disconnected State = "disconnected"
+	Stopped      State = "stopped" // closed, or ended by Status.Err
 )
 
 // Status is a moment's view of a partition. Callers must not modify its maps.
@@ -24,7 +26,10 @@ type Status struct {
 	Partition int32
 	State     State
 	// Err is why the partition stopped or, in another state, why it is reopening.
-	Err error
+	Err     error
+	Edition Edition
+	// Refused says that the state can't switch to the instance's file. Err says why.
+	Refused bool
 	// Lag counts the source and inbox offsets that an owner has yet to commit,
 	// or the changelog offsets that another copy has yet to read.
 	Lag        int64
@@ -37,6 +42,8 @@ type Status struct {
 	// Commits took CommitTime in all, and the latest took LastCommit.
 	Commits                int64
 	CommitTime, LastCommit time.Duration
+	// LastPause is how long the latest cut stopped the sources.
+	LastPause time.Duration
 	// Reopens counts the errors that the partition has recovered from.
 	Reopens  int64
 	FileSize int64
@@ -59,6 +66,8 @@ type SnapshotStatus struct {
 	Time time.Time
 	// Offset is the changelog offset from which a restore would replay.
 	Offset int64
+	// CutOffset is the same for this copy's latest part of a cut.
+	CutOffset int64
 	// Saved and Failures count this copy's attempts. Err is set if the last one failed.
 	Saved, Failures int64
 	Err             error
@@ -85,7 +94,7 @@ func (p *Partition) Warm() bool {
 // update changes what p.mu guards, derives the state, and announces a change of it.
 func (p *Partition) update(change func(*Status)) {
 	p.mu.Lock()
-	was, wasWarm := p.status.State, p.warm
+	was, wasWarm := p.status, p.warm
 	change(&p.status)
 	switch {
 	case p.ended != nil:
@@ -97,7 +106,7 @@ func (p *Partition) update(change func(*Status)) {
 	default:
 		p.status.State = Restoring
 	}
-	changed := p.status.State != was || p.warm != wasWarm
+	changed := p.status.State != was.State || p.status.Edition != was.Edition || p.status.Refused != was.Refused || p.warm != wasWarm
 	p.mu.Unlock()
 	if changed {
 		p.cfg.OnChange()

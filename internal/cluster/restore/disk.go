@@ -68,7 +68,8 @@ func (d *Disk) open(download *snapshot.Download) error {
 	if err != nil {
 		return err
 	}
-	d.file = &File{Store: store, memory: options.Memory, download: download}
+	d.file = &File{Store: store, memory: options.Memory, download: download, path: d.cfg.Path}
+	d.file.unscrubbed.Store(d.has(unscrubbed))
 	d.file.holes.Store(download != nil)
 	d.file.ctx, d.file.cancel = context.WithCancel(d.ctx)
 	d.cfg.OnFile(d.file)

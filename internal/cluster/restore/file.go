@@ -21,6 +21,9 @@ type File struct {
 	gate  sync.RWMutex
 	whole bool // at a proven checkpoint; changed only by the Disk's goroutine, under gate
 
+	path       string
+	unscrubbed atomic.Bool // erased rows may be among its bytes
+
 	failed  atomic.Bool // a write failed, so memory and disk may differ
 	corrupt atomic.Bool // a reader met damage
 
@@ -68,7 +71,10 @@ func (f *File) Context() context.Context { return f.ctx }
 // until release is called.
 func (f *File) Freeze() (image *sqlitestore.Image, release func(), err error) {
 	err = f.Read(func(s *sqlitestore.Store) (err error) {
-		if image, err = s.Freeze(); err == nil {
+		if image, err = s.Freeze(); err == nil && f.unscrubbed.Load() {
+			image.Close()
+			return ErrNotReady
+		} else if err == nil {
 			f.tasks.Add(1)
 		}
 		return err
@@ -77,7 +83,12 @@ func (f *File) Freeze() (image *sqlitestore.Image, release func(), err error) {
 }
 
 // Apply takes in a committed batch, which brings the file to its checkpoint.
-func (f *File) Apply(b *state.Batch) error { return f.wrote(f.Store.Apply(b)) }
+func (f *File) Apply(b *state.Batch) error {
+	if err := f.wrote(f.noteErasure(&b.Checkpoint)); err != nil {
+		return err
+	}
+	return f.wrote(f.Store.Apply(b))
+}
 
 // load takes in rows that are not yet at a checkpoint.
 func (f *File) load(changes []state.Change) error {

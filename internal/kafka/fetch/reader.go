@@ -39,6 +39,8 @@ type Reader struct {
 	cursors []*Cursor
 	topics  []string // looked up: the cursors' and any others to watch
 	Bytes   int      // for each request
+	// Wait is how long a broker may hold a fetch. It starts as [Wait].
+	Wait time.Duration
 	// Responses delivers what the goroutine must pass to Accept.
 	Responses chan *Response
 
@@ -92,7 +94,7 @@ func (e TruncatedError) Error() string {
 // NewReader returns a reader of cursors, which also watches topics for changes.
 func NewReader(ctx context.Context, c broker.Client, log *slog.Logger, bytes int, cursors []*Cursor, topics ...string) *Reader {
 	r := &Reader{
-		cluster: c, log: log, cursors: slices.Clone(cursors), topics: topics, Bytes: bytes,
+		cluster: c, log: log, cursors: slices.Clone(cursors), topics: topics, Bytes: bytes, Wait: Wait,
 		Responses: make(chan *Response), busy: map[int32]bool{}, lookedUp: time.Now(),
 	}
 	for _, c := range cursors {
@@ -158,7 +160,7 @@ func (r *Reader) fetch(node int32, cursors []*Cursor, delay time.Duration) {
 
 	req := kmsg.NewPtrFetchRequest()
 	req.IsolationLevel, req.MinBytes, req.MaxBytes = 1, 1, int32(r.Bytes)
-	req.MaxWaitMillis = int32(Wait.Milliseconds())
+	req.MaxWaitMillis = int32(r.Wait.Milliseconds())
 	behind := 0
 	for _, c := range cursors {
 		if c.fetchAt < c.End {

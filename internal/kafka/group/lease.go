@@ -53,6 +53,13 @@ func (m *Member) Alive() bool {
 	return l.holds(time.Now())
 }
 
+// Trouble returns why the last heartbeat failed, or nil.
+func (m *Member) Trouble() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.trouble
+}
+
 // Confirm reports whether the coordinator counts this member in, by a request
 // sent after the call. It waits for as long as the coordinator is out of reach.
 func (m *Member) Confirm(ctx context.Context) bool {
@@ -89,6 +96,9 @@ func (m *Member) keepBeating(ctx context.Context) {
 		m.mu.Unlock()
 		if who.generation > 0 {
 			err := m.heartbeat(ctx, who, synced)
+			m.mu.Lock()
+			m.trouble = err
+			m.mu.Unlock()
 			switch alive := m.Alive(); {
 			case !alive && !lapsed && ctx.Err() == nil:
 				lapsed = true

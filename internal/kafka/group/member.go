@@ -46,7 +46,11 @@ type Config struct {
 	Kafka []kgo.Opt
 	Name  string
 	// Plan is the pipeline's fingerprint.
-	Plan       string
+	Plan string
+	// Running, if set, is asked before each join. Without it the member runs only Plan.
+	Running func() Running
+	// Features name what this member can do that an older one can't.
+	Features   []string
 	Partitions int32
 	Standbys   int
 	// Sources holds each source topic's number of partitions, so that Kafka's
@@ -85,6 +89,7 @@ type Member struct {
 	synced   bool // it has the assignment of identity's generation, and is not joining
 	syncedAt time.Time
 	lease    lease
+	trouble  error
 	news     chan struct{} // closed and replaced when the lease changes
 }
 
@@ -269,10 +274,13 @@ func (m *Member) join(ctx context.Context) (*kmsg.JoinGroupResponse, error) {
 
 	me := application{
 		Version: version, Member: m.config.Report(),
-		Plan: m.config.Plan, Partitions: m.config.Partitions, Standbys: m.config.Standbys,
+		Running: Running{Plan: m.config.Plan}, Features: m.config.Features, Partitions: m.config.Partitions, Standbys: m.config.Standbys,
 		Started: m.started.UnixMilli(), Admitted: m.last.Generation > 0 && m.last.Wait == nil,
 	}
 	me.Generation = m.last.Generation
+	if m.config.Running != nil {
+		me.Running, me.File = m.config.Running(), m.config.Plan
+	}
 	request := kmsg.NewPtrJoinGroupRequest()
 	request.Group, request.MemberID, request.ProtocolType = m.config.Name, id, protocolType
 	request.SessionTimeoutMillis = int32(limits.session.Milliseconds())

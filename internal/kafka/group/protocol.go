@@ -20,14 +20,27 @@ const (
 	version      = 1
 )
 
+// Running is the plan in force, as far as a member knows.
+type Running struct {
+	// Plan is its fingerprint.
+	Plan string `json:"plan"`
+	// Switch is the number of the cut at which it was stored, or 0.
+	Switch int64 `json:"switch,omitempty"`
+	// Text lets a member with another file run it. It may be missing.
+	Text []byte `json:"text,omitempty"`
+}
+
 // application is what a member sends when it joins.
 type application struct {
 	Version int `json:"version"`
 	balancer.Member
-	Plan       string `json:"plan"`
-	Partitions int32  `json:"partitions"`
-	Standbys   int    `json:"standbys"`
-	Started    int64  `json:"started"`
+	Running
+	// File is the fingerprint of the member's own pipeline.
+	File       string   `json:"file,omitempty"`
+	Features   []string `json:"features,omitempty"`
+	Partitions int32    `json:"partitions"`
+	Standbys   int      `json:"standbys"`
+	Started    int64    `json:"started"`
 	// Admitted says that its last assignment did not make it wait.
 	Admitted bool `json:"admitted"`
 
@@ -41,6 +54,15 @@ type Assignment struct {
 	balancer.Placement
 	// Staying counts the instances that are not leaving.
 	Staying int `json:"staying"`
+	// Waiting counts those that are not admitted.
+	Waiting int `json:"waiting,omitempty"`
+	// Features are those that every admitted member has. A leader that knows of none names none.
+	Features []string `json:"features,omitempty"`
+	// File is the fingerprint of the admitted members' own pipelines, if they agree.
+	// One that has handed over its partitions has no say.
+	File string `json:"file,omitempty"`
+	// Running has its text only for a member that runs something else.
+	Running Running `json:"running,omitzero"`
 	// Wait is set if the member is not admitted. It then holds nothing, even if
 	// the table names its URL.
 	Wait *Wait `json:"wait,omitempty"`
@@ -114,8 +136,8 @@ func otherVersion() *Wait {
 	return &Wait{OtherVersion, "the group's leader runs a release of edge with another group protocol; stop the instances of the older release"}
 }
 
-// lead computes every member's assignment. The group runs the plan of its most
-// senior member, and of members with one URL admits the most senior.
+// lead computes every member's assignment. It admits those that can run the
+// plan in force, and of members with one URL the most senior.
 func lead(members []kmsg.JoinGroupResponseMember, generation int32, sources map[string]int32) []kmsg.SyncGroupRequestGroupAssignment {
 	var applications []application
 	waits, urls := map[string]*Wait{}, map[string]string{}
@@ -128,15 +150,20 @@ func lead(members []kmsg.JoinGroupResponseMember, generation int32, sources map[
 	}
 	slices.SortFunc(applications, bySeniority)
 
-	shared := Assignment{Version: version}
+	shared, running, plans := Assignment{Version: version}, inForce(applications), map[string]string{}
 	var admitted []balancer.Member
 	var partitions int32
 	var standbys int
 	for _, a := range applications {
-		waits[a.id] = admit(a, applications[0], admitted)
+		waits[a.id] = admit(a, running, admitted)
 		if waits[a.id] != nil {
 			continue
 		}
+		if len(admitted) == 0 {
+			shared.Features = slices.Clone(a.Features)
+		}
+		shared.Features = slices.DeleteFunc(shared.Features, func(f string) bool { return !slices.Contains(a.Features, f) })
+		plans[a.id] = a.Plan
 		admitted, urls[a.id] = append(admitted, a.Member), a.URL
 		partitions, standbys = a.Partitions, max(standbys, a.Standbys)
 		if !a.Leaving {
@@ -144,15 +171,39 @@ func lead(members []kmsg.JoinGroupResponseMember, generation int32, sources map[
 		}
 	}
 	shared.Placement = balancer.Balance(admitted, partitions, standbys)
-	shared.Generation = generation
+	shared.Generation, shared.Waiting = generation, len(members)-len(admitted)
+	shared.File = commonFile(slices.DeleteFunc(applications, func(a application) bool {
+		return waits[a.id] != nil || a.Leaving && shared.Staying > 0 && len(a.Owned) == 0
+	}))
 
 	var out []kmsg.SyncGroupRequestGroupAssignment
 	for _, member := range members {
 		id := member.MemberID
-		shared.Wait = waits[id]
+		shared.Wait, shared.Running = waits[id], running.Running
+		if plans[id] == running.Plan {
+			shared.Running.Text = nil
+		}
 		out = append(out, kmsg.SyncGroupRequestGroupAssignment{MemberID: id, MemberAssignment: shared.encode(urls[id], sources)})
 	}
 	return out
+}
+
+func commonFile(members []application) string {
+	if len(members) == 0 || slices.ContainsFunc(members, func(a application) bool { return a.File != members[0].File }) {
+		return ""
+	}
+	return members[0].File
+}
+
+// inForce returns the member that knows best which plan runs: the most senior,
+// unless another has seen a later switch.
+func inForce(bySeniority []application) (best application) {
+	for i, a := range bySeniority {
+		if i == 0 || best.File != "" && a.Admitted && a.Switch > best.Switch {
+			best = a
+		}
+	}
+	return best
 }
 
 // bySeniority puts owners first, so that admitting a newcomer never takes a
@@ -175,7 +226,8 @@ func admit(a, senior application, admitted []balancer.Member) *Wait {
 		return &Wait{SameURL, fmt.Sprintf("another member advertises %s too; if that is an earlier run of this instance it times out in a few seconds, "+
 			"otherwise give each instance its own --advertise", a.URL)}
 	}
-	if a.Plan != senior.Plan || a.Partitions != senior.Partitions {
+	canRun := a.Plan == senior.Plan || a.File != "" && (a.File == senior.Plan || len(senior.Text) > 0)
+	if !canRun || a.Partitions != senior.Partitions {
 		return &Wait{OtherPlan, fmt.Sprintf("%s runs a different version of the pipeline; this one starts when all instances with that version have stopped", senior.URL)}
 	}
 	return nil

@@ -1,0 +1,157 @@
+package partition
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/edge/edge/internal/cluster/cut"
+	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/kafka/broker"
+	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/state"
+)
+
+// switching is what an owner knows of a change of plan.
+type switching struct {
+	edition Edition
+	// awaiting says that the partition opened under a plan that no member has any
+	// more. It reads no source until the switch: what came in while the pipeline
+	// was stopped belongs to the edited file.
+	awaiting bool
+	// setAside holds the positions in the sources that only that plan reads.
+	setAside map[string]state.Position
+	unstored bool          // some partition lacks the stored plan
+	storing  *state.Change // for the first commit after a switch
+}
+
+// wantsOwnFile reports whether the partitions are to switch to this instance's file.
+func (o *owner) wantsOwnFile() bool {
+	terms := o.cfg.Terms()
+	return o.edition.Plan != o.cfg.Plan && terms.Agreed && terms.Has(FeatureCuts) && o.refusal == nil
+}
+
+// nextPlan returns what partition 0 should switch to, or nil. A switch to the
+// plan in force stores it.
+func (o *owner) nextPlan(terms Terms) *plan.Plan {
+	switch {
+	case o.wantsOwnFile():
+		return o.cfg.Plan
+	case terms.Agreed && (o.edition.Switch == 0 || o.unstored), o.wantsSwitch():
+		return o.edition.Plan
+	}
+	return nil
+}
+
+// wantsSwitch reports whether the engine needs a switch to the plan in force.
+func (o *owner) wantsSwitch() bool { return false }
+
+// pending reports whether the engine is still working on the last edit.
+func (o *owner) pending() bool { return false }
+
+// ready is the engine's vote in a switch.
+func (o *owner) ready() bool { return true }
+
+// fits says why the state can't go on under another plan.
+func (o *owner) fits(next *plan.Plan) error { return engine.CheckFit(next, o.checkpoint) }
+
+// vet answers the roll call for a switch. There is no way back from the verdict,
+// so all that could stop the new plan must show here.
+func (o *owner) vet(call *cut.Signal) error {
+	next, err := o.cfg.Plans.Find(call.Plan, call.Text)
+	if err != nil {
+		return fmt.Errorf("the owner of partition %d can't run the new pipeline: %w", o.cfg.Partition, err)
+	}
+	return o.fits(next)
+}
+
+// refused takes the news that some partition can't switch to a plan.
+func (o *owner) refused(s *cut.Signal) {
+	if s.Plan != o.cfg.Plan.Fingerprint() || o.edition.Plan == o.cfg.Plan {
+		return
+	}
+	o.refusal = fmt.Errorf("the pipeline runs as it was stored, not as its file has it: %s", s.Refusal)
+	if o.cfg.Partition == 0 {
+		o.log.Error("cannot switch to the edited pipeline", "error", s.Refusal)
+	}
+	o.update(func(s *Status) { s.Err, s.Refused = o.refusal, true })
+}
+
+// endAwaiting lets the stored plan read on, if the switch is not coming after all.
+func (o *owner) endAwaiting() error {
+	if !o.awaiting || o.wantsOwnFile() || o.cut.Paused() {
+		return nil
+	}
+	return fmt.Errorf("%w: the stored pipeline goes on", broker.ErrTopicsChanged)
+}
+
+// topicsInUse leaves out what only a plan that awaits its switch would read, and
+// those of its outputs that are gone. The loss of such a topic may be the very
+// reason for the edit.
+func (o *owner) topicsInUse(ctx context.Context) (read, outputs []string, err error) {
+	p, file := o.edition.Plan, o.cfg.Plan
+	o.setAside = map[string]state.Position{}
+	for _, topic := range p.Topics() {
+		if at, known := o.checkpoint.Topics[topic]; o.awaiting && known && !slices.Contains(file.Topics(), topic) {
+			o.setAside[topic] = at
+		} else {
+			read = append(read, topic)
+		}
+	}
+	for _, topic := range p.OutputTopics() {
+		if o.awaiting && !slices.Contains(file.OutputTopics(), topic) {
+			_, err = o.cluster.Describe(ctx, topic)
+		}
+		if err == nil {
+			outputs = append(outputs, topic)
+		} else if !errors.Is(err, kerr.UnknownTopicOrPartition) {
+			return nil, nil, err
+		}
+		err = nil
+	}
+	return read, outputs, nil
+}
+
+// switchPlan reopens the engine at the cut, under the verdict's plan. One commit
+// passes the verdict, and stores the plan with the new engine's first batch.
+func (o *owner) switchPlan(ctx context.Context, verdict *cut.Signal) error {
+	if err := o.land(); err != nil {
+		return err
+	}
+	if err := o.cfg.AtStep(StepDecided); err != nil {
+		return err
+	}
+	was := o.edition
+	next, err := o.cfg.Plans.Find(verdict.Plan, verdict.Text)
+	if err != nil {
+		// Nobody has that plan any more, so this is a start with an edited file.
+		next = o.cfg.Plan
+	}
+	o.edition = Edition{Switch: verdict.Number, Plan: next}
+	if o.pending() {
+		o.edition.Former = was.Former
+	} else if was.Switch != 0 {
+		o.edition.Former = was.Plan
+	}
+	c := o.checkpoint
+	c.Topics = o.positions()
+	rows, err := o.planRows(o.edition, &c)
+	if err != nil {
+		return err
+	}
+	o.awaiting = o.awaiting && o.wantsOwnFile()
+	o.storing, o.unstored, o.dirty = &rows, false, true
+	if err := o.open(ctx, c, verdict); err != nil {
+		return err
+	}
+	if err := o.flush(ctx); err != nil {
+		return err
+	}
+	if o.cfg.Partition == 0 && next != was.Plan {
+		o.log.Info("switched to the edited pipeline")
+	}
+	return o.adopt(o.edition)
+}

@@ -1,0 +1,160 @@
+package partition
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/testenv"
+)
+
+// switched waits until every copy has stored a plan like want.
+func (r *rig) switched(want *plan.Plan, copies ...*Partition) {
+	r.Helper()
+	for _, p := range copies {
+		r.eventually("the switch", func() bool {
+			r.check(p.endedWith())
+			e := p.Edition()
+			return e.Switch != 0 && e.Plan.Fingerprint() == want.Fingerprint()
+		})
+	}
+}
+
+func (p *Partition) endedWith() error {
+	if s := p.Status(); s.State == Stopped {
+		return s.Err
+	}
+	return nil
+}
+
+// stored leaves the state of a pipeline whose plan is stored with it.
+func (r *rig) stored(text string) {
+	r.check(r.deploy(text))
+	owners := r.ownAll(agreed)
+	r.switched(r.plan, owners...)
+	r.feed(50)
+	r.counted(owners...)
+	for _, p := range owners {
+		r.check(p.Close(r.ctx))
+	}
+}
+
+// The second plan's frames would stop a partition that still has the first.
+func TestAllPartitionsSwitchThroughAFailureAtEachStep(t *testing.T) {
+	for _, step := range []Step{StepMarked, StepDecided, StepFrozen, StepProduced, StepCommitted} {
+		for victim := range int32(2) {
+			t.Run(fmt.Sprint(step, victim), func(t *testing.T) {
+				r, fault := bare(t, 3), failAt(step)
+				r.stored(counting)
+				first := r.plan
+				r.check(r.deploy(counting + "  others:\n    from: events\n    group_by: k\n    aggregate:\n      n: count()\n"))
+				var all atomic.Bool
+				rolling := func(c *Config) {
+					c.Terms = func() Terms { return Terms{Features: []string{FeatureCuts}, Agreed: all.Load()} }
+				}
+				owners := r.ownAll(rolling, func(c *Config) {
+					if c.Partition != victim {
+						return
+					}
+					fault.set(c)
+					atStep := c.AtStep
+					var once sync.Once
+					c.AtStep = func(s Step) error {
+						// A commit's steps are to fail in the commit that makes the switch.
+						if s == StepDecided || s == step && s == StepMarked {
+							once.Do(func() { fault.armed.Store(true) })
+						}
+						return atStep(s)
+					}
+				})
+				standby := r.follow(1, rolling)
+				stop := r.load()
+				r.switched(first, append(owners, standby)...)
+				all.Store(true)
+				owners[0].Reconsider()
+				r.springs(fault)
+				r.switched(r.plan, append(owners, standby)...)
+				stop()
+				r.exact(owners...)
+				for _, p := range owners {
+					if e := p.Edition(); e.Switch != standby.Edition().Switch || e.Former.Fingerprint() != first.Fingerprint() {
+						t.Errorf("a partition has made switch %d, and the standby %d", e.Switch, standby.Edition().Switch)
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestWhatCameWhileStoppedBelongsToTheEditedFile(t *testing.T) {
+	r := bare(t, 2)
+	r.stored(counting)
+	r.Produce(r.in, testenv.Record("x", `{"k":"unwanted"}`))
+	r.feed(50)
+	r.check(r.deploy(counting + "    where: k != 'unwanted'\n"))
+	r.counted(r.ownAll(agreed)...)
+}
+
+func TestSwitchesAwayFromTopicsThatAreGone(t *testing.T) {
+	r := bare(t, 2)
+	r.CreateTopic(r.in+"-old", 2)
+	r.stored(strings.Replace(counting, "tables:", "  old:\n    topic: ${IN}-old\n    to: ${OUT}-old\ntables:", 1))
+	r.drop(r.in+"-old", r.out+"-old")
+	r.check(r.deploy(counting))
+	r.feed(50)
+	r.exact(r.ownAll(agreed)...)
+}
+
+func TestTheStoredPlanGoesOnIfTheStateCannotSwitch(t *testing.T) {
+	r := bare(t, 2)
+	r.stored(counting)
+	r.check(r.deploy(strings.Replace(counting, "group_by: k", "group_by: other", 1)))
+	r.feed(50)
+	owners := r.ownAll(agreed)
+	r.exact(owners...)
+	r.mentions(owners[1].Status().Err, "as it was stored", "counts")
+}
+
+func TestErasedBytesLeaveEveryCopy(t *testing.T) {
+	r := newRig(t, 1)
+	const secret = "the-secret-key"
+	dirs := []string{t.TempDir(), t.TempDir()}
+	holds := func(dir string) bool {
+		files, err := filepath.Glob(filepath.Join(dir, "*"))
+		r.check(err)
+		return slices.ContainsFunc(files, func(file string) bool {
+			data, _ := os.ReadFile(file) // it may be gone by now
+			return bytes.Contains(data, []byte(secret))
+		})
+	}
+	r.Produce(r.in, testenv.Record("", `{"k":"`+secret+`"}`))
+	r.feed(50)
+	p, standby := r.own(0, inDir(dirs[0])), r.follow(0, inDir(dirs[1]))
+	r.sync(p)
+	r.eventually("the standby", func() bool { got, _ := r.counts(true, standby); return got[secret] == 1 })
+	r.check(errors.Join(p.Close(r.ctx), standby.Close(r.ctx)))
+	if !holds(dirs[0]) || !holds(dirs[1]) {
+		t.Fatal("the key is not in the files to begin with")
+	}
+
+	p = r.own(0, inDir(dirs[0]))
+	r.reaches(p, Running)
+	if rows, err := p.Erase(r.ctx, "counts", secret); rows != 1 || err != nil {
+		t.Fatalf("erased %d rows: %v", rows, err)
+	}
+	r.check(p.Scrub(r.ctx))
+	if holds(dirs[0]) {
+		t.Error("the owner's files have the key")
+	}
+	r.reaches(r.follow(0, inDir(dirs[1])), Standby)
+	r.eventually("the key to leave a copy that was away", func() bool { return !holds(dirs[1]) })
+	r.counted(p)
+}
