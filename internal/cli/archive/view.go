@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 
@@ -93,7 +92,7 @@ func (r *Replica) planOf(m moment) (*plan.Plan, error) {
 	if m.cut == nil || m.cut.Plan == "" {
 		return nil, fmt.Errorf("no pipeline file is stored with %s: give its path, as in `edge serve shop.yaml`", m)
 	}
-	p, err := plan.Parse("the stored pipeline", []byte(m.cut.Plan), os.LookupEnv)
+	p, err := plan.FromText(m.cut.Plan)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the pipeline that is stored with %s, so give its file: %w", m, err)
 	}

@@ -145,10 +145,18 @@ func TestCutOffInstanceStopsAnsweringAndNeverFences(t *testing.T) {
 	})
 }
 
-func TestNewPlanWaitsForTheOld(t *testing.T) {
+func TestNewPlanWaitsForAnOldOneWithStepsInGo(t *testing.T) {
 	f := newFixture(t)
-	old := f.start(f.config("a"))
-	config := f.config("b")
+	config := f.config("a")
+	spec := config.Plan.Spec()
+	spec.Tables = slices.Clone(spec.Tables)
+	spec.Tables[0].Where = plan.Expression{Ready: config.Plan.Nodes[0].Where}
+	var err error
+	if config.Plan, err = plan.Compile(&spec); err != nil {
+		t.Fatal(err)
+	}
+	old := f.start(config)
+	config = f.config("b")
 	config.Plan = f.plan("x > 1")
 	next := f.start(config)
 	if len(next.Status()) > 0 || !slices.Equal(next.Table().Owners, []string{"a", "a"}) {

@@ -97,9 +97,25 @@ func New(local Backend, client *http.Client, patience time.Duration) *Cluster {
 }
 
 // Renewed returns the same cluster under the plan that runs now.
-func (c *Cluster) Renewed() *Cluster {
+func (c *Cluster) Renewed() *Cluster { return c.with(c.local.Plan()) }
+
+// under returns the cluster as a peer sees it, or nil. Instances learn of a switch one
+// after another, and finish their queries, so the plan from before it stays good.
+func (c *Cluster) under(identity string) *Cluster {
+	if identity == c.identity {
+		return c
+	}
+	if local, ok := c.local.(interface{ PlanBefore() *plan.Plan }); ok && local.PlanBefore() != nil {
+		if before := c.with(local.PlanBefore()); before.identity == identity {
+			return before
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) with(p *plan.Plan) *Cluster {
 	renewed := *c
-	renewed.plan, renewed.rowSizes = c.local.Plan(), &sync.Map{}
+	renewed.plan, renewed.rowSizes = p, &sync.Map{}
 	renewed.identity = renewed.plan.Name + "/" + renewed.plan.Fingerprint()
 	return &renewed
 }

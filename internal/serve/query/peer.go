@@ -111,7 +111,8 @@ func (c *Cluster) ServePeer(w http.ResponseWriter, r *http.Request, name string)
 }
 
 func (c *Cluster) answer(w http.ResponseWriter, r *http.Request, name string) ([]byte, error) {
-	if r.Header.Get(identityHeader) != c.identity {
+	c = c.under(r.Header.Get(identityHeader))
+	if c == nil {
 		return nil, notServed{"it runs another pipeline, or another edition of this one"}
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxCallBytes))
