@@ -53,10 +53,14 @@ func NewDriver(t testing.TB, p Pipeline) *Driver {
 	d.must(err)
 	t.Cleanup(d.close)
 	for _, topic := range d.plan.Topics() {
-		d.sources[topic] = &source{lastRecord: d.now}
-		d.running.AddPartition(topic, 0)
+		d.addSource(topic)
 	}
 	return d
+}
+
+func (d *Driver) addSource(topic string) {
+	d.sources[topic] = &source{lastRecord: d.now}
+	d.running.AddPartition(topic, 0)
 }
 
 func (d *Driver) close() {
@@ -104,7 +108,11 @@ func (d *Driver) Send(topic, key string, value any) {
 // SendMessage is Send with a timestamp or headers.
 func (d *Driver) SendMessage(topic string, m Message[any]) {
 	d.t.Helper()
-	d.mustHave("source topic", topic, d.plan.Topics())
+	if d.sources[topic] == nil && d.plan.SourceOf(topic) != nil {
+		d.addSource(topic) // a pattern matches it
+	} else if d.sources[topic] == nil {
+		d.mustHave("source topic", topic, d.plan.Topics())
+	}
 	s := d.sources[topic]
 	in := engine.Input{Topic: topic, Offset: s.next, Timestamp: d.now}
 	s.next, s.lastRecord = s.next+1, d.now
@@ -147,8 +155,10 @@ func (d *Driver) AdvanceWallClock(by time.Duration) {
 	// An idle topic's clock runs on from the moment at which that is noticed.
 	stops := []int64{end}
 	for _, n := range d.plan.Nodes {
-		if n.Source != nil {
-			stops = append(stops, min(max(d.sources[n.Source.Topic].lastRecord+n.Source.Idle, d.now), end))
+		for topic, s := range d.sources {
+			if n.Source != nil && n.Source.Reads(topic) {
+				stops = append(stops, min(max(s.lastRecord+n.Source.Idle, d.now), end))
+			}
 		}
 	}
 	slices.Sort(stops)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 
 	"github.com/edge/edge/internal/cli/dev"
@@ -61,9 +60,9 @@ func (c *devCommand) config(term *terminal) (config dev.Config, err error) {
 		}
 	}
 	for _, input := range c.Input {
-		topics := config.Pipeline.Topics()
+		topics := config.Plan.Subscriptions()
 		topic, path, _ := strings.Cut(input, "=")
-		if path == "" || !slices.Contains(topics, topic) {
+		if path == "" || config.Plan.SourceOf(topic) == nil {
 			return config, fmt.Errorf("--input %s must be TOPIC=PATH, with a topic that the pipeline reads: %s", input, strings.Join(topics, ", "))
 		}
 		config.Inputs = append(config.Inputs, dev.Input{Topic: topic, Path: path})

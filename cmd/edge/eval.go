@@ -86,7 +86,7 @@ func (c evalCommand) Run(ctx context.Context, term *terminal) (err error) {
 	for _, flag := range c.Input {
 		topic, path, ok := strings.Cut(flag, "=")
 		if !ok {
-			return wrongCall{fmt.Errorf("--input takes TOPIC=PATH, as in --input %s=%s", p.Topics()[0], flag)}
+			return wrongCall{fmt.Errorf("--input takes TOPIC=PATH, as in --input %s=%s", append(p.Topics(), "TOPIC")[0], flag)}
 		}
 		input := eval.Input{Topic: topic, Name: "standard input", Reader: term.in, Size: -1}
 		if path != "-" {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -50,6 +52,7 @@ type Config struct {
 // cluster is all that Run starts.
 type cluster struct {
 	Config
+	topics    []string // that were made at the start
 	demo      *shop
 	broker    *embedded.Broker
 	s3        *embedded.S3
@@ -85,7 +88,8 @@ func (c *cluster) run(ctx context.Context) error {
 	if err := c.listen(); err != nil {
 		return err
 	}
-	for _, topic := range c.Pipeline.Topics() {
+	c.topics = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(c.Pipeline.Topics(), maps.Keys(records)))))
+	for _, topic := range c.topics {
 		if err := fillTopic(ctx, c.producer, topic, records[topic]); err != nil {
 			return err
 		}

@@ -45,7 +45,7 @@ func (c *Config) readInput(input Input, env *format.Env) ([]inputfile.Record, er
 		content = file
 	}
 	source := c.Plan.SourceOf(input.Topic)
-	reader, err := inputfile.NewReader(content, inputfile.Options{Format: source.Format.Name, Encoding: c.Encoding})
+	reader, err := inputfile.NewReader(content, inputfile.Options{Format: source.Format.Name, Columns: source.Format.Columns, Encoding: c.Encoding})
 	if err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ func (c *cluster) welcome(ctx context.Context) string {
 		fmt.Fprintf(&b, "  Console    %s/\n", urls[0])
 		fmt.Fprintf(&b, "  Instances  %s\n", strings.Join(urls, "  "))
 	}
-	fmt.Fprintf(&b, "  Kafka      %s  topics: %s\n", c.broker.Addr(), strings.Join(c.Pipeline.Topics(), ", "))
+	fmt.Fprintf(&b, "  Kafka      %s  topics: %s\n", c.broker.Addr(), strings.Join(c.topics, ", "))
 	fmt.Fprintf(&b, "  S3         %s  bucket: %s  AWS_ACCESS_KEY_ID=%s AWS_SECRET_ACCESS_KEY=%s\n",
 		c.s3.Endpoint(), embedded.Bucket, c.s3.AccessKey(), c.s3.SecretKey())
 
@@ -78,7 +78,7 @@ func (c *cluster) examples(ctx context.Context, urls []string) []example {
 	}
 	return append(examples,
 		example{"Add records from a file of yours (JSON lines, a JSON array or CSV)",
-			fmt.Sprintf("curl %s/topics/%s --data-binary @FILE", base, c.Pipeline.Topics()[0])},
+			fmt.Sprintf("curl %s/topics/%s --data-binary @FILE", base, append(c.topics, "TOPIC")[0])},
 		example{"Records that could not be used, and why", fmt.Sprintf("curl '%s/rejected?limit=5'", base)},
 		statusExample(base))
 }

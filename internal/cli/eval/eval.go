@@ -48,14 +48,14 @@ type Job struct {
 
 // Check reports a job that asks for the impossible.
 func (j *Job) Check() error {
-	topics := j.Plan.Topics()
+	topics := j.Plan.Subscriptions()
 	for _, in := range j.Inputs {
-		if !slices.Contains(topics, in.Topic) {
+		if j.Plan.SourceOf(in.Topic) == nil {
 			return fmt.Errorf("the pipeline doesn't read the topic %q; %s", in.Topic, hint(in.Topic, topics))
 		}
 	}
 	if len(j.Inputs) == 0 {
-		return fmt.Errorf("there is nothing to read: add --input %s=PATH", topics[0])
+		return fmt.Errorf("there is nothing to read: add --input %s=PATH", append(j.Plan.Topics(), "TOPIC")[0])
 	}
 	var names []string
 	for _, n := range j.Plan.Nodes {
@@ -118,12 +118,24 @@ func (j *Job) Run(ctx context.Context) (err error) {
 // feed reads the topics in the order that a cluster's start would: a table
 // before the streams that join it.
 func (j *Job) feed(ctx context.Context, p *local.Pipeline, summary *summary) error {
-	topics := j.Plan.Topics()
+	var topics []string
+	for _, in := range j.Inputs {
+		topics = append(topics, in.Topic)
+	}
+	topics = j.Plan.TopicsAmong(topics)
+	unread := func(subscription string) bool {
+		return slices.ContainsFunc(topics, func(topic string) bool { return j.Plan.Covers(subscription, topic) })
+	}
+	for _, subscription := range j.Plan.Subscriptions() {
+		if !unread(subscription) {
+			topics = append(topics, subscription) // a pattern that no input matches
+		}
+	}
 	for _, topic := range topics {
 		p.AddPartition(topic, 0)
 	}
 	isTable := func(topic string) bool {
-		return slices.ContainsFunc(j.Plan.Nodes, func(n *plan.Node) bool { return n.TakesRows() && n.Source != nil && n.Source.Topic == topic })
+		return slices.ContainsFunc(j.Plan.Nodes, func(n *plan.Node) bool { return n.TakesRows() && n.Source != nil && n.Source.Reads(topic) })
 	}
 	round, _ := p.Loading()
 	for len(topics) > 0 {
@@ -136,7 +148,11 @@ func (j *Job) feed(ctx context.Context, p *local.Pipeline, summary *summary) err
 		if err := j.feedTopic(ctx, p, topic, summary); err != nil {
 			return err
 		}
-		p.Loaded(topic, round)
+		for _, subscription := range j.Plan.Subscriptions() {
+			if !unread(subscription) {
+				p.Loaded(subscription, round)
+			}
+		}
 		p.AdvanceTo(topic, engine.Forever)
 		if err := p.Settle(); err != nil {
 			return err
@@ -153,12 +169,13 @@ func (j *Job) feedTopic(ctx context.Context, p *local.Pipeline, topic string, su
 	inputs := slices.DeleteFunc(slices.Clone(j.Inputs), func(in Input) bool { return in.Topic != topic })
 	if len(inputs) == 0 {
 		summary.warn(fmt.Sprintf("the topic %s has no --input, so it is taken as empty", topic))
+		return nil
 	}
 	source, offsets := j.Plan.SourceOf(topic), map[int32]int64{}
 	importer := format.NewImporter(source.KeyFormat, source.Format, j.Formats, topic)
 	for _, in := range inputs {
 		bar := progress.Bytes(j.Summary, topic, in.Size)
-		file, err := inputfile.NewReader(io.TeeReader(in, bar), inputfile.Options{Format: source.Format.Name, Encoding: j.Encoding})
+		file, err := inputfile.NewReader(io.TeeReader(in, bar), inputfile.Options{Format: source.Format.Name, Columns: source.Format.Columns, Encoding: j.Encoding})
 		if err == nil {
 			if file.IsDump() || len(inputs) > 1 {
 				p.AddPartition(topic, unseen)

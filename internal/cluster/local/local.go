@@ -98,7 +98,7 @@ func (p *Pipeline) commit(batch *state.Batch) error {
 
 // Finish lets the watermark pass every time, so that all that was held comes out.
 func (p *Pipeline) Finish() error {
-	for _, topic := range p.plan.Topics() {
+	for _, topic := range p.plan.Subscriptions() {
 		p.AddPartition(topic, 0)
 		p.AdvanceTo(topic, engine.Forever)
 	}

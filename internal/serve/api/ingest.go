@@ -44,9 +44,9 @@ func (s *Server) ingest(r request) error {
 	p, topic := r.plan, r.Param("topic")
 	source := p.SourceOf(topic)
 	if source == nil {
-		return notFound("unknown_topic", "the pipeline reads no topic %q: %s", topic, choices(topic, only(p.Topics(), r.may.Writes)))
+		return notFound("unknown_topic", "the pipeline reads no topic %q: %s", topic, choices(topic, only(p.Subscriptions(), r.may.Writes)))
 	}
-	in, err := newIntake(source, s.options.Formats, r.params.Values["key"])
+	in, err := newIntake(source, topic, s.options.Formats, r.params.Values["key"])
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (s *Server) ingest(r request) error {
 	}
 	if slices.ContainsFunc(records, func(r inputfile.Record) bool { return r.Key == nil }) {
 		for _, n := range p.Nodes {
-			if n.Source != nil && n.Source.Topic == topic && n.Table && n.Group == nil && n.Process == nil && n.Key == nil {
+			if n.Source != nil && n.Source.Reads(topic) && n.Table && n.Group == nil && n.Process == nil && n.Key == nil {
 				in.warnings = append(in.warnings, "the table "+n.Name+" skips the records that have no key: send them again with ?key=FIELD")
 			}
 		}
@@ -106,7 +106,7 @@ func (s *Server) ingest(r request) error {
 
 // intake checks a body's records as their source will read them, and keys them.
 type intake struct {
-	format   string
+	format   format.Spec
 	encoding inputfile.Encoding
 	importer *format.Importer
 	values   *format.Decoder
@@ -121,8 +121,8 @@ type intake struct {
 	textKey bool
 }
 
-func newIntake(source *plan.Source, env *format.Env, keyParts []string) (*intake, error) {
-	in := &intake{format: source.Format.Name, sources: keyParts, textKey: source.KeyFormat.Name == "" || source.KeyFormat.Name == "text"}
+func newIntake(source *plan.Source, topic string, env *format.Env, keyParts []string) (*intake, error) {
+	in := &intake{format: source.Format, sources: keyParts, textKey: source.KeyFormat.Name == "" || source.KeyFormat.Name == "text"}
 	slots := map[string]int{}
 	slot := func(field string) int {
 		if _, known := slots[field]; !known {
@@ -139,14 +139,14 @@ func newIntake(source *plan.Source, env *format.Env, keyParts []string) (*intake
 	}
 	in.record = expr.Record{Fields: make([]value.Value, len(slots))}
 
-	in.importer = format.NewImporter(source.KeyFormat, source.Format, env, source.Topic)
+	in.importer = format.NewImporter(source.KeyFormat, source.Format, env, topic)
 	var errs [3]error
-	in.values, errs[0] = format.NewDecoder(source.Format, env, value.NewProjection(slots))
-	in.keys, errs[1] = format.NewKeyDecoder(source.KeyFormat, env)
+	in.values, errs[0] = format.NewDecoder(source.Format.Of(topic), env, value.NewProjection(slots))
+	in.keys, errs[1] = format.NewKeyDecoder(source.KeyFormat.Of(topic), env)
 	if source.KeyFormat.Name == "json_schema" {
-		in.encoder, errs[2] = format.NewEncoder(format.Spec{Name: "json"}, env, source.Topic)
+		in.encoder, errs[2] = format.NewEncoder(format.Spec{Name: "json"}, env, topic)
 	} else if !in.textKey && !in.importer.EncodesKeys() {
-		in.encoder, errs[2] = format.NewEncoder(source.KeyFormat, env, source.Topic)
+		in.encoder, errs[2] = format.NewEncoder(source.KeyFormat, env, topic)
 	}
 	return in, errors.Join(errs[:]...)
 }
@@ -157,7 +157,7 @@ func (in *intake) readAll(ctx context.Context, body *upload, limit int64, memory
 	if err := body.Take(ctx, readerMemory); err != nil {
 		return nil, err
 	}
-	reader, err := inputfile.NewReader(&body.Buffers, inputfile.Options{Format: in.format, Encoding: in.encoding, Limit: limit})
+	reader, err := inputfile.NewReader(&body.Buffers, inputfile.Options{Format: in.format.Name, Columns: in.format.Columns, Encoding: in.encoding, Limit: limit})
 	if err != nil {
 		return nil, err
 	}
@@ -197,7 +197,11 @@ func (in *intake) check(record *inputfile.Record, dumped bool, now int64) (err e
 		return err
 	}
 	r := &in.record
-	if r.Value, err = in.values.Decode(record.Value, r.Fields); err != nil {
+	pieces, err := in.values.Split(record.Value)
+	for i := 0; i < len(pieces) && err == nil; i++ {
+		r.Value, err = in.values.Decode(pieces[i], r.Fields)
+	}
+	if err != nil {
 		return err
 	}
 	if r.Key, err = in.keys.Decode(record.Key); err != nil || len(in.parts) == 0 {

@@ -53,7 +53,7 @@ func NewRollup(n *plan.Node, size, zone string) (*Rollup, error) {
 	if stored.Size > 0 && into.Size%stored.Size != 0 {
 		return nil, fmt.Errorf("rollup=%s is no multiple of the windows of %s: use a multiple of %s, or all", size, n.Name, eventtime.FormatDuration(stored.Size))
 	}
-	return &Rollup{size: size, into: into}, nil
+	return &Rollup{size: size, into: into.Shifted(stored.Offset())}, nil
 }
 
 // Of says what the merged rows have in common: a key, and that many of the group's first fields.

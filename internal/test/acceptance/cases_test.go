@@ -22,9 +22,12 @@ import (
 	"github.com/edge/edge/internal/plan"
 )
 
-// casesDir holds acceptance cases on public data. They are not part of the
-// project, and their tests skip without them.
-const casesDir = "../../../../shared/cases"
+// sharedDir holds folders of acceptance cases. They are not part of the project,
+// and their tests skip without them.
+const (
+	sharedDir = "../../../../shared"
+	casesDir  = sharedDir + "/cases"
+)
 
 type testCase struct {
 	Inputs    map[string]string
@@ -45,7 +48,10 @@ func must[T any](v T, err error) T {
 }
 
 func eachCase(t *testing.T, test func(*testing.T, *testCase)) {
-	paths := must(filepath.Glob(filepath.Join(casesDir, "*", "case.json")))
+	var paths []string
+	for _, folder := range []string{"cases", "reported"} {
+		paths = append(paths, must(filepath.Glob(filepath.Join(must(filepath.Abs(sharedDir)), folder, "*", "case.json")))...)
+	}
 	if len(paths) == 0 {
 		t.Skip("no acceptance cases")
 	}
@@ -56,7 +62,7 @@ func eachCase(t *testing.T, test func(*testing.T, *testCase)) {
 			if err := json.Unmarshal(must(os.ReadFile(path)), c); err != nil {
 				t.Fatal(err)
 			}
-			c.text = string(c.read("pipeline.yaml"))
+			c.text = strings.ReplaceAll(string(c.read("pipeline.yaml")), " schema: ", " schema: "+c.dir+"/")
 			c.plan = must(plan.Parse("pipeline.yaml", []byte(c.text), nil))
 			test(t, c)
 		})
@@ -99,10 +105,15 @@ func evalCases(t *testing.T, adjust func(*eval.Job)) {
 func TestCasesInACluster(t *testing.T) {
 	eachCase(t, func(t *testing.T, c *testCase) {
 		cluster := NewCluster(t, c.text+"partitions: 5\n")
-		rest := map[string][]*kgo.Record{}
+		rest, later := map[string][]*kgo.Record{}, map[string]int32{}
 		for topic := range c.Inputs {
 			records, partitions := c.records(topic)
-			cluster.CreateTopic(cluster.Topic(topic), partitions)
+			// One that only a pattern matches is made while the pipeline runs.
+			if slices.Contains(c.plan.Topics(), topic) {
+				cluster.CreateTopic(cluster.Topic(topic), partitions)
+			} else {
+				later[topic] = partitions
+			}
 			// What a stream joins is whole from the start, as it is for eval.
 			if c.joinedByStream(topic) {
 				produce(cluster, topic, records)
@@ -111,6 +122,9 @@ func TestCasesInACluster(t *testing.T) {
 			}
 		}
 		members := []*Member{cluster.Start(), cluster.Start(), cluster.Start()}
+		for topic, partitions := range later {
+			cluster.CreateTopic(cluster.Topic(topic), partitions)
+		}
 		for topic, records := range rest {
 			produce(cluster, topic, records[:len(records)/2])
 		}
@@ -126,7 +140,7 @@ func TestCasesInACluster(t *testing.T) {
 			for _, name := range c.Compare {
 				if n := c.plan.Node(name); n.Table {
 					for _, row := range m.Rows(name) {
-						got[name] = append(got[name], must(value.Parse(string(row))))
+						got[name] = append(got[name], must(value.Parse(strings.ReplaceAll(string(row), cluster.Topic(""), ""))))
 					}
 				} else {
 					got[name] = topicRows(cluster, n.To.Topic)

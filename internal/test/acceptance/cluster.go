@@ -36,7 +36,7 @@ type Cluster struct {
 	prefix string
 }
 
-var globalNames = regexp.MustCompile(`(?m)^(name: |[ \t]+topic: |[ \t]+to: )([\w.-]+)`)
+var globalNames = regexp.MustCompile(`(?m)^(name: |[ \t]+topic: |[ \t]+topic_pattern: '|[ \t]+to: )([\w.-]+)`)
 
 // NewCluster prepares a pipeline whose file is in block style. No topic exists
 // yet, and no instance runs.
