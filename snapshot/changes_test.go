@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/edge/edge/testenv"
 )
@@ -306,4 +307,15 @@ func TestCacheStaysWithinItsLimit(t *testing.T) {
 	if left := must(os.ReadDir(dir)); len(left) > 0 {
 		t.Fatal(left)
 	}
+}
+
+func TestStalledUploadsFailThoseThatWaitBehindThem(t *testing.T) {
+	r := newRig(t, t.TempDir(), Options{})
+	synctest.Test(t, func(t *testing.T) {
+		r.repo.up = make(limiter, 1)
+		r.repo.up <- struct{}{}
+		if _, err := r.Writer(1).SaveChanges(t.Context(), strings.NewReader("x"), Manifest{}); !errors.Is(err, ErrUnreachable) {
+			t.Fatal(err)
+		}
+	})
 }

@@ -53,6 +53,7 @@ func (s *Series) Download(ctx context.Context, m Manifest, path string) (*Downlo
 		defer close(d.done)
 		err := s.repo.ahead.each(d.ctx, len(d.chunks), func(_ context.Context, i int) error { return d.fetch(i) })
 		if err != nil {
+			d.cancel(err)
 			d.err = fmt.Errorf("restore the snapshot at offset %d: %w", m.Offset, context.Cause(d.ctx))
 		} else {
 			d.err = file.Sync()
@@ -67,6 +68,7 @@ func (d *Download) Fetch(offset, length int64) error {
 	for page := offset / pageSize; page < int64(len(holders)) && page*pageSize < offset+length; page++ {
 		if i := int(holders[page]); !d.chunks[i].arrived.Load() {
 			if err := d.series.repo.down.do(d.ctx, func() error { return d.fetch(i) }); err != nil {
+				d.cancel(err)
 				return context.Cause(d.ctx)
 			}
 		}

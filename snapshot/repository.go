@@ -255,6 +255,12 @@ func (l limiter) do(ctx context.Context, f func() error) error {
 	return l.each(ctx, 1, func(context.Context, int) error { return f() })
 }
 
+// maxWait is the longest wait for a turn. Without it, stalled requests would hold
+// up each partition for as long as all before it, while its WAL grows.
+const maxWait = time.Minute
+
+var errStalled = fmt.Errorf("%w: other requests to it have stalled", ErrUnreachable)
+
 // each calls f for 0 to n-1 in parallel, until the first error.
 func (l limiter) each(parent context.Context, n int, f func(ctx context.Context, i int) error) error {
 	g, ctx := errgroup.WithContext(parent)
@@ -265,6 +271,9 @@ func (l limiter) each(parent context.Context, n int, f func(ctx context.Context,
 				defer func() { <-l }()
 				return f(ctx, i)
 			})
+		case <-time.After(maxWait):
+			g.Go(func() error { return errStalled })
+			<-ctx.Done()
 		case <-ctx.Done():
 		}
 	}
