@@ -9,7 +9,7 @@ import (
 // A Projection picks some top-level fields out of records. It belongs to one goroutine.
 type Projection struct {
 	wanted []wanted
-	heads  [256]int32 // by bucket: the first of its chain in wanted, counted from 1
+	heads  [buckets]int32 // by bucket: the first of its chain in wanted, counted from 1
 	// A topic's records mostly have the same fields in the same order, so the lead
 	// last seen in each place is tried first. Places beyond maxLeads share the last.
 	leads  []lead
@@ -58,11 +58,14 @@ func NewProjection(slots map[string]int) *Projection {
 	return p
 }
 
+// buckets are few, since every table of every partition has projections, and leads spare most searches.
+const buckets = 64
+
 func bucket(name string) byte {
 	if name == "" {
 		return 0
 	}
-	return byte(len(name))*29 + name[0]*7 + name[len(name)-1]
+	return (byte(len(name))*29 + name[0]*7 + name[len(name)-1]) % buckets
 }
 
 // slot returns the slot of a field, or -1.
