@@ -3,7 +3,6 @@
 package partition
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,11 +13,9 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/cluster/restore"
-	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/snapshot"
 	"github.com/edge/edge/sqlitestore"
-	"github.com/edge/edge/state"
 )
 
 // Partition is this instance's copy of one state partition. Its methods are
@@ -111,7 +108,7 @@ func Start(cfg Config) *Partition {
 	p.SetMemory(cfg.Memory)
 	p.disk = restore.NewDisk(p.ctx, restore.Config{
 		Path:   filepath.Join(cfg.Dir, fmt.Sprintf("%d.sqlite", cfg.Partition)),
-		Tables: func() []state.Table { return engine.Tables(cmp.Or(p.Edition().Plan, cfg.Plan)) }, Memory: p.storeMemory,
+		Memory: p.storeMemory,
 		Series: p.series, Snapshots: p.listSnapshots, StallTimeout: cfg.stallTimeout, Lose: p.lose,
 		OnFile: p.setFile, OnProgress: func(r Restore) { p.update(func(s *Status) { s.Restore = r }) },
 		AtStep: p.atStep, Log: p.log,

@@ -13,7 +13,6 @@ import (
 
 	"github.com/edge/edge/snapshot"
 	"github.com/edge/edge/sqlitestore"
-	"github.com/edge/edge/state"
 )
 
 // The steps of a restore at which [Config.AtStep] is called.
@@ -24,8 +23,7 @@ const (
 
 // Config describes a partition's place on disk and in the bucket.
 type Config struct {
-	Path   string
-	Tables func() []state.Table
+	Path string
 	// Memory returns the store's budget in bytes.
 	Memory func() int
 	// Series is nil without snapshots.
@@ -56,6 +54,7 @@ type Disk struct {
 func NewDisk(ctx context.Context, cfg Config) *Disk { return &Disk{cfg: cfg, ctx: ctx} }
 
 // open opens or creates the file, closed to readers. With a download it is still arriving.
+// Its tables stay as they are: only its rows tell which plan is in force.
 func (d *Disk) open(download *snapshot.Download) error {
 	if err := os.MkdirAll(filepath.Dir(d.cfg.Path), 0o700); err != nil {
 		return err
@@ -64,7 +63,7 @@ func (d *Disk) open(download *snapshot.Download) error {
 	if download != nil {
 		options.Download = download
 	}
-	store, err := sqlitestore.Open(d.cfg.Path, d.cfg.Tables(), options)
+	store, err := sqlitestore.Open(d.cfg.Path, nil, options)
 	if err != nil {
 		return err
 	}
