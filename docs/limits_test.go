@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/engine/match"
 	"github.com/edge/edge/internal/kafka/topics"
@@ -21,6 +22,8 @@ import (
 var constants = map[string]int{
 	"One key's open attempts in `match`":                      match.MaxAttempts,
 	"A batch that edge sends to Kafka":                        topics.MaxMessageBytes,
+	"A value after `compression` is undone":                   format.MaxInflated,
+	"Records in one value":                                    format.MaxRecords,
 	"A key in a query":                                        engine.MaxKeySize,
 	"Body of `POST /topics`, before and after gzip is undone": api.DefaultMaxBody,
 	"Body of `POST /sql`":                                     api.MaxSQLBody,
