@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,6 +27,7 @@ const (
 
 // request is one call, which any instance can answer.
 type request struct {
+	method string // GET by default
 	path   string
 	params url.Values
 	header http.Header
@@ -115,7 +117,7 @@ func (c *cluster) round(ctx context.Context, r request, read func(*http.Response
 }
 
 func (c *cluster) attempt(ctx context.Context, instance string, r request, read func(*http.Response) error) error {
-	method, target := http.MethodGet, instance+r.path
+	method, target := cmp.Or(r.method, http.MethodGet), instance+r.path
 	if r.body != nil {
 		method = http.MethodPost
 	}

@@ -39,10 +39,12 @@ func bearer(name string) []string { return []string{"Authorization", "Bearer sec
 // holders returns the tokens that may use a route on the store totals or the
 // topic sales, or nil if it is open to all. A route that is not named here is
 // expected to refuse every token.
-func holders(path string) []string {
+func holders(method, path string) []string {
 	switch {
 	case slices.Contains([]string{"/", "/healthz", "/readyz"}, path), strings.HasPrefix(path, "/console/"):
 		return nil
+	case method == "DELETE":
+		return []string{"admin"}
 	case strings.Contains(path, "{store}"), strings.Contains(path, "{name}"):
 		return []string{"admin", "all", "totals"}
 	case slices.Contains([]string{"/stores", "/pipeline", "/status", "/rejected", "/sql", "/metrics", "/openapi.json"}, path):
@@ -65,7 +67,7 @@ func TestEveryRouteChecksItsCaller(t *testing.T) {
 		t.Errorf("%d routes bypass the table", unlisted)
 	}
 	for _, route := range routes {
-		method, allowed := route[0], holders(route[1])
+		method, allowed := route[0], holders(route[0], route[1])
 		expect := func(refusal int, headers ...string) {
 			t.Helper()
 			a := n.send(direct, method, fillPath.Replace(route[1]), "", headers...)
@@ -107,7 +109,7 @@ func TestEveryRouteOfAnOpenInstanceKeepsOtherSitesOut(t *testing.T) {
 			r, w := httptest.NewRequest(route[0], "http://"+host+fillPath.Replace(route[1]), nil), httptest.NewRecorder()
 			r.Header.Set("Origin", origin)
 			server.ServeHTTP(w, r)
-			if (w.Code == 403) != (holders(route[1]) != nil) || w.Header().Get("Access-Control-Allow-Origin") != "" {
+			if (w.Code == 403) != (holders(route[0], route[1]) != nil) || w.Header().Get("Access-Control-Allow-Origin") != "" {
 				t.Errorf("%s at %s from %q: %d %s", route, host, origin, w.Code, w.Body)
 			}
 		}

@@ -277,6 +277,15 @@ func (n *node) Snapshot(_ context.Context, p int32) error {
 	return n.do(p, fmt.Sprint("snapshot ", p))
 }
 
+// A node makes no cuts, and erases nothing.
+func (*node) StoresCuts() bool                             { return false }
+func (*node) Cut(context.Context) (int64, error)           { return 0, partition.ErrNoCuts }
+func (*node) AwaitCut(context.Context, int32, int64) error { return partition.ErrNoCuts }
+func (n *node) Scrub(_ context.Context, p int32) error     { return n.do(p, fmt.Sprint("scrub ", p)) }
+func (n *node) Erase(_ context.Context, p int32, _, _ string) (int, error) {
+	return 0, n.do(p, fmt.Sprint("erase ", p))
+}
+
 func (n *node) Status() []partition.Status {
 	return locked(n.cluster, func() (all []partition.Status) {
 		for p, s := range n.states {

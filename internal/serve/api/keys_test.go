@@ -195,7 +195,7 @@ func TestOneCustomerAgainstAnotherOnEveryRoute(t *testing.T) {
 		// Every other route, also one that is added later, refuses the token.
 		routes, _ := handler.Routes()
 		for _, route := range routes {
-			if route[0] != http.MethodHead && !tested[route[0]+" "+route[1]] && holders(route[1]) != nil {
+			if route[0] != http.MethodHead && !tested[route[0]+" "+route[1]] && holders(route[0], route[1]) != nil {
 				if got := c.nodes[1].send(direct, route[0], strings.Replace(fillPath.Replace(route[1]), "totals", "latest", 1), "", "X-Api-Key", token); got.status != 403 && got.status != 401 {
 					t.Errorf("with %s, %s: got %d %s", name, route, got.status, got.body)
 				}

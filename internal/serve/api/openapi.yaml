@@ -96,8 +96,20 @@ paths:
           description: Another instance owns the key.
           headers:
             Location: {required: true, schema: {type: string}}
+    delete:
+      operationId: eraseKey
+      responses: &erased
+        "200":
+          description: The key is gone. It may have had no rows.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [store, key, rows]
+                properties: {store: {type: string}, key: {type: string}, rows: {$ref: "#/components/schemas/Count"}}
   /stores/{store}/key:
     get: {operationId: getKeyByQuery, x-parameters: {key: oneKey}, responses: *key}
+    delete: {operationId: eraseKeyByQuery, x-parameters: {key: oneKey}, responses: *erased}
   /stores/{store}/owner:
     get:
       operationId: getKeyOwner
@@ -516,7 +528,7 @@ components:
       properties:
         partition: *number
         owner: {type: string, description: "An instance's URL, or empty."}
-        state: {type: string, enum: [running, restoring, stopped]}
+        state: {type: string, enum: [running, restoring, disconnected, stopped]}
         error: *text
         lag: &lag {type: [integer, "null"], format: int64}
         restore: &restore {$ref: "#/components/schemas/Restore"}

@@ -171,6 +171,8 @@ func TestAnswersFitOpenAPI(t *testing.T) {
 	fits(200, "POST /sql", "/sql", `SELECT 1`, "text/csv")
 	fits(400, "POST /sql", "/sql", `DROP TABLE latest`, "")
 	fits(200, "POST /topics/{topic}", "/topics/sales", "item,time\na,1\n", "")
+	fits(200, "DELETE /stores/{store}/key/{key}", "/stores/latest/key/a", "", "")
+	fits(200, "DELETE /stores/{store}/key", "/stores/latest/key?key=a", "", "")
 	fits(200, "POST /snapshots", "/snapshots", "", "")
 	c.change(func() {
 		c.nodes[1].states[1], c.nodes[1].stopped = partition.Stopped, errDisk

@@ -24,7 +24,7 @@ func (s *Server) snapshots(r request) error {
 	if _, err := s.awaitIfAsked(r); err != nil {
 		return err
 	}
-	if err := r.cluster.SnapshotAll(r.Request().Context()); err != nil {
+	if err := r.cluster.StoreCut(r.Request().Context()); err != nil {
 		return err
 	}
 	return r.JSON(http.StatusOK, map[string]int32{"partitions": s.backend.Partitions()})

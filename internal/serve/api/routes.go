@@ -31,6 +31,7 @@ var (
 	readParams   = slices.Concat(consistencyParams, []string{"from", "to", "route"})
 	listParams   = slices.Concat(formParams, mergeParams, []string{"limit", "fill"})
 	keyParams    = slices.Concat(readParams, listParams, []string{"after"})
+	eraseParams  = []string{"fresh", "timeout"}
 	nameParams   = []string{"key", "part"}
 	filterParams = slices.Concat(readParams, nameParams, []string{"from_key", "to_key", "prefix", "after", whereParam})
 )
@@ -48,6 +49,8 @@ func (s *Server) routeTable() []route {
 		{get, "/stores/{store}", rightRead, nil, "One store, and the owners of its partitions.", s.describeStore},
 		{get, "/stores/{store}/key/{key}", rightRead, keyParams, "A key's row, or its windows.", s.key},
 		{get, "/stores/{store}/key", rightRead, slices.Concat(keyParams, nameParams), "The same, for a key in the query.", s.key},
+		{http.MethodDelete, "/stores/{store}/key/{key}", rightAdmin, eraseParams, "Erase a key, in all windows and from the files.", s.erase},
+		{http.MethodDelete, "/stores/{store}/key", rightAdmin, slices.Concat(eraseParams, nameParams), "The same, for a key in the query.", s.erase},
 		{get, "/stores/{store}/owner", rightRead, nameParams, "A key's partition, and its owner.", s.keyOwner},
 		{get, "/stores/{store}/rows", rightRead, slices.Concat(filterParams, listParams), "Rows of all partitions, in order.", s.rows},
 		{get, "/stores/{store}/count", rightRead, filterParams, "The number of rows.", s.count},
@@ -64,7 +67,7 @@ func (s *Server) routeTable() []route {
 		{get, "/api/v1/window/{store}/{key}", rightRead, kiqrRangeParams, "KIQR: a key's windows.", s.kiqrWindows},
 		{get, "/api/v1/session/{store}/{key}", rightRead, kiqrParams, "KIQR: a key's sessions.", s.kiqrSessions},
 		{post, "/topics/{topic}", rightWrite, []string{"key"}, "Append records to a source topic.", s.ingest},
-		{post, "/snapshots", rightAdmin, []string{"fresh", "timeout"}, "Snapshot every partition.", s.snapshots},
+		{post, "/snapshots", rightAdmin, []string{"fresh", "timeout"}, "Store a cut: a snapshot of all partitions at one moment.", s.snapshots},
 		{post, query.PeerPath + "{call}", rightPeer, nil, "Calls between instances.", s.peer},
 	}
 }
@@ -111,6 +114,9 @@ func (s *Server) handler(r route) echo.HandlerFunc {
 		}
 		if req.may, err = s.authorize(c, r.right); err != nil {
 			return err
+		}
+		if target := s.relayTarget(r, c.Request()); target != nil {
+			return s.relay(c, target)
 		}
 		if s.appender != nil && r.right != rightNone && r.right != rightPeer {
 			markLag(req, req.cluster.Lag())

@@ -165,4 +165,4 @@ func (s *Server) carriesPrefix(r *http.Request) bool {
 func (s *Server) Fresh(ctx context.Context) error { return s.edition().cluster.Fresh(ctx) }
 
 // SnapshotAll returns once every partition's owner has stored a snapshot.
-func (s *Server) SnapshotAll(ctx context.Context) error { return s.edition().cluster.SnapshotAll(ctx) }
+func (s *Server) SnapshotAll(ctx context.Context) error { return s.edition().cluster.StoreCut(ctx) }

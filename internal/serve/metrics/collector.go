@@ -86,7 +86,7 @@ func (s scrape) put(m metric, value float64, labels ...string) {
 }
 
 func (s scrape) copy(status partition.Status) {
-	for _, state := range []partition.State{partition.Running, partition.Restoring, partition.Standby, partition.Stopped} {
+	for _, state := range []partition.State{partition.Running, partition.Restoring, partition.Standby, partition.Disconnected, partition.Stopped} {
 		in := 0.0
 		if state == status.State {
 			in = 1

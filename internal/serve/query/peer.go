@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/edge/edge/internal/cluster/partition"
@@ -34,6 +35,9 @@ const (
 type order struct {
 	Partition int32             `json:"partition"`
 	Ends      partition.Offsets `json:"ends,omitempty"`
+	Cut       int64             `json:"cut,omitempty"`
+	Store     string            `json:"store,omitempty"`
+	Key       []byte            `json:"key,omitempty"`
 }
 
 // unsupported is a peer's [errors.ErrUnsupported], in its words.
@@ -126,7 +130,7 @@ func (c *Cluster) answer(w http.ResponseWriter, r *http.Request, name string) ([
 		return json.Marshal(c.localLags())
 	case callStatus:
 		return json.Marshal(c.copies())
-	case callAwait, callSnapshot:
+	case callAwait, callSnapshot, callCut, callAwaitCut, callErase, callScrub:
 		var o order
 		if err := json.Unmarshal(body, &o); err != nil || o.Partition < 0 || o.Partition >= c.local.Partitions() {
 			return nil, errGarbled
@@ -134,7 +138,8 @@ func (c *Cluster) answer(w http.ResponseWriter, r *http.Request, name string) ([
 		if name == callAwait {
 			return nil, classify(c.local.Await(r.Context(), o.Partition, o.Ends))
 		}
-		return nil, classify(c.local.Snapshot(r.Context(), o.Partition))
+		n, err := c.operate(r.Context(), name, o)
+		return strconv.AppendInt(nil, n, 10), err
 	}
 	return nil, unsupported{fmt.Sprintf("it doesn't know the call %q: run one version of edge on all instances", name)}
 }

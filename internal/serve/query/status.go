@@ -141,7 +141,7 @@ func describe(p int32, owner string, instances []InstanceStatus, held [][]copySt
 			standbys = append(standbys, StandbyStatus{URL: instance.URL, State: c.State, Error: c.Error, Lag: c.Lag, Restore: c.Restore})
 		}
 	}
-	if found.State != partition.Running && found.State != partition.Stopped {
+	if found.State != partition.Running && found.State != partition.Stopped && found.State != partition.Disconnected {
 		found.State = partition.Restoring
 	}
 	found.Partition, found.Owner, found.Standbys = p, owner, standbys

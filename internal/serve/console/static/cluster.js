@@ -6,7 +6,7 @@ import { bytes, counted, digits, host, span, total } from './format.js';
 import { badge, card, command, facts, heading, notice, tiles } from './parts.js';
 import { table } from './table.js';
 
-const tones = { running: 'good', standby: 'plain', restoring: 'warn', stopped: 'bad', up: 'good', unreachable: 'bad' };
+const tones = { running: 'good', standby: 'plain', restoring: 'warn', disconnected: 'bad', stopped: 'bad', up: 'good', unreachable: 'bad' };
 
 export const title = () => 'Cluster';
 // stateBadge shows a state, unless the last word of it is out of date.
@@ -17,7 +17,7 @@ export function health(model) {
   const { status, error, snapshot } = model;
   if (error) return ['bad', 'Not connected'];
   if (!status) return ['plain', 'Connecting'];
-  for (const state of ['stopped', 'restoring']) {
+  for (const state of ['stopped', 'disconnected', 'restoring']) {
     const count = status.partitions.filter((p) => p.state === state).length;
     if (count) return [tones[state], `${counted(count, 'partition')} ${state}`];
   }
