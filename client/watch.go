@@ -129,7 +129,12 @@ func (e *eventReader) read(resp *http.Response) error {
 	var kind Kind
 	var data []byte
 	for id := e.position; ; {
-		line, err := lines.ReadBytes('\n')
+		line, err := lines.ReadSlice('\n')
+		if errors.Is(err, bufio.ErrBufferFull) {
+			start := bytes.Clone(line)
+			line, err = lines.ReadBytes('\n')
+			line = append(start, line...)
+		}
 		if err != nil {
 			return nil //nolint:nilerr // Connecting again tells whether it matters.
 		}
@@ -142,14 +147,14 @@ func (e *eventReader) read(resp *http.Response) error {
 			if err := e.dispatch(kind, data, id); err != nil {
 				return err
 			}
-			kind, data = "", nil
+			kind, data = "", data[:0]
 		}
 		name, text, _ := bytes.Cut(line, []byte(":"))
 		switch text = bytes.TrimPrefix(text, []byte(" ")); string(name) {
 		case "event":
 			kind = Kind(text)
 		case "data":
-			data = text
+			data = append(data[:0], text...)
 		case "id":
 			id = string(text)
 		}

@@ -25,6 +25,7 @@ type cli struct {
 	Query      queryCommand      `cmd:"" help:"Print or watch a store of a running pipeline."`
 	SQL        sqlCommand        `cmd:"" name:"sql" help:"Run a SELECT over a running pipeline's stores."`
 	Status     statusCommand     `cmd:"" help:"Show a running pipeline's partitions, lag and watermarks."`
+	Mirror     mirrorCommand     `cmd:"" help:"Keep a copy of a store in PostgreSQL, Redis, Cassandra, a webhook or files."`
 	Check      checkCommand      `cmd:"" help:"Validate a pipeline file, and print what it will do."`
 	Snapshot   snapshotCommand   `cmd:"" help:"List, fetch and check the snapshots in a bucket."`
 	Serve      serveCommand      `cmd:"" help:"Answer queries from the newest snapshots, with no Kafka."`

@@ -57,7 +57,7 @@ func (p Printer) Query(ctx context.Context, c *client.Client, q Query) error {
 	if q.Rollup != "" {
 		rows = s.Rollup(ctx, q.Keys[0], client.Rollup{Size: q.Rollup, Zone: q.Zone, From: q.From, To: q.To})
 	}
-	n, err := p.rows(rows, info, q.Limit)
+	n, err := p.Rows(rows, info, q.Limit)
 	if err == nil && n == 0 && len(q.Keys) > 0 && info.Window == "" {
 		return fmt.Errorf("%s has no row with the key %.200q; --fresh waits for records just sent", q.Store, q.Keys[0])
 	}
@@ -129,7 +129,8 @@ func timeCell(t time.Time) value.Value {
 	return value.Text(eventtime.Format(t.UnixMilli()))
 }
 
-func (p Printer) rows(rows iter.Seq2[row, error], info client.StoreInfo, limit int) (n int, err error) {
+// Rows prints a store's rows, at most limit unless that is 0, and counts them.
+func (p Printer) Rows(rows iter.Seq2[row, error], info client.StoreInfo, limit int) (n int, err error) {
 	l := layout{info.Fields}
 	s := p.sheet(l.columns()...)
 	var stale time.Duration

@@ -19,6 +19,8 @@ type Printer struct {
 	Out, Notes io.Writer
 	// Format is table, jsonl, csv or, except for a watch and the status, parquet.
 	Format string
+	// Scale is [parquet.Writer.Scale].
+	Scale int
 }
 
 // sheet is rows of cells on their way out.
@@ -30,7 +32,8 @@ type sheet struct {
 func (p Printer) sheet(columns ...string) sheet {
 	s := sheet{out: bufio.NewWriter(p.Out)}
 	if p.Format == "parquet" {
-		s.Writer = parquet.NewWriter(s.out, columns)
+		file := parquet.NewWriter(s.out, columns)
+		s.Writer, file.Scale = file, p.Scale
 	} else {
 		s.Writer, _ = tabular.New(s.out, p.Format, columns) // The buffer keeps a failure for Flush.
 	}

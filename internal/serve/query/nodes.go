@@ -14,6 +14,8 @@ type NodeStatus struct {
 	// Watermark is the least among the partitions, and nil while any has none.
 	Watermark *string                 `json:"watermark"`
 	HeldBy    *engine.SourcePartition `json:"held_by,omitempty"`
+	// ExpiredUntil is the greatest watermark less `retain`. No window that closes later has lost a row.
+	ExpiredUntil string `json:"expired_until,omitempty"`
 	engine.Counts
 	Skipped  int64 `json:"skipped"`
 	Rejected int64 `json:"rejected"`
@@ -36,7 +38,13 @@ func sumReports(p *plan.Plan, reports []*engine.Report) (nodes []NodeStatus, idl
 				parts[j] = report.Nodes[i]
 			}
 		}
-		nodes = append(nodes, sumNode(n.Name, parts))
+		node := sumNode(n.Name, parts)
+		for _, part := range parts {
+			if n.HasRetain && part.Watermark != nil {
+				node.ExpiredUntil = max(node.ExpiredUntil, eventtime.Format(max(*part.Watermark-n.Retain, eventtime.Min)))
+			}
+		}
+		nodes = append(nodes, node)
 	}
 	for _, report := range reports {
 		if report != nil {
