@@ -559,6 +559,7 @@ components:
       properties:
         name: *text
         watermark: {type: [string, "null"]}
+        expired_until: {type: string, description: "With `retain`, windows that closed by then may have been deleted."}
         held_by:
           type: object
           properties: {topic: *text, partition: *number}
