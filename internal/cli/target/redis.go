@@ -1,0 +1,155 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/edge/edge/mirror"
+)
+
+//go:embed redis.lua
+var redisSource string
+
+var redisScript = redis.NewScript(redisSource)
+
+// The library would print each failure that the mirror logs.
+func init() { logging.Disable() }
+
+// redisTarget writes each batch, with its cursor, in one call of a script or one transaction.
+type redisTarget struct {
+	*redis.Client
+	prefix string
+	// keys are the script's. They lie outside the prefix, which has only rows.
+	keys []string
+}
+
+func openRedis(u *url.URL, o Options) (Target, error) {
+	options, err := redis.ParseURL(u.String())
+	if err != nil {
+		return nil, fmt.Errorf("--to: %w", err)
+	}
+	options.MaxRetries, options.DialerRetries = -1, 1 // The mirror tries again.
+	options.ReadTimeout = cmp.Or(options.ReadTimeout, 15*time.Second)
+	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	prefix := cmp.Or(o.Prefix, o.Store+":")
+	return &redisTarget{redis.NewClient(options), prefix, []string{
+		"edge-mirror:cursor:" + prefix, "edge-mirror:keys:" + prefix, "edge-mirror:windows:" + prefix,
+	}}, nil
+}
+
+func (r *redisTarget) Cursor(ctx context.Context, source mirror.Source) (string, error) {
+	if err := needStore(source); err != nil {
+		return "", err
+	}
+	cursor, err := r.Get(ctx, r.keys[0]).Result()
+	if errors.Is(err, redis.Nil) {
+		return "", nil
+	}
+	return cursor, classifyRedis(err)
+}
+
+func (r *redisTarget) Write(ctx context.Context, b mirror.Batch) error {
+	if b.Phase == mirror.End {
+		if err := r.sweep(ctx, b); err != nil {
+			return err
+		}
+	}
+	if b.Phase == mirror.Copy && !b.Source.Windowed && len(b.Changes) > 0 {
+		if done, err := r.putNew(ctx, b); done || err != nil {
+			return classifyRedis(err)
+		}
+	}
+	args := append(make([]any, 0, 4+3*len(b.Changes)), b.OldCursor, "write", b.NewCursor, b.Number)
+	for _, c := range b.Changes {
+		var start []byte
+		if b.Source.Windowed {
+			start = appendTime(nil, c.Start)
+		}
+		args = append(args, r.prefix+c.Key, start, []byte(c.Value))
+	}
+	return classifyRedis(redisScript.Run(ctx, r, r.keys, args...).Err())
+}
+
+// putNew writes a batch if all its rows are new, as in a first copy. Passing them
+// through the script would take the server about three times as long.
+func (r *redisTarget) putNew(ctx context.Context, b mirror.Batch) (done bool, err error) {
+	n := len(b.Changes)
+	exists, set, mark := append(make([]any, 0, 1+n), "EXISTS"), append(make([]any, 0, 3+2*n), "MSET"), append(make([]any, 0, 2+2*n), "HSET", r.keys[1])
+	number := any(strconv.FormatInt(b.Number, 10))
+	for _, c := range b.Changes {
+		if c.Value == nil {
+			return false, nil
+		}
+		key := any(r.prefix + c.Key)
+		exists, set, mark = append(exists, key), append(set, key, []byte(c.Value)), append(mark, key, number)
+	}
+	err = r.Watch(ctx, func(tx *redis.Tx) error {
+		cursor, err := tx.Get(ctx, r.keys[0]).Result()
+		if err != nil || cursor != b.OldCursor {
+			return nil //nolint:nilerr // The script tells what is wrong.
+		}
+		found := redis.NewIntCmd(ctx, exists...)
+		if err := tx.Process(ctx, found); err != nil || found.Val() > 0 {
+			return err
+		}
+		done = true
+		_, err = tx.TxPipelined(ctx, func(p redis.Pipeliner) error {
+			p.Do(ctx, mark...)
+			p.Do(ctx, append(set, r.keys[0], b.NewCursor)...)
+			return nil
+		})
+		return err
+	}, r.keys[0])
+	if errors.Is(err, redis.TxFailedErr) {
+		err = mirror.ErrMoved
+	}
+	return done, err
+}
+
+// sweep works in small steps, since a script holds up every other client.
+func (r *redisTarget) sweep(ctx context.Context, b mirror.Batch) error {
+	for _, verb := range []string{"sweep_windows", "sweep_keys"} {
+		for at := "0"; ; {
+			var err error
+			if at, err = redisScript.Run(ctx, r, r.keys, b.OldCursor, verb, at, b.Since).Text(); err != nil {
+				return classifyRedis(err)
+			}
+			if at == "0" {
+				break
+			}
+		}
+	}
+	return nil
+}
+
+func classifyRedis(err error) error {
+	if _, ofServer := errors.AsType[redis.Error](err); !ofServer {
+		return err
+	}
+	says := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(err.Error(), w) })
+	}
+	switch {
+	case says("EDGE_MOVED"):
+		return mirror.ErrMoved
+	case says("EDGE_FOREIGN"):
+		return refusef("Redis has such a key, and no mirror wrote it: delete it, or choose another --prefix")
+	case says("MOVED ", "CROSSSLOT"):
+		return refusef("this is a Redis Cluster, and a mirror needs all its keys on one server: %w", err)
+	case redis.IsAuthError(err), says("NOPERM", "ACL failure", "WRONGTYPE", "DB index", "unknown command"):
+		return mirror.Refusal{Err: err}
+	}
+	return err
+}
