@@ -29,6 +29,7 @@ type cli struct {
 	Check      checkCommand      `cmd:"" help:"Validate a pipeline file, and print what it will do."`
 	Snapshot   snapshotCommand   `cmd:"" help:"List, fetch and check the snapshots in a bucket."`
 	Serve      serveCommand      `cmd:"" help:"Answer queries from the newest snapshots, with no Kafka."`
+	Erase      eraseCommand      `cmd:"" help:"Remove one key from a store of a running pipeline."`
 	Reset      resetCommand      `cmd:"" help:"Delete a stopped pipeline's state, to start over."`
 	Ready      readyCommand      `cmd:"" help:"Exit with 0 if the instance on this machine is ready."`
 	Schema     schemaCommand     `cmd:"" help:"Print the pipeline file's JSON Schema, for editors."`
