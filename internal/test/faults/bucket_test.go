@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -86,7 +87,7 @@ func (g *gateway) set(w weather) (met func() bool) {
 	return func() bool { return g.harmed.Load() > before }
 }
 
-// flipByte damages the first chunk of partition p's newest snapshot.
+// flipByte damages the first chunk of partition p's newest snapshot, whichever terms have stored it.
 func (c *cluster) flipByte(ctx context.Context, p int32) error {
 	repository, err := snapshot.Open(ctx, c.snapshots(), snapshot.Options{Endpoint: c.S3Endpoint, AccessKey: c.AccessKey, SecretKey: c.SecretKey})
 	if err != nil {
@@ -100,8 +101,9 @@ func (c *cluster) flipByte(ctx context.Context, p int32) error {
 	if err != nil {
 		return err
 	}
-	for listed := range s3.ListObjectsIter(ctx, testenv.Bucket, minio.ListObjectsOptions{Prefix: c.plan.Name + "/", Recursive: true}) {
-		if !strings.HasSuffix(listed.Key, all[0].Writer+"/"+all[0].Chunks[0]) {
+	missing := errors.New("the newest snapshot lacks its first chunk")
+	for listed := range s3.ListObjectsIter(ctx, testenv.Bucket, minio.ListObjectsOptions{Prefix: fmt.Sprintf("%s/%[1]s/%d/", c.plan.Name, p), Recursive: true}) {
+		if !strings.HasSuffix(listed.Key, "/"+all[0].Chunks[0]) {
 			continue
 		}
 		object, err := s3.GetObject(ctx, testenv.Bucket, listed.Key, minio.GetObjectOptions{})
@@ -114,8 +116,10 @@ func (c *cluster) flipByte(ctx context.Context, p int32) error {
 			return err
 		}
 		data[len(data)/2] ^= 0x10
-		_, err = s3.PutObject(ctx, testenv.Bucket, listed.Key, bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{})
-		return err
+		if _, err := s3.PutObject(ctx, testenv.Bucket, listed.Key, bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{}); err != nil {
+			return err
+		}
+		missing = nil
 	}
-	return errors.New("the newest snapshot lacks its first chunk")
+	return missing
 }

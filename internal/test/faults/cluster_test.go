@@ -28,6 +28,8 @@ import (
 
 const (
 	pipelineFile = "testdata/pipeline.yaml"
+	// harmlessFilter passes every tick.
+	harmlessFilter = "k >= 0"
 	// patience bounds every wait. It is long because test machines are busy.
 	patience = 3 * time.Minute
 )
@@ -38,7 +40,8 @@ type cluster struct {
 	t       testing.TB
 	binary  string
 	plan    *plan.Plan
-	variant string // the file of a slightly different plan
+	file    string
+	variant string // the file of another plan with the same results
 	client  *http.Client
 	// ctx ends at the first failure, which any goroutine may report.
 	ctx  context.Context
@@ -76,19 +79,21 @@ func realServices(t testing.TB) *testenv.Env {
 }
 
 // newCluster makes the topics and five members, and starts none.
-func newCluster(t testing.TB, env *testenv.Env) *cluster {
-	c := &cluster{Env: env, t: t, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: keys}}}
+func newCluster(t testing.TB, env *testenv.Env) *cluster { return newClusterOf(t, env, pipelineFile) }
+
+func newClusterOf(t testing.TB, env *testenv.Env, file string) *cluster {
+	c := &cluster{Env: env, t: t, file: file, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: keys}}}
 	c.ctx, c.fail = context.WithCancelCause(t.Context())
 	t.Cleanup(c.client.CloseIdleConnections)
 	var err error
 	c.binary, err = build()
 	c.check(err)
-	text, err := os.ReadFile(pipelineFile)
+	text, err := os.ReadFile(file)
 	c.check(err)
 	c.variant = filepath.Join(t.TempDir(), "variant.yaml")
-	c.check(os.WriteFile(c.variant, bytes.Replace(text, []byte("retain: 20m"), []byte("retain: 30m"), 1), 0o600))
+	c.check(os.WriteFile(c.variant, bytes.Replace(text, []byte("    group_by: k\n"), []byte("    where: "+harmlessFilter+"\n    group_by: k\n"), 1), 0o600))
 	name := env.Name("faults")
-	c.plan, err = plan.Parse(pipelineFile, text, func(string) (string, bool) { return name, true })
+	c.plan, err = plan.Parse(file, text, func(string) (string, bool) { return name, true })
 	c.check(err)
 	// The generated records are dated long ago.
 	for _, topic := range slices.Concat(c.plan.Topics(), c.plan.OutputTopics()) {

@@ -4,14 +4,20 @@ package faults
 
 import (
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/edge/edge/internal/cluster/partition"
+	placement "github.com/edge/edge/internal/kafka/balancer"
+	"github.com/edge/edge/internal/kafka/group"
 	"github.com/edge/edge/routing"
 )
 
@@ -132,16 +138,20 @@ func TestRestoreOutlastsTheRebalanceTimeout(t *testing.T) {
 	c.verify()
 }
 
-// rebalance has an instance with another plan join and leave. It is given no partition.
+// rebalance has a member that can't run the plan join and leave. It is given no partition.
 func (c *cluster) rebalance() error {
-	m := c.members[len(c.members)-1]
-	m.pipeline = c.variant
-	waiting := m.logs("runs a different version")
-	if err := m.start(); err != nil {
+	var waiting atomic.Bool
+	m, err := group.Join(c.ctx, group.Config{
+		Kafka: []kgo.Opt{kgo.SeedBrokers(c.Brokers...)}, Name: c.plan.Name, Plan: "another", Partitions: int32(c.plan.Partitions),
+		Report:   func() placement.Member { return placement.Member{URL: "http://127.0.0.1:1"} },
+		Assigned: func(a group.Assignment) { waiting.Store(a.Wait != nil && a.Wait.Reason == group.OtherPlan) },
+		Lost:     func() {}, Renewed: func() {}, Log: slog.New(slog.DiscardHandler),
+	})
+	if err != nil {
 		return err
 	}
-	defer m.stop()
-	return c.await(m.name+" has joined", waiting)
+	defer m.Leave(c.ctx)
+	return c.await("the member has joined", waiting.Load)
 }
 
 // BenchmarkFailover ends one of three members, and reports the longest that any

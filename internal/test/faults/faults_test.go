@@ -49,6 +49,8 @@ var faults = []fault{
 	{"SIGKILL in an open transaction", oneMember, killAt(partition.StepProduced)},
 	{"SIGKILL between Kafka's commit and the file's", oneMember, killAt(partition.StepCommitted)},
 	{"SIGKILL after a commit", oneMember, killAt(partition.StepApplied)},
+	{"SIGKILL between the rounds of a cut", oneMember, killAt(partition.StepMarked)},
+	{"SIGKILL at the end of a cut", oneMember, killAt(partition.StepReached)},
 	{"SIGKILL before an upload", oneMember, killAt(partition.StepImaged)},
 	{"SIGKILL before pruning", oneMember, killAt(partition.StepSaved)},
 	{"SIGKILL after a download", oneMember, killRestoreAt(partition.StepDownloaded, fair)},
@@ -71,6 +73,8 @@ var faults = []fault{
 	{"S3 slow", oneMember, restoreIn(slow)},
 	{"S3 cutting responses", oneMember, restoreIn(cutting)},
 	{"a broker restart", broker, restartBroker},
+	{"SIGKILL before a switch is decided", everyone, killSwitchAt(partition.StepMarked)},
+	{"SIGKILL after a switch is decided", everyone, killSwitchAt(partition.StepDecided)},
 	{"SIGKILL of all", everyone, func(s scene) error { return s.restartAll(func() error { return nil }) }},
 	{"a flipped byte in the newest snapshot, and all disks wiped", everyone, flipAndWipe},
 }

@@ -22,6 +22,7 @@ import (
 type member struct {
 	c        *cluster
 	name     string
+	binary   string
 	pipeline string
 	url      string
 	dir      string
@@ -45,7 +46,7 @@ func (c *cluster) newMember(name string) *member {
 	sockets, err := os.MkdirTemp("", "tap")
 	c.check(err)
 	m := &member{
-		c: c, name: name, pipeline: pipelineFile, url: "http://" + realkafka.FreeAddr(c.t), dir: c.t.TempDir(),
+		c: c, name: name, binary: c.binary, pipeline: c.file, url: "http://" + realkafka.FreeAddr(c.t), dir: c.t.TempDir(),
 		tap: tap{brokers: c.Brokers}, socket: filepath.Join(sockets, "s"), gateway: newGateway(c.t, c.S3Endpoint),
 	}
 	listener, err := net.Listen("unix", m.socket)
@@ -62,12 +63,12 @@ func (c *cluster) newMember(name string) *member {
 	return m
 }
 
-// start returns once the process answers, or has been killed at a step.
+// start returns once the process has reached Kafka and answers, or has been killed at a step.
 func (m *member) start() error {
 	c := m.c
 	c.brokerUp.RLock() // edge refuses to start without Kafka
 	defer c.brokerUp.RUnlock()
-	p := &process{exited: make(chan struct{}), Cmd: exec.Command(c.binary, "run", m.pipeline,
+	p := &process{exited: make(chan struct{}), Cmd: exec.Command(m.binary, "run", m.pipeline,
 		"--brokers", strings.Join(c.Brokers, ","), "--listen", strings.TrimPrefix(m.url, "http://"), "--state-dir", m.dir,
 		"--snapshots", c.snapshots(), "--s3-endpoint", m.gateway.url, "--snapshot-interval", "2s",
 		"--standbys", fmt.Sprint(c.standbys), "--memory", "128MiB")}
@@ -92,7 +93,7 @@ func (m *member) start() error {
 			c.fail(fmt.Errorf("%s ended by itself: %w", m.name, err))
 		}
 	}()
-	return c.await(m.name+" answers", func() bool { return !m.up() || c.get(m.url+"/healthz", nil) == nil })
+	return c.await(m.name+" answers", func() bool { return !m.up() || c.get(m.url+"/metrics", nil) == nil })
 }
 
 func (m *member) current() *process {
