@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edge/edge/internal/cli/target"
+	"github.com/edge/edge/internal/cli/targets"
 	"github.com/edge/edge/internal/cli/windowfiles"
 	"github.com/edge/edge/internal/cluster/s3client"
 	"github.com/edge/edge/internal/serve/httpserver"
@@ -67,7 +67,7 @@ func (c mirrorCommand) Run(ctx context.Context, term *terminal) error {
 		}
 		return c.run(ctx, &windowfiles.Job{Client: remote, Store: c.Store, Folder: folder, Format: c.Format, Log: log}, log)
 	}
-	to, name, err := target.Open(target.Options{
+	to, name, err := targets.Open(targets.Options{
 		URL: c.To, Store: c.Store, StateDir: c.StateDir, Table: c.Table, Prefix: c.Prefix, CursorFile: c.CursorFile,
 		Password: c.TargetPassword, Secret: c.WebhookSecret,
 	})
@@ -92,7 +92,7 @@ func (c mirrorCommand) run(ctx context.Context, m copier, log *slog.Logger) erro
 			return errors.New(strings.ReplaceAll(err.Error(), "--listen", "--metrics-listen"))
 		}
 		defer server.Close()
-		server.Serve(target.Metrics(c.Store, m.Status), log)
+		server.Serve(targets.Metrics(c.Store, m.Status), log)
 		log.Info("serving metrics", "url", server.URL()+"/metrics")
 	}
 	return explain(m.Run(ctx))

@@ -1,5 +1,5 @@
-// Package target has the databases and the webhook that edge mirror writes to.
-package target
+// Package targets has the databases and the webhook that edge mirror writes to.
+package targets
 
 import (
 	"errors"
