@@ -48,6 +48,8 @@ type Checkpoint struct {
 	Rows map[string]int64 `json:"rows,omitempty"`
 	// Topics holds how far each source topic and the inbox have been read.
 	Topics map[string]Position `json:"topics,omitempty"`
+	// FormerTopics holds the same for topics that are no longer read, in case they are again.
+	FormerTopics map[string]Position `json:"former_topics,omitempty"`
 	// Engine holds the operators' clocks, watermarks, counters and fingerprints.
 	Engine json.RawMessage `json:"engine,omitempty"`
 	// Cut is how far the partition has come in the latest cut.

@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/edge/edge/internal/cluster/partition"
+	"github.com/edge/edge/internal/plan"
 )
 
 const (
@@ -97,6 +98,23 @@ func askAny(ctx context.Context, brokers []*kgo.Broker) (*kmsg.MetadataResponse,
 	return nil, last.err
 }
 
+// expand replaces the patterns among topics with all that the plan reads at present.
+func (i *Instance) expand(ctx context.Context, p *plan.Plan, topics []string) ([]string, error) {
+	if !slices.ContainsFunc(topics, plan.IsPattern) {
+		return topics, nil
+	}
+	existing, err := i.catalog.Since(ctx, i.client, time.Now())
+	return p.TopicsAmong(existing), err
+}
+
+func (i *Instance) sourceSizes(ctx context.Context) (map[string]int32, error) {
+	topics, err := i.expand(ctx, i.config.Plan, i.config.Plan.Subscriptions())
+	if err != nil || len(topics) == 0 {
+		return nil, err
+	}
+	return i.topicSizes(ctx, topics...)
+}
+
 func (i *Instance) topicSizes(ctx context.Context, topics ...string) (map[string]int32, error) {
 	details, err := i.admin.ListTopics(ctx, topics...)
 	if err == nil {
@@ -112,8 +130,12 @@ func (i *Instance) topicSizes(ctx context.Context, topics ...string) (map[string
 	return sizes, nil
 }
 
-// Ends returns the high watermarks of all partitions of topics.
+// Ends returns the high watermarks of all partitions of topics, which may be the plan's subscriptions.
 func (i *Instance) Ends(ctx context.Context, topics ...string) (partition.Offsets, error) {
+	topics, err := i.expand(ctx, i.Plan(), topics)
+	if err != nil {
+		return nil, notReady(err.Error())
+	}
 	if len(topics) == 0 {
 		return partition.Offsets{}, nil // kadm would list every topic
 	}

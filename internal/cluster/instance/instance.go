@@ -22,6 +22,7 @@ import (
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/kafka/balancer"
+	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/internal/kafka/group"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/routing"
@@ -71,6 +72,7 @@ type Instance struct {
 	slots  []*slot
 
 	plans       *partition.Plans
+	catalog     broker.Catalog
 	fingerprint string // of config.Plan
 	served      atomic.Pointer[plan.Plan]
 
@@ -134,7 +136,7 @@ func Start(ctx context.Context, config Config) (_ *Instance, err error) {
 	if err := i.checkFit(ctx); err != nil {
 		return nil, err
 	}
-	sources, err := i.topicSizes(ctx, config.Plan.Topics()...)
+	sources, err := i.sourceSizes(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/edge/edge/internal/plan"
 )
 
 // checkRights names at once every right on a topic whose lack would otherwise
@@ -15,7 +17,9 @@ func (i *Instance) checkRights(ctx context.Context) error {
 	request := kmsg.NewPtrMetadataRequest()
 	request.IncludeTopicAuthorizedOperations = true
 	for _, topic := range i.config.Plan.TopicNeeds() {
-		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: new(topic.Name)})
+		if !plan.IsPattern(topic.Name) {
+			request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: new(topic.Name)})
+		}
 	}
 	response, err := request.RequestWith(ctx, i.client)
 	if err != nil {

@@ -138,7 +138,7 @@ func (i *Instance) update(change func()) {
 func (i *Instance) openPartition(s *slot) {
 	c := i.config
 	open := partition.Start(partition.Config{
-		Plan: c.Plan, Plans: i.plans, Terms: i.terms, Partition: s.number, Partitions: i.Partitions(), Dir: i.dir.of(s.number),
+		Plan: c.Plan, Plans: i.plans, Catalog: &i.catalog, Terms: i.terms, Partition: s.number, Partitions: i.Partitions(), Dir: i.dir.of(s.number),
 		Kafka: i.kafka, Snapshots: c.Snapshots, Formats: c.Formats, Memory: i.memoryShare(),
 		CommitInterval: c.CommitInterval, SnapshotInterval: c.SnapshotInterval, AcceptLoss: c.AcceptLoss,
 		StillOurs: func(ctx context.Context) bool { return i.stillOurs(ctx, s) },

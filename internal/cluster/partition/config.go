@@ -24,6 +24,8 @@ type Config struct {
 	Partition, Partitions int32
 	// Plans finds the stored plan, which runs in place of Plan until a switch.
 	Plans *Plans
+	// Catalog finds the topics that patterns match. An instance's partitions share it.
+	Catalog *broker.Catalog
 	// Terms must be quick. Without it there are no cuts.
 	Terms func() Terms
 	// Dir holds the partition's file. A pipeline's partitions may share it.
@@ -93,6 +95,9 @@ func (c Config) withDefaults() Config {
 	}
 	if c.Plans == nil {
 		c.Plans = NewPlans(c.Plan)
+	}
+	if c.Catalog == nil {
+		c.Catalog = new(broker.Catalog)
 	}
 	if c.Terms == nil {
 		c.Terms = func() Terms { return Terms{} }

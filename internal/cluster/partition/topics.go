@@ -28,7 +28,7 @@ func EnsureTopics(ctx context.Context, adm *kadm.Client, p *plan.Plan, replicati
 		return 0, err
 	}
 	largest := 1
-	for _, topic := range p.Topics() {
+	for _, topic := range p.TopicsAmong(t.Existing()) {
 		n, err := t.SourcePartitions(ctx, topic)
 		if err != nil && !slices.Contains(p.OutputTopics(), topic) {
 			return 0, err

@@ -41,6 +41,8 @@ type Reader struct {
 	Bytes   int      // for each request
 	// Wait is how long a broker may hold a fetch. It starts as [Wait].
 	Wait time.Duration
+	// Catalog, if set, has each lookup list all topics too.
+	Catalog *broker.Catalog
 	// Responses delivers what the goroutine must pass to Accept.
 	Responses chan *Response
 
@@ -67,6 +69,8 @@ type Response struct {
 	from    []int64
 	fetch   *kmsg.FetchResponse
 	Topics  map[string]broker.Topic
+	// Existing names all topics, if the lookup has listed them.
+	Existing []string
 }
 
 // Chunk is what one fetch brought for one cursor, which may be nothing.
@@ -136,6 +140,11 @@ func (r *Reader) Request(now time.Time) {
 		r.lookingUp, r.suspect = true, false
 		r.send(&Response{}, r.lookedUp.Add(broker.Backoff(min(r.failures+1, 5))).Sub(now), func(resp *Response) {
 			resp.Topics, resp.err = r.cluster.Describe(r.ctx, r.topics...)
+			if r.Catalog != nil {
+				var err error
+				resp.Existing, err = r.Catalog.Since(r.ctx, r.cluster, resp.Asked.Add(-time.Second))
+				resp.err = cmp.Or(resp.err, err)
+			}
 		})
 	}
 }

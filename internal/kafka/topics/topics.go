@@ -49,6 +49,9 @@ func NewMaker(ctx context.Context, adm *kadm.Client, replicationFactor int) (*Ma
 	return t, nil
 }
 
+// Existing names the topics that there were when t was made.
+func (t *Maker) Existing() []string { return t.known.Names() }
+
 // Settings are a topic's configuration, by name.
 type Settings map[string]string
 
