@@ -173,6 +173,7 @@ func (n *Node) path() string { return n.kind + "s." + n.spec.Name }
 func (n *Node) snapshot() plan.NodeSpec {
 	s := n.spec
 	s.Join, s.Dedupe, s.Over, s.Match, s.Window, s.To = clone(s.Join), clone(s.Dedupe), clone(s.Over), clone(s.Match), clone(s.Window), clone(s.To)
+	s.Rank = clone(s.Rank)
 	if s.Match != nil {
 		s.Match.Steps = slices.Clone(s.Match.Steps)
 	}

@@ -103,6 +103,23 @@ tables:
 		b.Table("users").Topic("users")
 		b.Table("orders").Topic("orders").Join("users")
 	}},
+	"versions and rankings": {`
+streams:
+  priced: {topic: orders, grace: 1m, join: {with: prices, by: sku, as_of: true}}
+  trend: {from: priced, over: {by: sku, last_records: 10, aggregate: {n: count()}}}
+  recent: {from: priced, over: {last: 1h, last_records: 10, aggregate: {n: count()}}}
+tables:
+  prices: {topic: prices}
+  dearest: {from: prices, rank: {by: shop, highest: price, limit: 3}}
+  cheapest: {from: prices, rank: {lowest: price, limit: 1}}
+`, func(b *aggregator.Builder) {
+		b.Stream("priced").Topic("orders").Grace("1m").Join("prices").By("sku").AsOf()
+		b.Stream("trend").From("priced").OverLastRecords(10).By("sku").Aggregate("n", "count()")
+		b.Stream("recent").From("priced").Over("1h").OverLastRecords(10).Aggregate("n", "count()")
+		b.Table("prices").Topic("prices")
+		b.Table("dearest").From("prices").RankHighest("price", 3).By("shop")
+		b.Table("cheapest").From("prices").RankLowest("price", 1)
+	}},
 	"sequences": {`
 streams:
   once: {topic: tries, grace: 1m, dedupe: {by: id, within: 1h}}

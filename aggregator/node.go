@@ -12,7 +12,7 @@ import (
 //
 // Steps run in this order, and must be written in it:
 //
-//  1. Explode, a join, Dedupe, Over or Match
+//  1. Explode, a join, Dedupe, Over, Match or a ranking
 //  2. Set
 //  3. Where, or a [Filter]
 //  4. Select, or a [Map]
@@ -240,8 +240,8 @@ func (c call) patternStep(part string) *plan.StepSpec {
 	return &m.Steps[last]
 }
 
-// By says which records belong together in Dedupe, Over or Match, or which key a
-// join looks for. A join's default is "$key".
+// By says which records belong together in Dedupe, Over, Match or a ranking, or
+// which key a join looks for. A join's default is "$key".
 func (n *Node) By(expressions ...string) *Node {
 	c, s := n.call("By", firstStep, expressions...), &n.spec
 	switch by := c.expressions(expressions); {
@@ -254,7 +254,10 @@ func (n *Node) By(expressions ...string) *Node {
 	case s.Over != nil:
 		c.gives("over.by")
 		s.Over.By = by
-	case c.follows(s.Match != nil, "a join, Dedupe, Over or Match"):
+	case s.Rank != nil:
+		c.gives("rank.by")
+		s.Rank.By = by
+	case c.follows(s.Match != nil, "a join, Dedupe, Over, Match or a ranking"):
 		c.gives("match.by")
 		s.Match.By = by
 	}

@@ -66,6 +66,7 @@ func (e *Engine) link(pn *plan.Node, graph *op.Graph, depth int) {
 type wants struct {
 	clock  bool // it, or a node after it, has a watermark
 	loaded bool // a stream waits for it, or for a node after it, to load
+	quiet  bool // a join `as_of` waits for it, or for a node after it, to be idle
 }
 
 // findNeeds works backwards through the node. All later nodes have been done.
@@ -96,7 +97,7 @@ func (n *node) findNeeds() {
 
 	for _, parent := range n.parents {
 		parent.Needs.Out = parent.Needs.Out.And(ns.In)
-		parent.wants = wants{parent.wants.clock || n.wants.clock, parent.wants.loaded || n.wants.loaded}
+		parent.wants = wants{parent.wants.clock || n.wants.clock, parent.wants.loaded || n.wants.loaded, parent.wants.quiet || n.wants.quiet}
 	}
 	if n.with == nil {
 		return
@@ -104,6 +105,7 @@ func (n *node) findNeeds() {
 	n.with.wants.loaded = n.with.wants.loaded || n.wants.loaded || n.LooksUp()
 	// A table that seldom changes must not hold back the time of what only looks it up.
 	if n.NeedsHistory() {
+		n.with.wants.quiet = n.with.wants.quiet || n.with.Table
 		n.with.Needs.Out, n.with.wants.clock = n.with.Needs.Out.And(op.WholeRecord), n.with.wants.clock || n.wants.clock
 	}
 }

@@ -108,7 +108,22 @@ func (c *clocks) tick() op.Progress {
 		c.saved.Promised = max(c.saved.Promised, out.Clock)
 	}
 	out = op.Progress{Horizon: op.Horizon{Clock: c.saved.Promised, Bound: op.Forever}, HeldBy: out.HeldBy, Loaded: c.loaded}
+	if c.n.wants.quiet {
+		out.Quiet = c.quiet()
+	}
 	return out
+}
+
+// quiet returns when the broker last vouched for all that is read here, if all is idle.
+func (c *clocks) quiet() int64 {
+	quiet := int64(op.Forever)
+	for _, p := range c.parts {
+		if !c.idle(p) {
+			return 0
+		}
+		quiet = min(quiet, p.caughtUp)
+	}
+	return quiet
 }
 
 func (c *clocks) compare() op.Progress {

@@ -54,8 +54,6 @@ type Config struct {
 	// OutputLimits holds the most bytes of key and value that an output topic
 	// takes in one record. A topic that it doesn't name takes [MaxRowSize].
 	OutputLimits map[string]int
-	// MakeRoom, if set, is called in place of returning [ErrFull].
-	MakeRoom func() error
 	// KeepExpired turns `retain` off.
 	KeepExpired bool
 	// Tap, if set, sees each record that a node sends to its `to`, before any commit.
@@ -119,6 +117,7 @@ type Engine struct {
 // New returns an engine that continues from cfg.Checkpoint. After
 // [format.ErrUnavailable], try again: at once if [format.Supply] says so, else later.
 func New(cfg Config) (*Engine, error) {
+	cfg.Formats = cfg.Formats.Offline()
 	saved, err := decodeSaved(cfg.Checkpoint.Engine)
 	if err != nil {
 		return nil, err
@@ -257,12 +256,7 @@ func (e *Engine) Receive(data []byte) error {
 	}
 	for _, x := range e.exchanges {
 		if x.name == frame.Edge {
-			for err = x.receive(frame, data); errors.Is(err, ErrFull) && e.cfg.MakeRoom != nil; err = x.receive(frame, data) {
-				if err := e.cfg.MakeRoom(); err != nil {
-					return err
-				}
-			}
-			return stopIfDamaged(err)
+			return stopIfDamaged(x.receive(frame, data))
 		}
 	}
 	if frame.Messages == "" {

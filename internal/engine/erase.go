@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/state"
 )
@@ -48,6 +50,9 @@ func (n *node) erase(key string) (found int, err error) {
 		for i := 0; i < len(rows) && err == nil; i++ {
 			err = n.eraseRow(rows[i])
 		}
+	}
+	for _, h := range n.Histories {
+		err = cmp.Or(err, h.Erased(key))
 	}
 	for _, t := range timersOf(n.outline.Node) {
 		if err == nil {

@@ -79,6 +79,9 @@ func (x *exchange) Sync(own op.Progress) op.Progress {
 	if !x.wants.loaded {
 		own.Loaded = 0
 	}
+	if !x.wants.quiet {
+		own.Quiet = 0
+	}
 	x.heard[x.e.cfg.Partition] = own
 	all := op.Complete
 	for _, p := range x.heard {
@@ -146,12 +149,19 @@ func encodeProgress(p op.Progress) string {
 	for _, n := range []int64{int64(p.HeldBy.Partition), p.Clock, p.Bound, p.Loaded, p.Fastest} {
 		b = wire.AppendInt(b, n)
 	}
-	return string(append(b, op.FlagIf(p.Idle, 1)))
+	b = append(b, op.FlagIf(p.Idle, 1))
+	if p.Quiet != 0 {
+		b = wire.AppendInt(b, p.Quiet)
+	}
+	return string(b)
 }
 
 func decodeProgress(data string) (p op.Progress, err error) {
 	r := wire.NewReader(data)
 	p.HeldBy = op.SourcePartition{Topic: strings.Clone(r.Text()), Partition: int32(r.Int())}
 	p.Clock, p.Bound, p.Loaded, p.Fastest, p.Idle = r.Int(), r.Int(), r.Int(), r.Int(), r.Byte() != 0
+	if r.More() {
+		p.Quiet = r.Int()
+	}
 	return p, r.Err()
 }

@@ -19,7 +19,9 @@ type expiry struct {
 }
 
 // walked reports whether a walk finds the node's windows.
-func walked(n *plan.Node) bool { return n.Group != nil && n.Group.Window.Kind != window.None }
+func walked(n *plan.Node) bool {
+	return !n.Follows() && n.Group != nil && n.Group.Window.Kind != window.None
+}
 
 func newExpiry(t *table) *expiry {
 	n := t.n
@@ -106,7 +108,7 @@ func (x *expiry) expire(row state.Row) error {
 			return err
 		}
 	}
-	cause := op.Record{Seen: t.settled()}
+	cause := op.Record{Seen: t.settled(), Expired: true}
 	cause.Time = row.Time
 	// The shadow holds updates back, but this one is the row's last.
 	if n := t.n; n.part != nil && n.output != nil && !n.Final && n.SpeaksFor(row.Key) {

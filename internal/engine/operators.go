@@ -12,6 +12,7 @@ import (
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/engine/over"
 	"github.com/edge/edge/internal/engine/processor"
+	"github.com/edge/edge/internal/engine/rank"
 	"github.com/edge/edge/internal/plan"
 )
 
@@ -28,6 +29,8 @@ func declare(n *plan.Node, step plan.Step) op.Step {
 		return over.Step(n, s)
 	case *plan.Match:
 		return match.Step(n, s)
+	case *plan.Rank:
+		return rank.Step(n, s)
 	case *plan.Group:
 		return aggregate.Step(n, s)
 	case *plan.Processor:

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/test/oracle"
 	"github.com/edge/edge/routing"
@@ -238,9 +239,22 @@ func (c *cluster) checkQuiet(ended bool) {
 			continue
 		}
 		for _, m := range c.members {
-			if left := m.store.table(table.Name).Len(); left > 0 {
+			if left := m.store.table(table.Name).Len(); left > m.keptForEver(n, role) {
 				c.t.Errorf("partition %d still has %d rows in %s", m.id, left, table.Name)
 			}
 		}
 	}
+}
+
+// keptForEver returns how many rows of a private table may outlast time.
+func (m *member) keptForEver(n *plan.Node, role string) int {
+	if over := plan.StepOf[*plan.Over](n); over != nil && over.Last < 0 {
+		keys := m.store.table(n.ID + ".spans").Len()
+		return map[string]int{"spans": keys, "entries": keys * (over.Records + 1)}[role]
+	}
+	keys := map[string]bool{}
+	for _, row := range m.store.table(n.ID + ".versions").Items() {
+		keys[op.ByPrefix(row)] = true
+	}
+	return map[string]int{"versions": len(keys)}[role]
 }

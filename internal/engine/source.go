@@ -315,6 +315,7 @@ func (s *source) place(r *op.Record, part *sourcePartition) bool {
 	} else if *part.clock != op.Never {
 		r.Time = min(r.Time, *part.clock)
 	}
+	r.Untimed = r.Deleted && s.time != nil && len(n.Histories) > 0
 	r.Seen = op.Horizon{Clock: *part.clock, Bound: op.Forever}
 	return true
 }

@@ -33,6 +33,7 @@ type table struct {
 type touch struct {
 	before, after state.Row
 	time          int64 // of the last change
+	expired       bool
 }
 
 // timersOf declares the queues that `emit: final` and `retain` need.
@@ -84,25 +85,25 @@ func (t *table) Write(old state.Row, rowTime int64, value, private []byte, cause
 	}
 	listened := len(n.readers) > 0 || len(n.joiners) > 0
 	if n.To != nil && !n.Final || n.Group != nil && listened {
-		t.touch(old, row, cause.Time)
+		t.touch(old, row, cause)
 	}
 	// An aggregate's readers hear of a row once per batch, and others' every time.
 	if n.Group == nil && listened {
 		r := t.change(old, row, cause.Time, cause.Seen)
-		r.Origin, r.Topic, r.Future = cause.Origin, cause.Topic, cause.Future
+		r.Origin, r.Topic, r.Future, r.Expired = cause.Origin, cause.Topic, cause.Future, cause.Expired
 		return t.publish(r)
 	}
 	return nil
 }
 
-func (t *table) touch(old, row state.Row, time int64) {
+func (t *table) touch(old, row state.Row, cause *op.Record) {
 	i, ok := t.index[row.ID]
 	if !ok {
 		i, t.index[row.ID] = len(t.touched), len(t.touched)
 		t.touched = append(t.touched, touch{before: old})
 		t.n.Held += op.SendOverhead
 	}
-	t.touched[i].after, t.touched[i].time = row, time
+	t.touched[i].after, t.touched[i].time, t.touched[i].expired = row, cause.Time, cause.Expired
 }
 
 // change returns the record that says that old has become row. It is valid
@@ -211,6 +212,7 @@ func (t *table) flush() error {
 			n.output.send(t.change(c.before, state.Row{ID: c.after.ID}, c.time, t.settled()))
 		}
 		r := t.change(c.before, c.after, c.time, t.settled())
+		r.Expired = c.expired
 		if send {
 			n.output.send(r)
 		}

@@ -107,7 +107,35 @@ var faults = []struct{ file, want string }{
 	{stream("from: s; select: {a: a}; key: ‸b"), "leaves no field `b`"},
 	{table("topic: a; ‸explode: b"), "takes rows that change"},
 
+	{stream("from: g; ‸over: {aggregate: {n: count()}}"), "`last` or `last_records`"},
+	{stream("from: g; over: {last_records: ‸0, aggregate: {n: count()}}"), "from 1 up"},
+
+	// Rankings.
+	{stream("from: t; ‸rank: {highest: a, limit: 1}"), "not a table `from` a table"},
+	{table("topic: a; ‸rank: {highest: a, limit: 1}"), "not a table `from` a table"},
+	{table("from: t; ‸rank: {limit: 1}"), "`highest` or `lowest`"},
+	{table("from: t; rank: {highest: a, ‸lowest: a, limit: 1}"), "both"},
+	{table("from: t; ‸rank: {highest: a}"), "needs `limit`"},
+	{table("from: t; rank: {highest: a, limit: ‸1001}"), "from 1 to 1000"},
+	{table("from: t; rank: {highest: ‸1, limit: 1}"), "the same for every row"},
+	{table("from: w; rank: {lowest: ‸m, limit: 1}"), "no field `m`"},
+
+	// Windows of windows.
+	{table("from: w; ‸window: {tumbling: 90m}" + count), "would split"},
+	{table("from: w; ‸window: {tumbling: 30m}" + count), "would split"},
+	{table("from: w; ‸window: {hopping: 150m, every: 1h}" + count), "would split"},
+	{table("from: w; ‸window: {tumbling: 1d, time_zone: Asia/Kolkata}" + count), "would split"},
+	{table("from: w; ‸window: {tumbling: 1d, time_zone: Australia/Lord_Howe}" + count), "would split"},
+	{table("from: w; ‸window: {session: 1d}" + count), "reads whole windows"},
+	{table("from: w; ‸grace: 0s; window: {tumbling: 1d}; emit: final" + count), "can still change"},
+	{table("from: w; join: {with: t}; window: {tumbling: 1d}; ‸emit: final" + count), "no window is final"},
+
 	// Joins and merges.
+	{stream("from: s; ‸join: {with: t, as_of: true}"), "needs a `grace`"},
+	{stream("from: g; join: {with: s, ‸as_of: true}"), "is a stream"},
+	{stream("from: g; join: {with: s, within: 1m, ‸as_of: true}"), "is a stream"},
+	{stream("from: g; join: {with: ‸w, as_of: true}"), "is windowed"},
+	{table("from: t; join: {with: u, ‸as_of: true}"), "takes rows that change"},
 	{stream("from: g; ‸join: {with: s}"), "needs `within`"},
 	{stream("from: s; ‸join: {with: narrow, within: 1m}"), "needs a `grace`"},
 	{stream("from: g; join: {with: s, ‸within: {after: 1m}}"), "needs `before`"},

@@ -107,7 +107,9 @@ func (d *draft) inherit() {
 		return
 	}
 	inputs := d.From
-	if d.With != nil && !d.With.Table {
+	// A join `as_of` takes the table's grace only for want of another.
+	timeless := !slices.ContainsFunc(d.From, func(in *Node) bool { return in.HasGrace })
+	if d.NeedsHistory() && (!d.With.Table || timeless) {
 		inputs = d.Inputs()
 	}
 	for _, in := range inputs {

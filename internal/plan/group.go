@@ -116,8 +116,9 @@ func (g *Group) check(d *draft) {
 // checkRows refuses what can't be undone when a row changes.
 func (g *Group) checkRows(d *draft) {
 	if d.windowed() {
-		d.badKey(d.at.key("window"), "a window needs a stream, and `%s` follows %s", d.Name, d.From[0].title()).
-			mend("Window the stream that feeds that table. %s", d.asStream())
+		for _, in := range d.From {
+			g.checkRewindow(d, in)
+		}
 	} else if d.HasRetain {
 		d.badKey(d.at.key("retain"), "`retain` would delete a group whose rows are still in %s, and leave it wrong when they change", d.From[0].title()).
 			mend("Remove it. A group goes when its last row does.")

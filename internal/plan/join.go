@@ -16,6 +16,7 @@ type JoinSpec struct {
 	Type   string       `key:"type"`
 	As     string       `key:"as"`
 	Within *WithinSpec  `key:"within"`
+	AsOf   bool         `key:"as_of"`
 }
 
 // WithinSpec says how far before and after a left record its matches may lie.
@@ -44,11 +45,12 @@ type Join struct {
 	By            []*expr.Expr // nil: $key
 	Type          JoinType
 	As            string
+	AsOf          bool
 	Before, After int64 // when both sides are streams
 }
 
 func (s *JoinSpec) compile(d *draft, p path) Step {
-	j := &Join{By: d.parts(p.key("by"), s.By), As: cmp.Or(s.As, s.With)}
+	j := &Join{By: d.parts(p.key("by"), s.By), As: cmp.Or(s.As, s.With), AsOf: s.AsOf}
 	if len(j.By) == 1 && isKey(j.By[0]) {
 		j.By = nil
 	}
@@ -72,6 +74,10 @@ func (s *JoinSpec) compile(d *draft, p path) Step {
 func (j *Join) check(d *draft) {
 	p, within := d.at.key("join"), d.spec.Join.Within != nil
 	switch {
+	case j.AsOf && !within && j.Type != Outer && !d.With.windowed():
+		j.checkAsOf(d, p.key("as_of"))
+	case j.AsOf && !d.With.Table:
+		d.badKey(p.key("as_of"), "`as_of` is for joining a table, and `%s` is a stream", d.With.Name).mend("Remove it.")
 	case !d.With.Table && d.TakesRows():
 		d.badValue(p.key("with"), "a table's rows can't join %s", d.With.title()).
 			mend("Let the stream join the table, or join a table `from: %s`, which keeps each key's latest record.", d.With.Name)
@@ -97,6 +103,24 @@ func (j *Join) check(d *draft) {
 	}
 }
 
+// checkAsOf refuses a table whose versions would differ from run to run.
+func (j *Join) checkAsOf(d *draft, p path) {
+	switch with := d.With; {
+	case !with.Table:
+		d.badKey(p, "`as_of` is for joining a table, and `%s` is a stream", with.Name).mend("Join a table `from: %s`, whose versions are its records.", with.Name)
+	case d.TakesRows():
+		d.badKey(p, "`as_of` joins a stream's records, and `%s` takes rows that change", d.Name).mend("%s", d.asStream())
+	case with.Follows() || with.Group != nil || with.Process != nil || with.TakesRows() && with.With != nil:
+		d.badKey(p, "`as_of` needs the versions of a row, and those of %s depend on when it is computed", with.title()).
+			mend("Join a table that keeps the latest value of a topic or stream. It may have `set`, `where`, `select` and `key`.")
+	case with.HasRetain:
+		d.badKey(p, "`retain` deletes rows of %s at moments that differ from run to run, so `as_of` could not replay them", with.title()).
+			mend("Remove that `retain`. Versions are dropped anyway once no record can need them.")
+	default:
+		d.needsGrace("join", "a join `as_of`")
+	}
+}
+
 // checkOuter checks an outer join with a table, whose unmatched rows need a place in the result.
 func (j *Join) checkOuter(d *draft, p path) {
 	var why string
@@ -117,6 +141,9 @@ func (j *Join) checkOuter(d *draft, p path) {
 
 func (j *Join) spell(n *Node, s spelling) []Line {
 	text := fmt.Sprintf("%s with %s %s by %s as %s", j.Type, n.With.kind(), s.node(n.With), s.key(j.By), j.As)
+	if j.AsOf {
+		text += ", as of each record's time"
+	}
 	if !n.With.Table {
 		text += fmt.Sprintf(", from %s before to %s after", eventtime.FormatDuration(j.Before), eventtime.FormatDuration(j.After))
 	}
@@ -133,7 +160,10 @@ func (j *Join) shape(n *Node) []Line {
 func (j *Join) fields(in []string) []string { return plus(in, j.As) }
 
 // NeedsHistory reports whether n joins all that With has ever given, and not just its current rows.
-func (n *Node) NeedsHistory() bool { return n.With != nil && !n.With.Table }
+func (n *Node) NeedsHistory() bool {
+	j := StepOf[*Join](n)
+	return j != nil && (j.AsOf || !n.With.Table)
+}
 
 // LooksUp reports whether n joins records to a table's current rows.
 func (n *Node) LooksUp() bool { return n.With != nil && !n.NeedsHistory() && !n.TakesRows() }

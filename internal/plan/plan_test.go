@@ -135,6 +135,8 @@ func TestAccepted(t *testing.T) {
 		table("from: s; group_by: key" + count),
 		table("from: s; key: a; group_by: [$key, b]" + count),
 		table("from: w; group_by: window_start; aggregate: {total: sum(n)}"),
+		table("from: w; window: {tumbling: 1mo, time_zone: Europe/Berlin}; retain: 90d; emit: final" + count),
+		table("from: w; window: {hopping: 7d, every: 1d}" + count),
 		table("from: [t, u]; group_by: a" + count),
 		table("topic: a; window: {sliding: 1m}" + count),
 		table("topic: a; join: {with: t, by: $key, type: outer}"),

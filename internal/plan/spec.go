@@ -55,6 +55,7 @@ type NodeSpec struct {
 	Dedupe  *DedupeSpec `key:"dedupe"`
 	Over    *OverSpec   `key:"over"`
 	Match   *MatchSpec  `key:"match"`
+	Rank    *RankSpec   `key:"rank"`
 
 	Set    []FieldSpec  `key:"set"`
 	Where  Expression   `key:"where"`

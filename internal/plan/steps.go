@@ -43,6 +43,7 @@ func (d *draft) steps() {
 	add("join", s.Join != nil, s.Join.compile)
 	add("dedupe", s.Dedupe != nil, s.Dedupe.compile)
 	add("over", s.Over != nil, s.Over.compile)
+	add("rank", s.Rank != nil, s.Rank.compile)
 	add("match", s.Match != nil, s.Match.compile)
 
 	d.Transform = Transform{

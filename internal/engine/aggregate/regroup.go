@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"math/bits"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/state"
 )
 
@@ -17,15 +19,20 @@ import (
 // in order in a hidden table, and the result is read off its front.
 //
 // A row's State holds, as ints, its number of members and how many of them have
-// each part of the key typed, and then the aggregates' state.
+// each part of the key typed, and then the aggregates' state. In a table with
+// windows the ints end with how many of the members have expired.
 type regroup struct {
 	*follow.Follower
 	n     *op.Node
 	group *grouper
 	set   *agg.Set
-	ranks *op.Rows // by key, aggregate, value and member
+	ranks *op.Rows // by window, key, aggregate, value and member
 
-	open    map[string]*openGroup
+	window window.Spec
+	// expired is the end of the last window that `retain` has deleted. It is gone for good.
+	expired op.Watermark
+
+	open    map[state.ID]*openGroup
 	order   []*openGroup
 	content []byte
 	cause   op.Record
@@ -37,20 +44,27 @@ type openGroup struct {
 	row     state.Row
 	time    int64
 	members int64
+	retired int64   // members whose rows have expired
 	typed   []int64 // by part
 	state   agg.State
 }
 
 func newRegroup(n *op.Node) op.Operator {
 	g := &regroup{
-		n: n, group: newGrouper(n), set: agg.NewRetractableSet(n.Group.Aggregates, n.Slot),
-		ranks: n.Private("ranks"), open: map[string]*openGroup{},
+		n: n, window: n.Group.Window, group: newGrouper(n), set: agg.NewRetractableSet(n.Group.Aggregates, n.Slot),
+		ranks: n.Private("ranks"), open: map[state.ID]*openGroup{},
 	}
-	g.Follower = follow.New(n, g.apply)
+	if g.windowed() {
+		g.expired = n.Watermark("expired")
+	}
+	g.Follower = follow.New(n, "given", "moves", g.apply)
 	return g
 }
 
 func (g *regroup) Push(r *op.Record) error {
+	if r.Expired && g.windowed() {
+		return g.Retire(r)
+	}
 	if r.Deleted {
 		return g.Give(r, "", nil, 0)
 	}
@@ -59,16 +73,23 @@ func (g *regroup) Push(r *op.Record) error {
 		return g.Give(r, "", nil, 0)
 	}
 	inputs, err := g.set.Eval(&r.Record)
+	g.content = g.content[:0]
+	if err == nil && g.windowed() {
+		g.content, err = wire.AppendInt(g.content, r.Row.Window), g.checkWhole(r)
+	}
 	if err != nil {
 		g.n.RejectInvalid(r, err)
 		return g.Give(r, "", nil, 0)
 	}
-	g.content = g.set.AppendArguments(wire.AppendInt(g.content[:0], int64(g.group.typed())), inputs)
+	g.content = g.set.AppendArguments(wire.AppendInt(g.content, int64(g.group.typed())), inputs)
 	return g.Give(r, key, g.content, len(g.content))
 }
 
 func (g *regroup) apply(m follow.Move) error {
-	group, err := g.load(m.Key)
+	if g.windowed() {
+		return cmp.Or(g.applyInWindows(m, m.Out, -1), g.applyInWindows(m, m.In, +1))
+	}
+	group, err := g.load(state.ID{Key: m.Key})
 	if err != nil {
 		return err
 	}
@@ -111,7 +132,7 @@ func (g *regroup) count(group *openGroup, member, content string, sign int64) er
 			g.id = op.AppendRank(g.id, v, spec.Func == "max")
 		}
 		g.id = append(g.id, member...)
-		old, err := g.ranks.Get(state.ID{Key: wire.View(g.id)})
+		old, err := g.ranks.Get(state.ID{Window: group.row.Window, Key: wire.View(g.id)})
 		if err != nil {
 			return err
 		}
@@ -128,16 +149,16 @@ func (g *regroup) appendPrefix(dst []byte, key string, spec *agg.Spec) []byte {
 	return wire.AppendText(wire.AppendText(dst, key), spec.Name)
 }
 
-func (g *regroup) load(key string) (*openGroup, error) {
-	if group := g.open[key]; group != nil {
+func (g *regroup) load(id state.ID) (*openGroup, error) {
+	if group := g.open[id]; group != nil {
 		return group, nil
 	}
-	row, err := g.n.Rows.Get(state.ID{Key: strings.Clone(key)})
+	row, err := g.n.Rows.Get(state.ID{Window: id.Window, Key: strings.Clone(id.Key)})
 	if err != nil {
 		return nil, err
 	}
 	group := &openGroup{row: row, time: op.Never, typed: make([]int64, len(g.group.names)), state: g.set.New()}
-	g.open[row.Key], g.order = group, append(g.order, group)
+	g.open[row.ID], g.order = group, append(g.order, group)
 	g.n.Held += op.RowCost + len(row.Value) + len(row.State)
 	if row.Deleted() {
 		return group, nil
@@ -146,6 +167,9 @@ func (g *regroup) load(key string) (*openGroup, error) {
 	group.time, group.members = row.Time, in.Int()
 	for part := range group.typed {
 		group.typed[part] = in.Int()
+	}
+	if g.windowed() {
+		group.time, group.retired = op.Never, in.Int()
 	}
 	return group, op.DamagedIf(g.set.Load(group.state, row.Value, in.Rest()))
 }
@@ -156,12 +180,16 @@ func (g *regroup) Tick(in op.Progress) (op.Progress, error) {
 			return in, err
 		}
 	}
-	g.open, g.order = map[string]*openGroup{}, nil
+	g.open, g.order = map[state.ID]*openGroup{}, nil
 	return g.n.TickTable(g.Moves.Sync(in))
 }
 
 func (g *regroup) save(group *openGroup) error {
+	rowTime := group.time
 	g.cause.Time = group.time
+	if g.windowed() {
+		rowTime, g.cause.Time = g.window.End(group.row.Window), max(group.time, group.row.Window)
+	}
 	if group.members == 0 {
 		return g.n.Write(group.row, 0, nil, nil, &g.cause)
 	}
@@ -169,7 +197,7 @@ func (g *regroup) save(group *openGroup) error {
 		if spec.Retractable() {
 			continue
 		}
-		result, err := g.front(group.row.Key, spec)
+		result, err := g.front(group.row.ID, spec)
 		if err != nil {
 			return err
 		}
@@ -181,14 +209,18 @@ func (g *regroup) save(group *openGroup) error {
 		typed |= uint64(min(n, 1)) << part
 		note = wire.AppendInt(note, n)
 	}
+	if g.windowed() {
+		note = wire.AppendInt(note, group.retired)
+	}
 	g.id = g.set.AppendState(note, group.state)
 	g.content = op.CloseObject(g.set.AppendFields(g.group.appendFields(g.content[:0], group.row.Key, typed), group.state))
-	return g.n.Write(group.row, group.time, g.content, g.id, &g.cause)
+	return g.n.Write(group.row, rowTime, g.content, g.id, &g.cause)
 }
 
 // front returns the result of min, max or collect.
-func (g *regroup) front(key string, spec *agg.Spec) (value.Value, error) {
-	from, to := op.PrefixRange(string(g.appendPrefix(g.id[:0], key, spec)))
+func (g *regroup) front(id state.ID, spec *agg.Spec) (value.Value, error) {
+	from, to := op.PrefixRange(string(g.appendPrefix(g.id[:0], id.Key, spec)))
+	from.Window, to.Window = id.Window, id.Window
 	rows, err := g.ranks.Scan(from, to, spec.Limit)
 	if err != nil || len(rows) == 0 {
 		return value.Value{}, err

@@ -115,7 +115,7 @@ func (g *composer) shade(c *Change, id string, start Start, part *Part) *plan.No
 	own := c.node
 	// A table that stays takes its rows from tables that stay. A copy is there to
 	// repeat each change, which only other copies can tell it.
-	takesRows := own.TakesRows() && part.Change != nil
+	takesRows := own.TakesRows() && part.Change != nil && (start.From == "" || !own.CountsExpired())
 	input := func(in *plan.Node, rows bool) *plan.Node {
 		if rows {
 			return g.current(g.changes[in.Index])
@@ -127,7 +127,7 @@ func (g *composer) shade(c *Change, id string, start Start, part *Part) *plan.No
 		n.From[i] = input(in, takesRows)
 	}
 	if own.With != nil {
-		n.With = input(own.With, takesRows || own.LooksUp())
+		n.With = input(own.With, own.TakesRows() && part.Change != nil || own.LooksUp())
 	}
 	if n.Source != nil && start.From != "" {
 		source := *n.Source

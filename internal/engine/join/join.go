@@ -14,6 +14,8 @@ import (
 func Step(n *plan.Node, j *plan.Join) op.Step {
 	var s op.Step
 	switch {
+	case j.AsOf:
+		s = asOfStep(n, j)
 	case !n.With.Table:
 		s = streamsStep(n, j)
 	case n.LooksUp():

@@ -84,9 +84,8 @@ func (l *leftSide) sync(in op.Progress) op.Progress {
 func (l *leftSide) revive(stored string, time int64) (*op.Record, error) {
 	r, err := l.codec.Decode(stored)
 	if err == nil {
-		// Its clock must not fall, or a table of the changes takes this one for stale.
-		promised := l.n.Promised
-		r.Time, r.Seen = max(r.Time, time), op.Horizon{Clock: max(r.Seen.Clock, promised.Clock), Bound: promised.Bound}
+		r.Time = max(r.Time, time)
+		l.n.Revive(r)
 	}
 	return r, err
 }

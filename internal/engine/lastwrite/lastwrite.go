@@ -67,6 +67,9 @@ func Decode(key, stored string) (n Note) {
 	return n
 }
 
+// Stamp returns the write's [op.Record.Stamp].
+func (n Note) Stamp() int64 { return n.stamp }
+
 // Append is the inverse of Decode.
 func (n *Note) Append(dst []byte) []byte {
 	writer := n.Writer

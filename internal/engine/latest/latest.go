@@ -155,7 +155,13 @@ func (l *latest) arrive(key string, r *op.Record) error {
 		}
 	}
 	if l.order != nil {
-		if last, err := l.judge(old, r); err != nil || !last {
+		last, err := l.judge(old, r)
+		if last || !r.Deleted || !r.ByKafkaKey { // or it is the tombstone of another Kafka key
+			for _, h := range l.n.Histories {
+				err = cmp.Or(err, h.Written(old, lastwrite.Decode(key, old.State).Stamp(), r, l.value))
+			}
+		}
+		if err != nil || !last {
 			return err
 		}
 	}

@@ -24,7 +24,7 @@ const rekeyToken = 16
 
 func newRekey(n *op.Node) op.Operator {
 	k := &rekey{table: tableOf(n), members: n.Private("members")}
-	k.Follower = follow.New(n, k.apply)
+	k.Follower = follow.New(n, "given", "moves", k.apply)
 	return k
 }
 

@@ -35,6 +35,7 @@ const (
 	flagStamped
 	flagExtended
 	flagIncomplete
+	flagUntimed
 )
 
 func (n *Node) NewCodec(needed Need) *Codec {
@@ -56,7 +57,7 @@ func (c *Codec) AppendHead(dst []byte, r *Record) []byte {
 	stamped, extended := r.Stamp != 0 || r.Writer != 0, c.Need.CDC || r.Source != nil && r.Source.Source.IsPattern()
 	dst = append(dst, FlagIf(keyed, flagKeyed)|FlagIf(r.Deleted, flagDeleted)|
 		FlagIf(r.Future, flagFuture)|FlagIf(r.ByKafkaKey, FlagByKafkaKey)|
-		FlagIf(stamped, flagStamped)|FlagIf(extended, flagExtended)|FlagIf(r.Incomplete, flagIncomplete))
+		FlagIf(stamped, flagStamped)|FlagIf(extended, flagExtended)|FlagIf(r.Incomplete, flagIncomplete)|FlagIf(r.Untimed, flagUntimed))
 	// Differences wrap, and are short: the usual bound is Forever.
 	dst = wire.AppendInt(wire.AppendInt(wire.AppendInt(dst, r.Time), r.Seen.Clock-r.Time), Forever-r.Seen.Bound)
 	var source, from, headers string
@@ -117,7 +118,7 @@ func (c *Codec) Decode(data string) (*Record, error) {
 	r := c.decoded
 	*r = Record{
 		Record:  expr.Record{Time: in.Int(), Fields: r.Fields},
-		Deleted: flags&flagDeleted != 0, Future: flags&flagFuture != 0, ByKafkaKey: flags&FlagByKafkaKey != 0,
+		Untimed: flags&flagUntimed != 0, Deleted: flags&flagDeleted != 0, Future: flags&flagFuture != 0, ByKafkaKey: flags&FlagByKafkaKey != 0,
 	}
 	r.Seen = Horizon{Clock: r.Time + in.Int(), Bound: Forever - in.Int()}
 	r.Origin = Origin{c.source(in.Text()), int32(in.Int()), int32(in.Int()), in.Int()}

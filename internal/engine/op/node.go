@@ -24,6 +24,7 @@ type Node struct {
 	// Rows are a table's, and Shown those that queries and joins see: the same, but for `having`.
 	Rows, Shown *Rows
 	Joined      *Node // With
+	Histories   []History
 }
 
 // Host is what the engine does for a node's operators.
@@ -55,6 +56,14 @@ type Host interface {
 	Show(row state.Row) value.Value
 	// TickTable ends the table's batch, once all writes that in vouches for are done.
 	TickTable(in Progress) (Progress, error)
+}
+
+// A History hears of every write to a table of latest values, also of one that a later write has overtaken.
+type History interface {
+	// Written gives the row as it was, the Kafka timestamp of its last write as in
+	// [Record.Stamp], and its new JSON, which is empty for a deletion.
+	Written(old state.Row, stamp int64, r *Record, json []byte) error
+	Erased(key string) error
 }
 
 // A Graph is what all nodes of an engine share.

@@ -36,6 +36,9 @@ type Progress struct {
 	HeldBy SourcePartition `json:"held_by,omitzero"`
 	// Loaded is the latest round of table loading that has fully passed; see gates.
 	Loaded int64 `json:"loaded,omitempty"`
+	// Quiet is a moment by the wall clock at which the source topics were idle, and all
+	// that they held has passed; or 0. Only a join `as_of` asks for it.
+	Quiet int64 `json:"quiet,omitempty"`
 
 	// Only partitions that compare their source clocks use these; see clocks.
 	Fastest int64 `json:"fastest,omitempty"`
@@ -50,7 +53,7 @@ type SourcePartition struct {
 
 var (
 	Unknown  = Progress{Horizon: Horizon{Never, Never}}
-	Complete = Progress{Horizon: Horizon{Forever, Forever}, Loaded: Forever}
+	Complete = Progress{Horizon: Horizon{Forever, Forever}, Loaded: Forever, Quiet: Forever}
 )
 
 // Least returns what holds for two edges together.
@@ -58,13 +61,13 @@ func (p Progress) Least(q Progress) Progress {
 	if q.Clock < p.Clock || q.Clock == p.Clock && p.HeldBy.Topic == "" {
 		p.Clock, p.HeldBy = q.Clock, q.HeldBy
 	}
-	p.Bound, p.Loaded = min(p.Bound, q.Bound), min(p.Loaded, q.Loaded)
+	p.Bound, p.Loaded, p.Quiet = min(p.Bound, q.Bound), min(p.Loaded, q.Loaded), min(p.Quiet, q.Quiet)
 	return p
 }
 
 // Holding returns p for an operator that may still emit records as early as t.
 func (p Progress) Holding(t int64) Progress {
-	p.Bound = min(p.Bound, t)
+	p.Bound, p.Quiet = min(p.Bound, t), 0
 	return p
 }
 
@@ -77,3 +80,9 @@ func FlagIf(on bool, flag byte) byte {
 
 // LastTimestamp is the end of the year 9999, past which times have no spelling.
 const LastTimestamp = 253402300799999
+
+// Revive gives a stored change the horizon of one that is made now. Its clock must
+// not fall, or a table of the changes takes it for stale.
+func (n *Node) Revive(r *Record) {
+	r.Seen = Horizon{max(r.Seen.Clock, n.Promised.Clock), n.Promised.Bound}
+}

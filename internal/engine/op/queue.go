@@ -3,6 +3,7 @@ package op
 import (
 	"slices"
 
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/state"
 )
 
@@ -94,6 +95,24 @@ func (q *Queue) First() int64 {
 		return Forever
 	}
 	return q.page[0].Window
+}
+
+// Earliest returns the time of the first row, or Forever.
+func (q *Queue) Earliest() (int64, error) {
+	page, err := q.page, error(nil)
+	if len(page) == 0 {
+		page, err = q.Rows.Scan(q.next, state.End, 1)
+	}
+	if len(page) == 0 {
+		return Forever, err
+	}
+	return page[0].Window, nil
+}
+
+// Apart is the Move of queued rows whose keys end in a serial, which two partitions may have given out.
+func Apart(row state.Row, from, _ int32) state.Row {
+	row.Key = string(wire.AppendInt([]byte(row.Key), int64(from)))
+	return row
 }
 
 // A Backlog holds what records have left to do that their batch had no room

@@ -21,6 +21,9 @@ type Record struct {
 	Row     state.ID
 	End     int64 // of the row's window
 	Deleted bool
+	// Expired says of a deletion that `retain` has made it. Untimed says, for a
+	// table with Histories, that it has no time of its own, and so its partition's clock.
+	Expired, Untimed bool
 	// ByKafkaKey says of a write that its Kafka key is its row's key, and of a
 	// deletion that it concerns only a row that its Kafka key wrote.
 	ByKafkaKey bool

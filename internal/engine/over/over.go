@@ -2,6 +2,8 @@
 package over
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -20,6 +22,10 @@ func Step(n *plan.Node, s *plan.Over) op.Step {
 	if len(s.By) == 0 {
 		why = "every record to one partition, as `over` has no `by`"
 	}
+	keeps := "each record, for " + eventtime.FormatDuration(s.Last) + " and the grace"
+	if s.Last < 0 {
+		keeps = fmt.Sprintf("each record for the grace, and each key's last %d for ever", s.Records)
+	}
 	return op.Step{
 		Reads: func(a op.Need) op.Need {
 			for _, spec := range s.Aggregates {
@@ -30,7 +36,7 @@ func Step(n *plan.Node, s *plan.Over) op.Step {
 		Shuffles: []op.Shuffle{{Role: "records", Why: why}},
 		Tables:   []op.Private{sorter.Table("held"), {Role: "spans", Owner: op.ByKey}, {Role: "entries", Owner: op.ByPrefix}},
 		Keyed:    s.By != nil && n.KeyedBy(s.By),
-		Keeps:    "each record, for " + eventtime.FormatDuration(s.Last) + " and the grace",
+		Keeps:    keeps,
 		Waits:    true,
 		New:      func(n *op.Node) op.Operator { return newOver(n, s) },
 	}
@@ -43,14 +49,14 @@ func Step(n *plan.Node, s *plan.Over) op.Step {
 // reached, the entries behind it are turned into sums, each of them once.
 type over struct {
 	*sorter.Sorter
-	n       *op.Node
-	by      *op.Keyer
-	specs   []*agg.Spec
-	last    int64
-	set     *agg.Set
-	results []op.Setter
-	heads   *op.Rows // by key: the ints of a span, the number and ints of its bulk, and its state
-	entries *op.Rows // by key and number; Time is the record's
+	n          *op.Node
+	by         *op.Keyer
+	specs      []*agg.Spec
+	last, most int64 // how far back the range goes, in time and in records
+	set        *agg.Set
+	results    []op.Setter
+	heads      *op.Rows // by key: the ints of a span, the number and ints of its bulk, and its state
+	entries    *op.Rows // by key and number; Time is the record's
 
 	open          map[string]*span
 	order         []*span
@@ -72,13 +78,23 @@ type span struct {
 
 // bulk is a record in the range whose values are large enough to threaten the
 // limit on a row's size. Most ranges have none.
-type bulk struct{ time, size int64 }
+type bulk struct {
+	at   int64 // its time or, in a range that is bounded by number, its entry
+	size int64
+}
+
+// anyAge is longer than all time, and short of an overflow.
+const anyAge = 1 << 60
 
 func newOver(n *op.Node, s *plan.Over) *over {
 	o := &over{
 		Sorter: sorter.New(n, n.Needs.In, "records", "held", "step"),
-		n:      n, by: n.NewKeyer(s.By), specs: s.Aggregates, last: s.Last, set: agg.NewSet(s.Aggregates, n.Slot),
+		n:      n, by: n.NewKeyer(s.By), specs: s.Aggregates, last: s.Last, most: cmp.Or(int64(s.Records), op.Forever),
+		set:   agg.NewSet(s.Aggregates, n.Slot),
 		heads: n.Private("spans"), entries: n.Private("entries"), open: map[string]*span{}, out: n.NewRecord(),
+	}
+	if s.Last < 0 {
+		o.last = anyAge
 	}
 	o.one, o.other = o.set.New(), o.set.New()
 	for _, spec := range s.Aggregates {
@@ -128,13 +144,13 @@ func (o *over) write(old state.Row, time int64, st agg.State) {
 	o.entries.Put(old, time, nil, o.raw)
 }
 
-// Prepare drops the entries that are too old for a record at the given time.
+// Prepare drops the entries that are too old or too many for a record at the given time.
 func (o *over) Prepare(key string, time int64) (bool, error) {
 	s, err := o.span(key)
 	// Loading the span may use up the sweep's share, so one step is always taken.
 	for stepped := false; err == nil && s.first < s.end; stepped = true {
 		var row state.Row
-		if row, err = o.entry(s, s.first); err != nil || row.Time >= time-o.last && s.turned == 0 {
+		if row, err = o.entry(s, s.first); err != nil || row.Time >= time-o.last && s.end-s.first <= o.most && s.turned == 0 {
 			break
 		}
 		switch {
@@ -198,7 +214,7 @@ func (o *over) Record(key string, r *op.Record) error {
 	o.set.Add(o.other, inputs, r.Order())
 	o.set.Merge(s.since, o.other)
 	o.write(state.Row{ID: o.entryID(s, s.end)}, r.Time, o.other)
-	if s.first == s.end {
+	if s.first == s.end && o.last != anyAge {
 		if err := o.Arm(key, r.Time+o.last); err != nil {
 			return err
 		}
@@ -218,7 +234,11 @@ func (o *over) makeRoom(s *span, r *op.Record, inputs agg.Inputs) bool {
 			size += n
 		}
 	}
-	s.bulk = slices.DeleteFunc(s.bulk, func(b bulk) bool { return b.time < r.Time-o.last })
+	at, oldest := r.Time, r.Time-o.last
+	if o.most != op.Forever {
+		at, oldest = s.end, s.first
+	}
+	s.bulk = slices.DeleteFunc(s.bulk, func(b bulk) bool { return b.at < oldest })
 	if size == 0 {
 		return true
 	}
@@ -229,7 +249,7 @@ func (o *over) makeRoom(s *span, r *op.Record, inputs agg.Inputs) bool {
 	if !o.n.Fits(r, total) {
 		return false
 	}
-	s.bulk = append(s.bulk, bulk{r.Time, int64(size)})
+	s.bulk = append(s.bulk, bulk{at, int64(size)})
 	return true
 }
 
@@ -268,7 +288,7 @@ func (o *over) Save() error {
 				o.raw = wire.AppendInt(o.raw, n)
 			}
 			for _, b := range s.bulk {
-				o.raw = wire.AppendInt(wire.AppendInt(o.raw, b.time), b.size)
+				o.raw = wire.AppendInt(wire.AppendInt(o.raw, b.at), b.size)
 			}
 			o.raw = op.AppendState(o.raw, o.set, s.since, &o.json)
 		}

@@ -42,10 +42,9 @@ const (
 // Table declares the queue.
 func Table(role string) op.Private { return op.Private{Role: role, Owner: owner, Move: move} }
 
-// move keeps apart the records that two partitions have given one serial.
-func move(row state.Row, from, _ int32) state.Row {
+func move(row state.Row, from, n int32) state.Row {
 	if row.Key != "" && row.Key[0] == queuedRecord {
-		row.Key = string(wire.AppendInt([]byte(row.Key), int64(from)))
+		return op.Apart(row, from, n)
 	}
 	return row
 }

@@ -86,6 +86,7 @@ type record struct {
 	seq       []int // its place in each list that was exploded
 	clock     int64 // of its source partition; never, if it can't be late
 	future    bool
+	untimed   bool   // a tombstone, where time is a field
 	group     string // the key of the window or pattern that gave it
 
 	start, end int64 // of a row's window
@@ -96,6 +97,8 @@ type record struct {
 type output struct {
 	records []record // for streams that read it
 	rows    []record
+	// unexpired is rows before `retain`, and writes each version of a row.
+	unexpired, writes []record
 	// exact says that records doesn't depend on timing.
 	exact bool
 	// clock is the least among the source partitions that feed it, and held is
@@ -137,6 +140,8 @@ func (r *run) node(n *plan.Node) *output {
 	out := &output{clock: forever, held: forever, exact: true}
 	in := r.input(n, out)
 	switch {
+	case n.Follows() && n.Group != nil && windowed(n):
+		r.follow(n, r.rowsFor(n), out)
 	case n.Follows() || n.TakesRows() && n.With != nil:
 		r.follow(n, in, out)
 	case n.TakesRows():
@@ -170,6 +175,7 @@ func (r *run) node(n *plan.Node) *output {
 		out.records = slices.DeleteFunc(slices.Clone(out.rows), func(row record) bool { return !closed(n.Window(), row.end, watermark) })
 		out.held, out.exact = earliestOpen(n.Window(), watermark), true
 	}
+	out.unexpired = slices.Clone(out.rows)
 	if n.HasRetain {
 		r.retain(n, out, minus(watermark, n.Retain))
 	}

@@ -23,7 +23,9 @@ func (r *run) firstStep(n *plan.Node, in []record, out *output) []record {
 	case *plan.Match:
 		return r.match(n, s, in, out)
 	case *plan.Join:
-		if n.With.Table {
+		if s.AsOf {
+			return r.joinAsOf(n, s, in, out)
+		} else if n.With.Table {
 			return r.joinTable(n, in)
 		}
 		return r.joinStream(n, in, out)
@@ -73,8 +75,10 @@ func (r *run) dedupe(n *plan.Node, s *plan.Dedupe, in []record) (out []record) {
 }
 
 // isLate rejects a record whose time is before its watermark.
-func (r *run) isLate(n *plan.Node, x record) bool {
-	if x.time < x.watermark(n) {
+func (r *run) isLate(n *plan.Node, x record) bool { return r.isLateFor(n, x, x.watermark(n)) }
+
+func (r *run) isLateFor(n *plan.Node, x record, watermark int64) bool {
+	if x.time < watermark {
 		r.reject(n, x, "late")
 		return true
 	}
@@ -111,7 +115,10 @@ func (r *run) over(n *plan.Node, s *plan.Over, in []record, o *output) (out []re
 			if !ok || x.time >= o.held {
 				continue
 			}
-			earlier = slices.DeleteFunc(earlier, func(e member) bool { return e.time < x.time-s.Last })
+			earlier = slices.DeleteFunc(earlier, func(e member) bool { return s.Last >= 0 && e.time < x.time-s.Last })
+			if s.Records > 0 {
+				earlier = earlier[max(0, len(earlier)-s.Records):]
+			}
 			x.value = withAggregates(x.value, s.Aggregates, earlier)
 			earlier, out = append(earlier, m), append(out, x)
 		}

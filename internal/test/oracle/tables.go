@@ -32,8 +32,11 @@ func (r *run) upsert(n *plan.Node, in []record, out *output) {
 		case x.key.IsNull():
 		case keep:
 			rows[x.key.Text()], writers[x.key.Text()] = x, written.key
-			out.records = append(out.records, x)
+			out.records, out.writes = append(out.records, x), append(out.writes, x)
 		default:
+			if old, had := rows[x.key.Text()]; had || !written.value.IsNull() || n.Source.Time == nil {
+				out.writes = append(out.writes, deletion(n, x.key, written, old))
+			}
 			delete(rows, x.key.Text())
 		}
 	}
@@ -65,9 +68,15 @@ func (r *run) follow(n *plan.Node, rows []record, out *output) {
 	for i := range rows {
 		rows[i].clock, rows[i].rank = never, i
 	}
+	if s := plan.StepOf[*plan.Rank](n); s != nil {
+		rows = r.rank(n, s, rows)
+	}
 	rows = r.steps(n, rows)
 	out.exact = false
 	if n.Group != nil {
+		for i := 0; i < len(rows) && windowed(n); i++ {
+			rows[i].time = rows[i].start
+		}
 		r.aggregate(n, rows, out)
 		return
 	}

@@ -6,6 +6,16 @@ streams:
     time: t
     grace: 3s
     idle: 30d # Idleness depends on the wall clock, which the oracle can't follow.
+  # Each event with its account as it was then.
+  owned:
+    from: events
+    join: {with: versions, by: ref, as_of: true}
+    select: {event: event, g: versions.g}
+    to: ${NAME}-owned
+  trend:
+    from: closed
+    over: {by: ref, last_records: 3, aggregate: {before: sum(n)}}
+    to: ${NAME}-trend
   closed:
     from: minutes
 tables:
@@ -30,6 +40,20 @@ tables:
       total: sum(total)
     emit: final
     to: ${NAME}-quarters
+  # The minutes expire, and stay counted.
+  hours:
+    from: minutes
+    window: {tumbling: 1h}
+    aggregate: {n: sum(n), most: max(n)}
+  versions:
+    topic: ${NAME}-accounts
+    time: t
+    grace: 15s
+    idle: 30d
+  leaders:
+    from: accounts
+    rank: {by: g, highest: id, limit: 3}
+    to: ${NAME}-leaders
   accounts:
     topic: ${NAME}-accounts
   referrals:

@@ -1,0 +1,242 @@
+package join
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/engine/op"
+	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/state"
+)
+
+func asOfStep(n *plan.Node, j *plan.Join) op.Step {
+	return op.Step{
+		// Also for a global table, so that one watermark says which versions are needed.
+		Shuffles: []op.Shuffle{{Role: "records", Why: "by " + plan.KeyText(j.By) + ", to meet the versions of " + n.With.Name}},
+		Tables: []op.Private{
+			{Role: "early", Owner: earlyKey, Move: op.Apart}, {Role: "versions", Owner: op.ByPrefix}, {Role: "replaced", Owner: op.ByPrefix},
+		},
+		Keeps: "each record until " + n.With.Name + " has caught up with it, and each version of a row until no record can need it",
+		Waits: true,
+		New:   func(n *op.Node) op.Operator { return newAsOf(n, j) },
+	}
+}
+
+// asOf joins each record to a table's row as it was at the record's time.
+//
+// A record waits until the table's watermark has passed it, so that it has every
+// version that isn't late. It also goes once the table's topic, being idle, has
+// been seen to hold nothing unread at a moment after the record came.
+type asOf struct {
+	joint
+	route    *op.Route
+	codec    *op.Codec
+	grace    int64        // the table's
+	stream   op.Watermark // by which records are late
+	table    int64        // the table's watermark, as of the last batch
+	early    *op.Queue    // text key, int when it came by the wall clock, the record
+	versions *op.Rows     // by key, and falling time and position: int from when it counts, byte untimed, the row's JSON or nothing
+	replaced *op.Queue    // for each version, a timer that drops the earlier ones
+	id, buf  []byte
+}
+
+func earlyKey(row state.Row) string {
+	in := wire.NewReader(row.State)
+	return in.Text()
+}
+
+func newAsOf(n *op.Node, s *plan.Join) *asOf {
+	needed := n.Needs.In
+	j := &asOf{
+		joint: newJoint(n, s), codec: n.NewCodec(needed), grace: n.Grace, stream: n.Watermark("step"), table: op.Never,
+		early: n.Queue("early"), versions: n.Private("versions"), replaced: n.Queue("replaced"),
+	}
+	if n.With.HasGrace {
+		j.grace = n.With.Grace
+	}
+	j.route = n.Route("records", needed, j.arrive)
+	n.Joined.Histories = append(n.Joined.Histories, j)
+	return j
+}
+
+func (j *asOf) Push(r *op.Record) error {
+	switch key, ok, valid := j.joinKey(r); {
+	case !valid || j.stream.Rejects(r):
+		return nil
+	case !ok:
+		return j.release(r, value.Value{})
+	default:
+		return j.route.Push(key, r)
+	}
+}
+
+func (j *asOf) arrive(key string, r *op.Record) error {
+	switch {
+	case j.stream.Rejects(r):
+		return nil
+	case r.Time < j.table:
+		return j.meet(key, r)
+	}
+	j.buf = j.codec.Append(wire.AppendInt(wire.AppendText(j.buf[:0], key), j.n.Now), r)
+	if j.n.Fits(r, len(j.buf)) {
+		j.id = wire.AppendSortable(j.id[:0], j.n.Serial())
+		j.early.Add(state.ID{Window: r.Time, Key: wire.View(j.id)}, j.buf)
+	}
+	return nil
+}
+
+// meet hands on r with the latest version that counts at its time.
+func (j *asOf) meet(key string, r *op.Record) error {
+	_, end := op.PrefixRange(string(wire.AppendText(j.id[:0], key)))
+	for from := j.versionID(key, r.Time); ; {
+		page, err := j.versions.Scan(from, end, 1)
+		if err != nil {
+			return err
+		} else if len(page) == 0 {
+			return j.meetOlder(key, r)
+		}
+		if version := wire.NewReader(page[0].State); version.Int() <= r.Time {
+			version.Byte()
+			return j.release(r, value.Trusted(cmp.Or(version.Rest(), "null")))
+		}
+		from = page[0].Next()
+	}
+}
+
+// meetOlder is meet for a record before all versions. A row that hasn't changed
+// since the join was added has none.
+func (j *asOf) meetOlder(key string, r *op.Record) error {
+	match, since, err := j.match(key)
+	if err != nil {
+		return err
+	}
+	if last, err := j.latest(key); err != nil {
+		return err
+	} else if !last.Deleted() || since > r.Time {
+		match = value.Value{}
+	}
+	return j.release(r, match)
+}
+
+// latest returns a key's last version, which stays for good even if it is a deletion.
+func (j *asOf) latest(key string) (state.Row, error) {
+	from, to := op.PrefixRange(string(wire.AppendText(j.id[:0], key)))
+	page, err := j.versions.Scan(from, to, 1)
+	if len(page) == 0 {
+		return state.Row{}, err
+	}
+	return page[0], nil
+}
+
+// release hands on a record that no later node may take for late: Tick's promise covers it.
+func (j *asOf) release(r *op.Record, match value.Value) error {
+	seen := r.Seen
+	r.Seen.Bound = op.Never
+	err := j.emit(r, match)
+	r.Seen = seen
+	return err
+}
+
+func (j *asOf) versionID(key string, order ...int64) state.ID {
+	j.id = wire.AppendText(j.id[:0], key)
+	for _, n := range order {
+		j.id = wire.AppendSortable(j.id, ^n)
+	}
+	return state.ID{Key: string(j.id)}
+}
+
+// Written takes note of a version.
+func (j *asOf) Written(old state.Row, stamp int64, r *op.Record, json []byte) error {
+	if _, here := j.n.Owner(old.Key); !here || r.Untimed && old.Deleted() {
+		return nil // a global table's copy, or a second tombstone
+	}
+	last, err := j.latest(old.Key)
+	if err == nil && last.Deleted() && !old.Deleted() {
+		err = j.keep(j.versionID(old.Key, old.Time, op.Never), old.Time, false, []byte(old.Value))
+	}
+	if err != nil {
+		return err
+	}
+	time, watermark := r.Time, r.Seen.Watermark(j.grace)
+	// A tombstone is as long after the version that it deletes as Kafka's timestamps say.
+	if r.Untimed && r.Stamp != 0 && stamp != 0 {
+		time = max(time, min(r.Stamp-1, old.Time+r.Stamp-stamp))
+	}
+	// Records before its partition's watermark may have gone without it, so none of them gets it.
+	isLate := time < watermark
+	if isLate {
+		j.n.Reject(r, op.Late, fmt.Sprintf("this version of %s is from %s, and came after the table's watermark had reached %s, so only records from then on meet it: raise the table's grace (now %s)",
+			j.n.With.Name, eventtime.Format(time), eventtime.Format(min(watermark, op.LastTimestamp)), eventtime.FormatDuration(j.grace)))
+	}
+	// A tombstone's time is an estimate, and what is written after it is no earlier.
+	was := wire.NewReader(last.State)
+	switch deleted, untimed := was.Int(), was.Byte() != 0; {
+	case !untimed || deleted <= time:
+	case isLate:
+		time = deleted
+	default:
+		j.versions.Delete(last)
+	}
+	return j.keep(j.versionID(old.Key, time, int64(r.Partition), r.Offset, int64(r.Seq)), max(time, watermark), r.Untimed, json)
+}
+
+func (j *asOf) keep(id state.ID, counts int64, untimed bool, json []byte) error {
+	old, err := j.versions.Get(id)
+	if err != nil {
+		return err
+	}
+	j.buf = append(append(wire.AppendInt(j.buf[:0], counts), op.FlagIf(untimed, 1)), json...)
+	j.versions.Keep(old, j.buf)
+	return j.replaced.Arm(counts, id.Key)
+}
+
+// Erased drops the versions of a key that has been erased from the table.
+func (j *asOf) Erased(key string) error {
+	owned := func(row state.Row) (bool, error) { return op.ByPrefix(row) == key, nil }
+	return cmp.Or(j.versions.DeleteIf(owned), j.replaced.Rows.DeleteIf(owned))
+}
+
+func (j *asOf) Tick(in op.Progress) (op.Progress, error) {
+	in = j.route.Sync(in)
+	table := j.n.Joined.Promised
+	j.table = max(j.table, table.Watermark(j.grace))
+	before := j.table
+	if table.Quiet > 0 {
+		before = op.Forever
+	}
+	_, err := j.early.DrainWhile(before, func(row state.Row) (bool, error) {
+		held := wire.NewReader(row.State)
+		held.Text()
+		return row.Window < j.table || held.Int() < table.Quiet, nil
+	}, func(row state.Row) error {
+		held := wire.NewReader(row.State)
+		key, _ := held.Text(), held.Int()
+		r, err := j.codec.Decode(held.Rest())
+		if err != nil {
+			return err
+		}
+		return j.meet(key, r)
+	})
+	if err != nil {
+		return in, err
+	}
+	first, err := j.early.Earliest()
+	if err != nil {
+		return in, err
+	}
+	// No record that is yet to meet a version is before this.
+	earliest := min(j.stream.Advance(in), first)
+	_, err = j.replaced.Drain(min(op.Earlier(earliest, -1), j.table), func(timer state.Row) error {
+		version := state.ID{Key: timer.Key}
+		_, end := op.PrefixRange(string(wire.AppendText(j.id[:0], op.ByPrefix(timer))))
+		return j.versions.Each(version.Next(), end, func(row state.Row) (bool, error) {
+			j.versions.Delete(row)
+			return true, nil
+		})
+	})
+	in.Loaded = min(in.Loaded, table.Loaded)
+	return in.Holding(earliest), err
+}
