@@ -116,12 +116,23 @@ func (a *Aggregator) Restored() float64 {
 }
 
 // CatchUp returns once the whole cluster's stores reflect all that the source
-// topics held at the call. It fails if a partition has stopped.
+// topics held at the call, and no backfill or rebuild is under way. It fails if a
+// partition has stopped.
 func (a *Aggregator) CatchUp(ctx context.Context) error {
 	if err := a.instance.Admitted(ctx); err != nil {
 		return err
 	}
-	return a.api.Fresh(ctx)
+	for {
+		changed, before := a.instance.Changed(), a.instance.Plan()
+		if err := a.api.Fresh(ctx); err != nil || a.instance.Plan() == before && !a.instance.Computing() {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
 // Snapshot returns once every partition in the cluster has a snapshot of its

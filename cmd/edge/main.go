@@ -27,6 +27,7 @@ type cli struct {
 	Status     statusCommand     `cmd:"" help:"Show a running pipeline's partitions, lag and watermarks."`
 	Mirror     mirrorCommand     `cmd:"" help:"Keep a copy of a store in PostgreSQL, Redis, Cassandra, a webhook or files."`
 	Check      checkCommand      `cmd:"" help:"Validate a pipeline file, and print what it will do."`
+	Plan       planCommand       `cmd:"" help:"Show what an edited file would do to a running pipeline."`
 	Snapshot   snapshotCommand   `cmd:"" help:"List, fetch and check the snapshots in a bucket."`
 	Serve      serveCommand      `cmd:"" help:"Answer queries from the newest snapshots, with no Kafka."`
 	Erase      eraseCommand      `cmd:"" help:"Remove one key from a store of a running pipeline."`

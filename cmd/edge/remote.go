@@ -51,26 +51,34 @@ func (r connectFlags) connect() (*client.Client, error) { return r.connectWithin
 
 // connectWithin returns a client that waits so long for a cluster that can't answer.
 func (r connectFlags) connectWithin(patience time.Duration) (*client.Client, error) {
+	config, err := r.config(patience)
+	if err != nil {
+		return nil, err
+	}
+	return client.New(config)
+}
+
+func (r connectFlags) config(patience time.Duration) (config client.Config, _ error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = &tls.Config{}
 	if r.TLSCA != "" {
 		pem, err := os.ReadFile(r.TLSCA)
 		if err != nil {
-			return nil, fmt.Errorf("--tls-ca: %w", err)
+			return config, fmt.Errorf("--tls-ca: %w", err)
 		}
 		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
 		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("--tls-ca: %s holds no certificate in PEM form", r.TLSCA)
+			return config, fmt.Errorf("--tls-ca: %s holds no certificate in PEM form", r.TLSCA)
 		}
 	}
 	if r.TLSCert != "" || r.TLSKey != "" {
 		pair, err := tls.LoadX509KeyPair(r.TLSCert, r.TLSKey)
 		if err != nil {
-			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+			return config, fmt.Errorf("--tls-cert and --tls-key: %w", err)
 		}
 		transport.TLSClientConfig.Certificates = []tls.Certificate{pair}
 	}
-	config := client.Config{Token: strings.TrimSpace(r.Token), HTTPClient: &http.Client{Transport: transport}, Patience: patience}
+	config = client.Config{Token: strings.TrimSpace(r.Token), HTTPClient: &http.Client{Transport: transport}, Patience: patience}
 	for _, url := range r.URL {
 		url = strings.TrimSpace(url)
 		if !strings.Contains(url, "://") {
@@ -78,7 +86,7 @@ func (r connectFlags) connectWithin(patience time.Duration) (*client.Client, err
 		}
 		config.URLs = append(config.URLs, url)
 	}
-	return client.New(config)
+	return config, nil
 }
 
 func explain(err error) error {

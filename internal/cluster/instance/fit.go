@@ -2,13 +2,16 @@ package instance
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/edge/edge/internal/cluster/preview"
 	"github.com/edge/edge/internal/codec/changelog"
-	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/state"
 )
 
 const (
@@ -17,34 +20,70 @@ const (
 	fitTimeout = 5 * time.Second
 )
 
-// checkFit refuses a pipeline that the stored state doesn't fit, while the
+// checkFit refuses a pipeline that the stored state can't go on under, while the
 // instances with the old one still run: a rolling deploy then fails at its first
 // step, and not after its last. It is a courtesy, and says nothing if it finds no
-// checkpoint; each partition checks again when it opens.
+// checkpoint; each partition checks again.
 func (i *Instance) checkFit(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, fitTimeout)
 	defer cancel()
-	for _, r := range slices.Backward(i.changelogTail(ctx)) {
-		if decoded, err := changelog.Decode(r.Key, r.Value); err == nil && decoded.Checkpoint != nil {
-			return engine.CheckFit(i.config.Plan, *decoded.Checkpoint)
-		}
+	checkpoints, err := i.latestCheckpoints(ctx)
+	if err != nil || len(checkpoints) == 0 {
+		return nil //nolint:nilerr // see above
 	}
-	return nil
+	_, refusal, _ := preview.Of(ctx, i.admin, preview.Request{Next: i.config.Plan, Checkpoints: checkpoints, AcceptLoss: i.config.AcceptLoss})
+	return refusal
 }
 
-// changelogTail returns the last committed records of partition 0, or none.
-func (i *Instance) changelogTail(ctx context.Context) []*kgo.Record {
+// Preview says what would become of each node if the instances were given another plan.
+func (i *Instance) Preview(ctx context.Context, next *plan.Plan) ([]preview.Step, error) {
+	checkpoints, err := i.latestCheckpoints(ctx)
+	if err != nil {
+		return nil, err
+	}
+	i.mu.RLock()
+	e := i.edition
+	i.mu.RUnlock()
+	r := preview.Request{Former: e.Plan, Next: next, Checkpoints: checkpoints}
+	if i.Computing() {
+		r.Former = e.Former
+	} else if e.Plan == nil {
+		r.Former = i.config.Plan
+	}
+	r.Runnable = r.Former != nil && i.plans.Text(r.Former) != ""
+	steps, _, err := preview.Of(ctx, i.admin, r)
+	return steps, err
+}
+
+// latestCheckpoints returns those that lie at the end of the changelog's partitions, in their order.
+func (i *Instance) latestCheckpoints(ctx context.Context) ([]state.Checkpoint, error) {
 	topic := i.config.Plan.Changelog()
-	starts, startErr := listOffsets(ctx, i.admin.ListStartOffsets, topic)
-	ends, endErr := listOffsets(ctx, i.admin.ListCommittedOffsets, topic)
-	from := max(starts[topic][0], ends[topic][0]-fitTail)
-	if startErr != nil || endErr != nil || from >= ends[topic][0] {
-		return nil
+	starts, err := listOffsets(ctx, i.admin.ListStartOffsets, topic)
+	if err != nil {
+		return nil, err
 	}
-	var records []*kgo.Record
-	keep := func(r *kgo.Record) { records = append(records, r) }
-	if i.readUpTo(ctx, topic, map[int32]kgo.Offset{0: kgo.NewOffset().At(from)}, ends[topic], keep) != nil {
-		return nil
+	ends, err := listOffsets(ctx, i.admin.ListCommittedOffsets, topic)
+	if err != nil {
+		return nil, err
 	}
-	return records
+	from := map[int32]kgo.Offset{}
+	for p, end := range ends[topic] {
+		if first := max(starts[topic][p], end-fitTail); first < end {
+			from[p] = kgo.NewOffset().At(first)
+		}
+	}
+	if len(from) == 0 {
+		return nil, nil
+	}
+	latest := map[int32]state.Checkpoint{}
+	err = i.readUpTo(ctx, topic, from, ends[topic], func(r *kgo.Record) {
+		if decoded, err := changelog.Decode(r.Key, r.Value); err == nil && decoded.Checkpoint != nil {
+			latest[r.Partition] = *decoded.Checkpoint
+		}
+	})
+	var checkpoints []state.Checkpoint
+	for _, p := range slices.Sorted(maps.Keys(latest)) {
+		checkpoints = append(checkpoints, latest[p])
+	}
+	return checkpoints, err
 }

@@ -230,7 +230,7 @@ func (i *Instance) Admitted(ctx context.Context) error {
 		i.mu.RLock()
 		a, changed := i.assignment, i.changed
 		i.mu.RUnlock()
-		if a.Generation > 0 && a.Wait == nil && i.Plan() == i.config.Plan {
+		if a.Generation > 0 && a.Wait == nil && i.runsOwnFile() {
 			return nil
 		}
 		for _, s := range i.Status() {

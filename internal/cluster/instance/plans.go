@@ -3,11 +3,13 @@ package instance
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/klauspost/compress/snappy"
 
 	"github.com/edge/edge/internal/cluster/partition"
+	"github.com/edge/edge/internal/engine/edit"
 	"github.com/edge/edge/internal/kafka/group"
 	"github.com/edge/edge/internal/plan"
 )
@@ -56,6 +58,14 @@ func (i *Instance) termsLocked() partition.Terms {
 	return partition.Terms{Features: a.Features, Agreed: a.File == i.fingerprint, Running: i.edition.Plan}
 }
 
+// sharedNames lets an instance that holds no partition know which table answers for each store.
+type sharedNames struct {
+	Summary edit.Summary `json:"summary"`
+	// Former is the fingerprint of the plan that runs on during an edit, and Text its text.
+	Former string `json:"former,omitempty"`
+	Text   string `json:"text,omitempty"`
+}
+
 // inForce tells the group which plan runs.
 func (i *Instance) inForce() group.Running {
 	i.mu.RLock()
@@ -68,6 +78,17 @@ func (i *Instance) inForce() group.Running {
 	if text := i.plans.Text(e.Plan); text != "" {
 		if packed := snappy.Encode(nil, []byte(text)); len(packed) <= maxSharedText {
 			running.Text = packed
+		}
+	}
+	if e.Summary != "" {
+		names := sharedNames{Summary: e.Summary}
+		if e.Served.Whole() != e.Served && e.Former != nil {
+			names.Former, names.Text = e.Former.Fingerprint(), i.plans.Text(e.Former)
+		}
+		text, _ := json.Marshal(names) // It holds only texts.
+		running.Names = snappy.Encode(nil, text)
+		if len(running.Names) > maxSharedText {
+			running.Names = []byte{0} // Each instance learns them from a partition of its own.
 		}
 	}
 	return running
@@ -84,24 +105,36 @@ func (i *Instance) editionIn(a group.Assignment) partition.Edition {
 		i.config.Log.Warn("cannot run the pipeline that the other instances do", "error", err)
 		return partition.Edition{}
 	}
-	return partition.Edition{Switch: a.Running.Switch, Plan: p}
+	var names sharedNames
+	if a.Running.Names != nil {
+		if text, err = snappy.Decode(nil, a.Running.Names); err != nil || json.Unmarshal(text, &names) != nil {
+			return partition.Edition{}
+		}
+	}
+	former, _ := i.plans.Find(names.Former, names.Text) // nil, as in the partitions, if it can't be run
+	e, err := i.plans.Serve(partition.Edition{Switch: a.Running.Switch, Plan: p, Former: former, Summary: names.Summary})
+	if err != nil {
+		return partition.Edition{}
+	}
+	return e
 }
 
 // learn takes in an edition that a partition or the group has, and needs the
 // instance's lock. It reports whether that is news.
 func (i *Instance) learn(e partition.Edition) (news bool) {
 	news = e.Switch > i.edition.Switch
-	if news {
-		if i.edition.Plan != e.Plan {
-			i.before = cmp.Or(i.edition.Plan, e.Former)
+	// Before the first switch there is no news, but there may be names.
+	if news || i.edition.Switch == 0 && e.Summary != "" {
+		if i.edition.Served != e.Served {
+			i.before = cmp.Or(i.edition.Served, e.Former)
 		}
 		i.edition = e
 	}
 	// An instance that starts with the file that all are about to switch to never shows the plan before.
-	if i.edition.Plan == nil || i.termsLocked().Agreed && !i.settled.Load() && i.served.Load() == i.config.Plan {
+	if i.edition.Plan == nil || i.edition.Plan != i.config.Plan && i.termsLocked().Agreed && !i.settled.Load() && i.served.Load() == i.config.Plan {
 		i.served.Store(i.config.Plan)
 	} else {
-		i.served.Store(i.edition.Plan)
+		i.served.Store(i.edition.Served)
 	}
 	return news
 }
@@ -112,10 +145,10 @@ func (i *Instance) watchEdition(open *partition.Partition) {
 	i.mu.Lock()
 	was, served := i.edition, i.served.Load()
 	if status.Refused {
-		i.served.Store(status.Edition.Plan)
+		i.served.Store(status.Edition.Served)
 	}
 	news := i.assignment.Wait == nil && i.learn(status.Edition)
-	expected := was.Plan == nil && status.Edition.Plan == i.config.Plan && i.assignment.Waiting == 0
+	expected := was.Plan == nil && status.Edition.Served == i.config.Plan && i.assignment.Waiting == 0
 	i.mu.Unlock()
 	if news && !expected {
 		i.member.Rejoin()
@@ -148,7 +181,7 @@ func (i *Instance) awaitSwitch(ctx context.Context) {
 // serves reports whether a partition's rows are those of the plan that queries see.
 func (i *Instance) serves(open *partition.Partition) bool {
 	e := open.Edition()
-	return e.Switch == 0 || e.Plan == i.Plan()
+	return e.Switch == 0 && e.Summary == "" || e.Served == i.Plan()
 }
 
 // Waiting reports whether the instance stands by until those with another
@@ -157,4 +190,17 @@ func (i *Instance) Waiting() bool {
 	i.mu.RLock()
 	defer i.mu.RUnlock()
 	return i.assignment.Wait != nil && i.assignment.Wait.Reason == group.OtherPlan
+}
+
+// runsOwnFile reports whether queries see this instance's file.
+func (i *Instance) runsOwnFile() bool {
+	i.mu.RLock()
+	defer i.mu.RUnlock()
+	return i.Plan() == i.config.Plan || i.edition.Plan == i.config.Plan && i.Plan() == i.edition.Served
+}
+
+// Computing reports whether a backfill or a rebuild is under way.
+func (i *Instance) Computing() bool {
+	p := i.Plan()
+	return p.Whole() != p
 }

@@ -205,7 +205,7 @@ func (o *owner) signal(b *state.Batch) *state.Batch {
 		o.cut.Sent()
 	}
 	if o.cut.Due() && !o.engine.Busy() && !o.engine.Full() {
-		o.cut.Mark(o.ready())
+		o.cut.Mark(o.engine.Ready())
 	}
 	if b == nil && o.cut.Pending() {
 		return o.unchanged()

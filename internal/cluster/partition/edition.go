@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/engine/edit"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
 )
@@ -50,6 +51,9 @@ type Edition struct {
 	Plan   *plan.Plan
 	// Former was in force before the edit that led to Plan. It may be nil.
 	Former *plan.Plan
+	// Served is what queries see of them, given which tables there are.
+	Served  *plan.Plan
+	Summary edit.Summary
 }
 
 // Plans gives an instance's partitions one *plan.Plan for each plan that they
@@ -57,14 +61,15 @@ type Edition struct {
 type Plans struct {
 	file *plan.Plan
 
-	mu    sync.Mutex
-	known map[string]*plan.Plan // by fingerprint
-	texts map[*plan.Plan]string
+	mu     sync.Mutex
+	known  map[string]*plan.Plan // by fingerprint
+	texts  map[*plan.Plan]string
+	served map[Edition]*plan.Plan
 }
 
 // NewPlans starts with the instance's own.
 func NewPlans(file *plan.Plan) *Plans {
-	return &Plans{file: file, known: map[string]*plan.Plan{file.Fingerprint(): file}, texts: map[*plan.Plan]string{}}
+	return &Plans{file: file, known: map[string]*plan.Plan{file.Fingerprint(): file}, texts: map[*plan.Plan]string{}, served: map[Edition]*plan.Plan{}}
 }
 
 // Find returns a stored plan, or why this instance can't run it.
@@ -86,6 +91,26 @@ func (ps *Plans) Find(fingerprint, text string) (*plan.Plan, error) {
 	p = cmp.Or(ps.known[own], p)
 	ps.known[own], ps.known[fingerprint] = p, p
 	return p, nil
+}
+
+// Serve fills in e.Served: the same pointer for as long as queries see the same.
+func (ps *Plans) Serve(e Edition) (_ Edition, err error) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	key := Edition{Plan: e.Plan, Former: e.Former, Summary: e.Summary}
+	if ps.served[key] == nil {
+		ps.served[key], err = e.Summary.Serve(e.Former, e.Plan)
+	}
+	e.Served = ps.served[key]
+	return e, err
+}
+
+// at returns e as it is served from checkpoint c on.
+func (p *Partition) at(e Edition, c state.Checkpoint) (_ Edition, err error) {
+	if e.Summary, err = engine.SummaryOf(e.Former, e.Plan, c); err != nil {
+		return e, err
+	}
+	return p.cfg.Plans.Serve(e)
 }
 
 // Text is [plan.Plan.Text], worked out once.
@@ -146,7 +171,7 @@ func (p *Partition) planRows(e Edition, c *state.Checkpoint) (state.Change, erro
 
 // tables lists what a file holds under an edition.
 func (e Edition) tables() []state.Table {
-	tables := engine.Tables(e.Plan)
+	tables := engine.Tables(e.Served)
 	if e.Switch != 0 {
 		tables = append(tables, state.Table{Name: PlansTable, Hidden: true})
 	}
@@ -162,6 +187,12 @@ func (p *Partition) Edition() Edition {
 
 // adopt makes e the edition under which the file is read.
 func (p *Partition) adopt(e Edition) error {
+	e, err := p.at(e, p.file.Store.Checkpoint())
+	if is[*engine.ChangeError](err) {
+		e.Served = e.Plan // for a standby; an owner's engine has refused it
+	} else if err != nil {
+		return err
+	}
 	if err := p.file.Store.SetTables(e.tables()); err != nil {
 		return err
 	}

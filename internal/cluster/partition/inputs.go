@@ -22,7 +22,8 @@ type source struct {
 	id      broker.TopicID
 	cursors []*fetch.Cursor // of partitions p, p+N, p+2N, …
 
-	retryAt time.Time // while its format's registry is unavailable
+	first   map[int32]int64 // see state.Position
+	retryAt time.Time       // while its format's registry is unavailable
 	// The engine's request to load the topic, and the end offsets fetched for it.
 	round   int64
 	loading bool
@@ -34,8 +35,8 @@ type source struct {
 // can tell a loss from its own view being out of date.
 func (o *owner) position(ctx context.Context, c state.Checkpoint) error {
 	o.sources, o.cursors = nil, nil
-	for _, topic := range o.edition.Plan.Topics() {
-		if _, ok := o.setAside[topic]; ok {
+	for _, topic := range o.read {
+		if !o.engine.Reads(topic) {
 			continue
 		}
 		info := o.topics[topic]
@@ -58,6 +59,9 @@ func (o *owner) position(ctx context.Context, c state.Checkpoint) error {
 	for _, s := range o.sources {
 		var err error
 		if at, ok := c.Topics[s.topic]; ok {
+			if at.TopicID == s.id.String() {
+				s.first = at.First
+			}
 			err = o.resume(s.topic, s.id, s.cursors, at)
 		} else {
 			err = o.begin(ctx, s)
@@ -82,6 +86,7 @@ func (o *owner) begin(ctx context.Context, s *source) error {
 			start = n.Source.Start
 		}
 	}
+	s.first = map[int32]int64{}
 	var byTime []int64
 	if start.Time != nil {
 		var err error
@@ -97,6 +102,9 @@ func (o *owner) begin(ctx context.Context, s *source) error {
 			c.Seek(c.End)
 		default:
 			c.Seek(c.Start)
+		}
+		if c.Next > 0 {
+			s.first[c.Partition] = c.Next
 		}
 	}
 	return nil
@@ -214,8 +222,8 @@ func (o *owner) lostChangelog() error {
 func (o *owner) positions() map[string]state.Position {
 	topics := make(map[string]state.Position, len(o.sources)+1)
 	maps.Copy(topics, o.setAside)
-	add := func(topic string, id broker.TopicID, cursors ...*fetch.Cursor) {
-		at := state.Position{TopicID: id.String(), Next: make(map[int32]int64, len(cursors)), Epochs: map[int32]int32{}}
+	add := func(topic string, id broker.TopicID, first map[int32]int64, cursors ...*fetch.Cursor) {
+		at := state.Position{TopicID: id.String(), First: first, Next: make(map[int32]int64, len(cursors)), Epochs: map[int32]int32{}}
 		for _, c := range cursors {
 			at.Next[c.Partition] = c.Next
 			if c.Epoch >= 0 {
@@ -225,9 +233,10 @@ func (o *owner) positions() map[string]state.Position {
 		topics[topic] = at
 	}
 	for _, s := range o.sources {
-		add(s.topic, s.id, s.cursors...)
+		add(s.topic, s.id, s.first, s.cursors...)
 	}
-	add(o.inbox.Topic, o.inbox.ID, o.inbox)
+	add(o.inbox.Topic, o.inbox.ID, nil, o.inbox)
+	o.feeds.addPositions(topics)
 	return topics
 }
 
@@ -249,13 +258,13 @@ func (o *owner) steer(ctx context.Context, now time.Time) error {
 		for i, c := range s.cursors {
 			loaded = loaded && c.Next >= s.loadTo[i]
 		}
-		if loaded {
+		if loaded || o.engine.Frozen() {
 			o.engine.Loaded(s.topic, round)
 			s.loading, o.urgent = false, true
 		}
 	}
 	for _, s := range o.sources {
-		held := o.paused() || now.Before(s.retryAt) || o.engine.Waiting(s.topic)
+		held := o.paused() || o.engine.Frozen() || now.Before(s.retryAt) || o.engine.Waiting(s.topic)
 		for _, c := range s.cursors {
 			c.Held = held
 		}
@@ -270,7 +279,7 @@ func (o *owner) changed(topics map[string]broker.Topic) (string, bool) {
 		if now.ID != was.ID {
 			return topic, true
 		}
-		isSource := slices.Contains(o.edition.Plan.Topics(), topic) && !slices.Contains(o.edition.Plan.OutputTopics(), topic)
+		isSource := slices.Contains(o.read, topic) && !slices.Contains(o.outputs, topic)
 		for i := len(was.Leaders); i < len(now.Leaders); i++ {
 			if !isSource || o.cfg.reads(int32(i)) {
 				return topic, true

@@ -53,7 +53,13 @@ func (o *owner) open(ctx context.Context, c state.Checkpoint, verdict *cut.Signa
 	if err := o.openEngine(c, verdict); err != nil {
 		return err
 	}
+	if o.engine.Attached() {
+		c.Topics = attachFeeds(c.Topics)
+	}
 	if err := o.position(ctx, c); err != nil {
+		return err
+	}
+	if err := o.openFeeds(ctx, c.Topics); err != nil {
 		return err
 	}
 	for _, s := range o.sources {
@@ -85,6 +91,7 @@ func (o *owner) describe(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	o.read, o.outputs = read, outputs
 	written := append([]string{p.Changelog(), p.Shuffle(), p.Rejected()}, outputs...)
 	watched := slices.Concat(written, read)
 	if o.topics, err = o.cluster.Describe(ctx, watched...); err != nil {
@@ -99,12 +106,15 @@ func (o *owner) describe(ctx context.Context) ([]string, error) {
 	return watched, err
 }
 
-func (o *owner) openEngine(c state.Checkpoint, _ *cut.Signal) (err error) {
+func (o *owner) openEngine(c state.Checkpoint, verdict *cut.Signal) (err error) {
 	p := o.edition.Plan
 	config := engine.Config{
-		Plan: p, Partition: o.cfg.Partition, Partitions: o.cfg.Partitions,
+		Plan: p, Former: o.edition.Former, Partition: o.cfg.Partition, Partitions: o.cfg.Partitions,
 		Store: o.file.Store, Checkpoint: c, Formats: o.cfg.Formats,
-		Now: time.Now().UnixMilli(), Memory: o.commitMemory(), OutputLimits: o.committer.Producer.RecordLimits(p.OutputTopics()),
+		Now: time.Now().UnixMilli(), Memory: o.commitMemory(), OutputLimits: o.committer.Producer.RecordLimits(o.outputs),
+	}
+	if verdict != nil {
+		config.Switch, config.Attach = verdict.Number, verdict.Ready
 	}
 	o.engine, err = engine.New(config)
 	for format.Supply(err) {

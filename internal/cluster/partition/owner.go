@@ -27,12 +27,14 @@ type owner struct {
 	input     engine.Input
 	committer commit.Committer
 
-	sources      []*source
-	inbox        *fetch.Cursor
-	cursors      []*fetch.Cursor // the sources', then the inbox
-	newInbox     bool            // no checkpoint knows it
-	lossAccepted bool            // of the changelog
-	warned       time.Time
+	read, outputs []string // the topics in use
+	feeds         feeds
+	sources       []*source
+	inbox         *fetch.Cursor
+	cursors       []*fetch.Cursor // the sources', then the inbox
+	newInbox      bool            // no checkpoint knows it
+	lossAccepted  bool            // of the changelog
+	warned        time.Time
 
 	schedule
 	cutting
@@ -53,6 +55,7 @@ func (p *Partition) own(w *txn.Producer, logEnd int64, t *term) error {
 		Producer: w, Store: p.file, LogEnd: logEnd, AcceptLoss: p.cfg.AcceptLoss, AtStep: p.atStep,
 	}}
 	defer o.closeReader()
+	defer o.feeds.close()
 	if err := o.prepare(ctx); err != nil {
 		return err
 	}
@@ -112,6 +115,11 @@ func (o *owner) loop(ctx context.Context) error {
 		if err := o.steer(ctx, now); err != nil {
 			return err
 		}
+		var fed <-chan *fetch.Response
+		if !o.paused() {
+			o.steerFeeds(now)
+			fed = o.feeds.responses()
+		}
 		wait, err := o.commitIfDue(ctx, now)
 		if err != nil {
 			return err
@@ -140,6 +148,8 @@ func (o *owner) loop(ctx context.Context) error {
 			err = o.land()
 		case resp := <-o.reader.Responses:
 			err = o.accept(ctx, resp)
+		case resp := <-fed:
+			err = o.acceptFeeds(ctx, resp)
 		}
 		if errors.Is(err, errDecided) {
 			err = o.obey(ctx)
@@ -177,10 +187,11 @@ func (o *owner) accept(ctx context.Context, resp *fetch.Response) error {
 		case o.paused():
 			c.SeekAfter(c.Next, c.Epoch) // to be fetched again
 		default:
-			err = o.decoder.Each(ch, func(r *fetch.Record) error { return o.process(ctx, r) })
+			o.feeds.lead(c)
+			err = o.decoder.Each(ch, func(r *fetch.Record) error { return o.process(ctx, c.Topic, r) })
 			// Behind an open transaction the cursor stays short of the high watermark.
 			if err == nil && c.Next >= ch.HighWatermark {
-				o.engine.CaughtUp(c.Topic, c.Partition, resp.Asked.UnixMilli())
+				o.caughtUp(c.Topic, c.Partition, resp.Asked)
 			}
 		}
 		if errors.Is(err, format.ErrUnavailable) && c != o.inbox {
@@ -193,27 +204,31 @@ func (o *owner) accept(ctx context.Context, resp *fetch.Response) error {
 }
 
 // process is the hot path.
-func (o *owner) process(ctx context.Context, r *fetch.Record) error {
+func (o *owner) process(ctx context.Context, input string, r *fetch.Record) error {
 	if o.engine.Full() {
 		if err := o.makeRoom(ctx); err != nil {
 			return err
 		}
 	}
 	in := &o.input
-	in.Topic, in.Partition, in.Offset, in.Timestamp = r.Topic, r.Partition, r.Offset, r.Timestamp
+	in.Topic, in.Partition, in.Offset, in.Timestamp = input, r.Partition, r.Offset, r.Timestamp
 	in.Key, in.Value, in.Headers = r.Key, r.Value, in.Headers[:0]
 	for _, h := range r.Headers {
 		in.Headers = append(in.Headers, h)
 	}
+	if err := o.processInput(in); err != nil {
+		return err
+	}
+	o.dirty = true
+	return o.passOn(in)
+}
+
+func (o *owner) processInput(in *engine.Input) error {
 	err := o.engine.Process(in)
 	for err != nil && format.Supply(err) {
 		err = o.engine.Process(in)
 	}
-	if err != nil {
-		return err
-	}
-	o.dirty = true
-	return nil
+	return err
 }
 
 func (o *owner) receive(ctx context.Context, r *fetch.Record) error {

@@ -63,7 +63,7 @@ func (o *owner) commitIfDue(ctx context.Context, now time.Time) (time.Duration, 
 		return quietInterval, nil
 	case len(ready) > 0 || o.urgent || o.engine.Full():
 		due = now
-	case o.engine.Busy():
+	case o.engine.Busy() || o.engine.HasChores():
 		due = o.frozenAt.Add(time.Millisecond)
 	case o.dirty && o.unread() > behindLag:
 		due = o.committedAt.Add(max(o.cfg.CommitInterval, min(8*o.cfg.CommitInterval, behindInterval)))
@@ -127,6 +127,7 @@ func (o *owner) gather(eager bool) (*state.Batch, error) {
 		return nil, nil
 	}
 	o.setNow(o.frozenAt)
+	o.engine.StandStill(o.paused())
 	if dirty {
 		o.engine.Touch()
 	}

@@ -40,20 +40,11 @@ func (o *owner) nextPlan(terms Terms) *plan.Plan {
 	switch {
 	case o.wantsOwnFile():
 		return o.cfg.Plan
-	case terms.Agreed && (o.edition.Switch == 0 || o.unstored), o.wantsSwitch():
+	case terms.Agreed && (o.edition.Switch == 0 || o.unstored), o.engine.WantsSwitch():
 		return o.edition.Plan
 	}
 	return nil
 }
-
-// wantsSwitch reports whether the engine needs a switch to the plan in force.
-func (o *owner) wantsSwitch() bool { return false }
-
-// pending reports whether the engine is still working on the last edit.
-func (o *owner) pending() bool { return false }
-
-// ready is the engine's vote in a switch.
-func (o *owner) ready() bool { return true }
 
 // fits says why the state can't go on under another plan.
 func (o *owner) fits(next *plan.Plan) error { return engine.CheckFit(next, o.checkpoint) }
@@ -92,16 +83,21 @@ func (o *owner) endAwaiting() error {
 // those of its outputs that are gone. The loss of such a topic may be the very
 // reason for the edit.
 func (o *owner) topicsInUse(ctx context.Context) (read, outputs []string, err error) {
-	p, file := o.edition.Plan, o.cfg.Plan
+	e, err := o.at(o.edition, o.checkpoint)
+	if err != nil {
+		return nil, nil, err
+	}
+	// A pending edit runs parts of two plans.
+	p, running, file := o.edition.Plan, e.Served.Whole(), o.cfg.Plan
 	o.setAside = map[string]state.Position{}
-	for _, topic := range p.Topics() {
+	for _, topic := range union(p.Topics(), running.Topics()) {
 		if at, known := o.checkpoint.Topics[topic]; o.awaiting && known && !slices.Contains(file.Topics(), topic) {
 			o.setAside[topic] = at
 		} else {
 			read = append(read, topic)
 		}
 	}
-	for _, topic := range p.OutputTopics() {
+	for _, topic := range union(p.OutputTopics(), running.OutputTopics()) {
 		if o.awaiting && !slices.Contains(file.OutputTopics(), topic) {
 			_, err = o.cluster.Describe(ctx, topic)
 		}
@@ -113,6 +109,10 @@ func (o *owner) topicsInUse(ctx context.Context) (read, outputs []string, err er
 		err = nil
 	}
 	return read, outputs, nil
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 // switchPlan reopens the engine at the cut, under the verdict's plan. One commit
@@ -131,7 +131,7 @@ func (o *owner) switchPlan(ctx context.Context, verdict *cut.Signal) error {
 		next = o.cfg.Plan
 	}
 	o.edition = Edition{Switch: verdict.Number, Plan: next}
-	if o.pending() {
+	if o.engine.Pending() {
 		o.edition.Former = was.Former
 	} else if was.Switch != 0 {
 		o.edition.Former = was.Plan

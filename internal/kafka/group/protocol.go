@@ -28,6 +28,8 @@ type Running struct {
 	Switch int64 `json:"switch,omitempty"`
 	// Text lets a member with another file run it. It may be missing.
 	Text []byte `json:"text,omitempty"`
+	// Names says which stored tables are the plan's, unless each has its own name.
+	Names []byte `json:"names,omitempty"`
 }
 
 // application is what a member sends when it joins.

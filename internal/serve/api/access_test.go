@@ -51,7 +51,7 @@ func holders(method, path string) []string {
 		return []string{"admin", "all", "totals", "others"}
 	case path == "/topics/{topic}":
 		return []string{"admin", "writer"}
-	case path == "/snapshots":
+	case path == "/snapshots", path == "/pipeline/plan":
 		return []string{"admin"}
 	}
 	return []string{}

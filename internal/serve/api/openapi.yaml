@@ -256,6 +256,14 @@ paths:
                   accepted: {$ref: "#/components/schemas/Count"}
                   offsets: {type: array, items: {type: string}, description: "The last record in each partition, as after_offset takes it."}
                   warnings: {$ref: "#/components/schemas/Texts"}
+  /pipeline/plan:
+    post:
+      operationId: previewEdit
+      description: What `edge plan` calls. The form of its body and of its answer may change.
+      responses:
+        "200":
+          description: An action for each node.
+
   /snapshots:
     post:
       operationId: takeSnapshots

@@ -67,6 +67,7 @@ func (s *Server) routeTable() []route {
 		{get, "/api/v1/window/{store}/{key}", rightRead, kiqrRangeParams, "KIQR: a key's windows.", s.kiqrWindows},
 		{get, "/api/v1/session/{store}/{key}", rightRead, kiqrParams, "KIQR: a key's sessions.", s.kiqrSessions},
 		{post, "/topics/{topic}", rightWrite, []string{"key"}, "Append records to a source topic.", s.ingest},
+		{post, "/pipeline/plan", rightAdmin, nil, "What an edited pipeline would do to the stored state.", s.previewEdit},
 		{post, "/snapshots", rightAdmin, []string{"fresh", "timeout"}, "Store a cut: a snapshot of all partitions at one moment.", s.snapshots},
 		{post, query.PeerPath + "{call}", rightPeer, nil, "Calls between instances.", s.peer},
 	}
