@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/expr"
@@ -29,8 +30,10 @@ const (
 )
 
 // Compile checks a Spec, which it does not change. Its error is an [Errors], with every fault that is not the result of another.
-func Compile(spec *Spec) (*Plan, error) {
-	c := &compiler{file: spec.file, plan: &Plan{Name: spec.Name, Partitions: spec.Partitions, spec: *spec}}
+func Compile(spec *Spec) (*Plan, error) { return compile(spec, nil) }
+
+func compile(spec *Spec, schemas map[string]format.Texts) (*Plan, error) {
+	c := &compiler{schemas: schemas, file: spec.file, plan: &Plan{Name: spec.Name, Partitions: spec.Partitions, spec: *spec}}
 	if c.file == nil {
 		c.file = &file{}
 	}
@@ -67,6 +70,9 @@ func Compile(spec *Spec) (*Plan, error) {
 }
 
 type compiler struct {
+	// schemas, by path, stand in for the files of a stored plan.
+	schemas map[string]format.Texts
+
 	file   *file
 	plan   *Plan
 	drafts []*draft // as written

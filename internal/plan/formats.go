@@ -64,7 +64,7 @@ func (c *compiler) format(p path, e formatKeys, fallback string, among []string,
 		c.badKey(p.key(messageKey), "`%s` picks a message of a `%s` file", messageKey, schemaKey).mend("Remove it: each record from the registry names its own.")
 	case e.schema != "":
 		var err error
-		if f.File, err = format.LoadFile(name, cmp.Or(c.plan.spec.dir, "."), e.schema); err != nil {
+		if f.File, err = c.schema(name, e.schema); err != nil {
 			c.badValue(p.key(schemaKey), "can't use the schema: %s", printable(err.Error())).mend("Give the path of a valid %s schema, relative to the pipeline file.", name)
 		} else if err := f.File.CheckMessage(e.message); err != nil {
 			c.badValue(p.key(schemaKey), "%s: %s", e.schema, err).mend("Set `%s`.", messageKey)

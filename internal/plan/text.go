@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -47,7 +48,7 @@ func (p *Plan) Text() string {
 		}
 	}
 	text, err := json.Marshal(stored)
-	if err != nil || len(text) > maxText || len(stored.Schemas) > 0 {
+	if err != nil || len(text) > maxText {
 		return ""
 	}
 	if again, err := FromText(string(text)); err != nil || again.Fingerprint() != p.Fingerprint() {
@@ -101,5 +102,13 @@ func FromText(text string) (*Plan, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the stored pipeline, which a newer edge may have written: %w", err)
 	}
-	return Compile(&spec)
+	return compile(&spec, stored.Schemas)
+}
+
+// schema compiles a schema file that the Spec names.
+func (c *compiler) schema(formatName, path string) (*format.File, error) {
+	if texts, ok := c.schemas[path]; ok {
+		return texts.File(formatName, path)
+	}
+	return format.LoadFile(formatName, cmp.Or(c.plan.spec.dir, "."), path)
 }
