@@ -36,7 +36,7 @@ type mirrorCommand struct {
 }
 
 func (mirrorCommand) Help() string {
-	return `It copies all rows, and then every change until it is stopped. It can be killed at any time, and goes on from where the target is. A second mirror to the same target waits as a standby.
+	return `It copies all rows, and then every change until it is stopped. It can be killed at any time, and goes on from where the target is. Of two mirrors to one target, one writes and the other stands by.
 
 Examples, against "edge dev":
 
