@@ -184,7 +184,7 @@ func (o *owner) passCut(ctx context.Context) error {
 	}
 	o.reached, o.called, o.failures, o.lastCut = nil, false, 0, time.Now()
 	o.term.unsaved.Store(false)
-	o.launch(ctx, o.unchanged(), nil, o.addToCut(s.Number))
+	o.launch(ctx, o.unchanged(), nil, o.addToCut(s.Number, ""))
 	answer(&o.granted, s.Number)
 	if o.cut.Resting() {
 		close(o.term.resting)

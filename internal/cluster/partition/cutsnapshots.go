@@ -102,7 +102,7 @@ func (p *Partition) Rest(ctx context.Context) error {
 
 // addToCut returns what to do once the cut's commit has ended. The file is then
 // exactly at the cut, until the next commit.
-func (o *owner) addToCut(number int64) func(committed bool) {
+func (o *owner) addToCut(number int64, before string) func(committed bool) {
 	p, t, f, text := o.Partition, o.term, o.file, o.cfg.Plans.Text(o.edition.Plan)
 	own := &part{number: number, done: make(chan struct{})}
 	o.parts = append(o.parts[max(len(o.parts)-keptParts, 0):], own)
@@ -133,7 +133,7 @@ func (o *owner) addToCut(number int64) func(committed bool) {
 			release := sync.OnceFunc(release)
 			defer release()
 			finish(p.inTurn(p.ctx, f, func(ctx context.Context) error {
-				return p.upload(ctx, t.writer, image, release, &snapshot.CutPart{Number: number, Checkpoint: image.Checkpoint(), Plan: text})
+				return p.upload(ctx, t.writer, image, release, &snapshot.CutPart{Number: number, Checkpoint: image.Checkpoint(), Plan: text, Before: before})
 			}))
 		})
 	}

@@ -130,6 +130,7 @@ func (o *owner) switchPlan(ctx context.Context, verdict *cut.Signal) error {
 		// Nobody has that plan any more, so this is a start with an edited file.
 		next = o.cfg.Plan
 	}
+	o.holdBefore(next, verdict.Number)
 	o.edition = Edition{Switch: verdict.Number, Plan: next}
 	if o.engine.Pending() {
 		o.edition.Former = was.Former
