@@ -28,11 +28,13 @@ var ErrUnsure = errors.New("cannot tell a first run from a lost pipeline, as the
 // MarkReset notes that the pipeline is meant to start from nothing. It reports
 // false if there is no source topic to hang the note on.
 func MarkReset(ctx context.Context, c broker.Client, p *plan.Plan) (bool, error) {
+	existing, err := kadm.NewClient(c.Client).ListTopics(ctx)
+	if err != nil {
+		return false, fmt.Errorf("listing the topics: %w", err)
+	}
 	var offsets kadm.Offsets
-	for _, topic := range p.Topics() {
-		if _, found, err := topics.Find(ctx, c, topic); err != nil {
-			return false, err
-		} else if found {
+	for _, topic := range p.TopicsAmong(existing.Names()) {
+		if existing.Has(topic) {
 			offsets.Add(kadm.Offset{Topic: topic, At: -1, LeaderEpoch: -1, Metadata: resetNote})
 		}
 	}
