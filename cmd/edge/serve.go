@@ -74,7 +74,7 @@ func (c *serveCommand) Run(ctx context.Context, term *terminal) error {
 	}
 	replica, err := a.Follow(ctx, archive.ReplicaConfig{
 		Plan: p, URL: c.Advertise, Dir: c.StateDir, Memory: int(c.Memory / 2), CacheSize: int64(c.CacheSize), At: c.At.Time, Refresh: c.Refresh,
-		API: api.Options{Guard: guard, Log: log}, Log: log,
+		API: api.Options{Guard: guard, Memory: int(c.Memory), Log: log}, Log: log,
 	})
 	if err != nil {
 		return err

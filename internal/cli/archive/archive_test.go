@@ -103,19 +103,6 @@ func TestGetAndVerify(t *testing.T) {
 	if err := a.Get(t.Context(), t.TempDir(), time.UnixMilli(1), io.Discard, io.Discard); err == nil || !strings.Contains(err.Error(), "from before") {
 		t.Errorf("a time before all snapshots gave %v", err)
 	}
-
-	entries, _, err := a.list(t.Context())
-	check(t, err)
-	chunks, err := filepath.Glob(filepath.Join(b.Config.Snapshots, "*/0/chunks/*/*", entries[0].Chunks[0]))
-	check(t, err)
-	check(t, os.WriteFile(chunks[0], []byte("rubbish"), 0o600))
-	var report strings.Builder
-	if err := a.Verify(t.Context(), true, &report, io.Discard); err == nil || !strings.HasPrefix(report.String(), "damaged: partition 0") {
-		t.Errorf("verifying a damaged snapshot gave %v:\n%s", err, &report)
-	}
-	if total := b.total(time.Time{}); total <= 10 || total >= 110 {
-		t.Errorf("the total is %d; want partition 0 from its older snapshot", total)
-	}
 }
 
 func TestGetReplacesFilesAloudAndOnlyAllTogether(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/cluster/partition"
-	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/engine/store"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/routing"
@@ -60,5 +59,4 @@ func (v *view) Status() (all []partition.Status) {
 func (v *view) Ends(context.Context, ...string) (partition.Offsets, error)   { return nil, errNoKafka }
 func (v *view) Await(context.Context, int32, partition.Offsets) error        { return errNoKafka }
 func (v *view) Snapshot(context.Context, int32) error                        { return errNoKafka }
-func (v *view) Append(context.Context, string, []inputfile.Record) error     { return errNoKafka }
 func (v *view) Rejected(context.Context, int, func(time.Time, []byte)) error { return errNoKafka }

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/serve/api"
@@ -66,21 +68,25 @@ func (r *Replica) open(m moment) (_ *view, err error) {
 			v.close()
 		}
 	}()
-	if v.plan, err = r.planOf(m); err != nil {
+	unbound, err := r.planOf(m)
+	if err != nil {
 		return nil, err
 	}
+	served := make([]*plan.Plan, len(m.entries))
 	var all errgroup.Group
 	for p, e := range m.entries {
 		all.Go(func() (err error) {
 			if v.files[p], err = r.openFile(e); err != nil {
 				return entryError{e, err}
 			}
-			return checkFit(v.plan, v.files[p].store)
+			served[p], err = bind(unbound, v.files[p].store)
+			return err
 		})
 	}
 	if err := all.Wait(); err != nil {
 		return nil, err
 	}
+	v.plan = served[0]
 	v.api = api.New(v, r.config.API)
 	return v, nil
 }
@@ -99,17 +105,31 @@ func (r *Replica) planOf(m moment) (*plan.Plan, error) {
 	return p, nil
 }
 
-func checkFit(p *plan.Plan, store *sqlitestore.Store) error {
+// bind returns what queries see of a file under p: each name's table, and whether it is still filling.
+func bind(p *plan.Plan, store *sqlitestore.Store) (*plan.Plan, error) {
 	const fix = "serve the pipeline file that they were taken with, or none"
-	if change, ok := errors.AsType[*engine.ChangeError](engine.CheckFit(p, store.Checkpoint())); ok {
-		return fmt.Errorf("the snapshots don't fit the pipeline, as %s: %s", change.Refused[0].Reason, fix)
+	c := store.Checkpoint()
+	var former *plan.Plan
+	if engine.Pending(c) {
+		row, _, err := store.Get(partition.PlansTable, state.ID{Key: "former"})
+		if err != nil {
+			return nil, err
+		}
+		_, text, _ := strings.Cut(row.State, "\n")
+		former, _ = plan.FromText(text) // Without it, only a store that is being rebuilt can't be read.
 	}
-	for _, n := range p.Nodes {
+	served, err := engine.Serve(former, p, c)
+	if change, ok := errors.AsType[*engine.ChangeError](err); ok {
+		return nil, fmt.Errorf("the snapshots don't fit the pipeline, as %s: %s", change.Refused[0].Reason, fix)
+	} else if err != nil {
+		return nil, err
+	}
+	for _, n := range served.Nodes {
 		if n.Table && !slices.ContainsFunc(store.Tables(), func(t state.Table) bool { return t.Name == n.ID }) {
-			return fmt.Errorf("the snapshots have no table %s: %s", n.Name, fix)
+			return nil, fmt.Errorf("the snapshots have no table %s: %s", n.Name, fix)
 		}
 	}
-	return nil
+	return served, nil
 }
 
 // prefetch downloads what the cache has room for.
