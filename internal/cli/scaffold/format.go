@@ -4,13 +4,16 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/edge/edge/internal/codec/debezium"
 	"github.com/edge/edge/internal/codec/format"
+	"github.com/edge/edge/internal/codec/inputfile"
 	"github.com/edge/edge/internal/lang/value"
 )
 
@@ -27,6 +30,8 @@ func formatOf(data []byte) string {
 	switch {
 	case isJSON(data):
 		return "json"
+	case bytes.HasPrefix(data, []byte("{")) && !slices.ContainsFunc(bytes.Split(bytes.TrimSpace(data), []byte("\n")), func(line []byte) bool { return !isJSON(line) }):
+		return "json_lines"
 	case framed && strings.IndexByte("{[", data[frameSize]) >= 0 && isJSON(data[frameSize:]):
 		return "json_schema"
 	// No registry has a million schemas, and epoch milliseconds begin like such an id.
@@ -74,7 +79,39 @@ func commonFormat(all [][]byte) (name string, votes int) {
 			}
 		}
 	}
+	// One line alone is JSON too.
+	if name == "json" && counts["json_lines"] > 0 {
+		name = "json_lines"
+	}
 	return name, votes
+}
+
+func valuesOf(records []inputfile.Record) (values [][]byte) {
+	for _, r := range records {
+		values = append(values, r.Value)
+	}
+	return values
+}
+
+// unpack replaces each record with those that its value holds, and reports whether most values allow that.
+func unpack(records []inputfile.Record, spec format.Spec) (unpacked []inputfile.Record, ok bool) {
+	decoder, err := format.NewDecoder(spec, nil, nil)
+	if err != nil {
+		return nil, false
+	}
+	balance, size := 0, 0
+	for _, r := range records {
+		if r.Value == nil || size > sampleBytes || len(unpacked) > sampleRecords {
+			continue
+		}
+		parts, err := decoder.Split(r.Value)
+		balance += points(2, err == nil) - 1
+		for _, part := range parts {
+			r.Value, size = bytes.Clone(part), size+len(part)
+			unpacked = append(unpacked, r)
+		}
+	}
+	return unpacked, balance > 0
 }
 
 func needsRegistry(name string) bool { return name == "avro" || name == "protobuf" }
@@ -120,7 +157,7 @@ func changedRow(event value.Value) (value.Value, bool) {
 	}
 	row := event.Field("after")
 	if row.Kind() == value.KindText { // as MongoDB's is
-		row, _ = value.Parse(row.Text()) // What isn't JSON has no fields to show.
+		row, _ = debezium.ExtendedJSON(row.Text()) // What isn't JSON has no fields to show.
 	}
 	return row, true
 }

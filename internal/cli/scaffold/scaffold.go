@@ -23,8 +23,10 @@ const shownFields = 30
 // draft is a pipeline file in the making.
 type draft struct {
 	strings.Builder
-	topic, node string
-	format      string
+	topic, node         string
+	format, compression string
+	// inLists says that each value is a list of records.
+	inLists bool
 	// Each readable record has a row, a Kafka key and a partition.
 	rows       []value.Value
 	keys       [][]byte
@@ -52,35 +54,46 @@ func Pipeline(s *Sample, env *format.Env) (string, error) {
 }
 
 func (d *draft) read(s *Sample, env *format.Env) (err error) {
-	var all [][]byte
-	for _, r := range s.Records {
-		all = append(all, r.Value)
+	records := s.Records
+	for _, compression := range format.Compressions {
+		if unpacked, ok := unpack(s.Records, format.Spec{Compression: compression}); ok {
+			records, d.compression = unpacked, compression
+		}
 	}
 	var votes int
-	switch d.format, votes = commonFormat(all); {
+	switch d.format, votes = commonFormat(valuesOf(records)); {
 	case votes == 0:
 		return fmt.Errorf("%s has no record with a value to learn from: send it some, or give a sample with --input %[1]s=FILE", s.Topic)
 	case d.format == "":
 		return fmt.Errorf("the values of %s are binary, with no schema registry's frame: if they are Avro or Protobuf, write the pipeline with `format` and a `schema` file", s.Topic)
 	case needsRegistry(d.format) && env.Registry == nil:
 		return nil
+	case d.format == "json_lines":
+		records, _ = unpack(records, format.Spec{Name: d.format})
 	}
 	var values []value.Value
-	if d.format, values, err = decodeAll(d.format, env, all); err != nil {
+	if d.format, values, err = decodeAll(d.format, env, valuesOf(records)); err != nil {
 		return fmt.Errorf("can't read the values of %s: %w", s.Topic, err)
 	}
-	events, changes := 0, 0
+	events, changes, lists := 0, 0, 0
 	for _, v := range values {
 		_, isChange := changedRow(v)
 		events, changes = events+points(1, !v.IsNull()), changes+points(1, isChange)
+		lists += points(1, v.Kind() == value.KindList)
 	}
-	d.isCDC = 2*changes > events
+	d.isCDC, d.inLists = 2*changes > events, 2*lists > events
 	for i, v := range values {
 		if d.isCDC {
 			v, _ = changedRow(v)
 		}
-		if !v.IsNull() {
-			d.rows, d.keys, d.partitions = append(d.rows, v), append(d.keys, s.Records[i].Key), append(d.partitions, s.Records[i].Partition)
+		rows := []value.Value{v}
+		if d.inLists {
+			rows = slices.Collect(v.Items())
+		}
+		for _, row := range rows {
+			if !row.IsNull() && len(d.rows) < sampleRecords {
+				d.rows, d.keys, d.partitions = append(d.rows, row), append(d.keys, records[i].Key), append(d.partitions, records[i].Partition)
+			}
 		}
 	}
 	return nil
@@ -131,6 +144,12 @@ func (d *draft) source(depth int) {
 		comment = "JSON in the schema registry's frame."
 	}
 	d.line(depth, "format", d.format, comment)
+	if d.compression != "" {
+		d.line(depth, "compression", d.compression, "The producer compresses each value itself.")
+	}
+	if d.inLists {
+		d.line(depth, "records", "$value", "Each value is a list, and each of its elements a record.")
+	}
 	if keys, _ := commonFormat(d.keys); !d.isCDC && keys != "" && keys != "json" && keys != "text" {
 		d.line(depth, "key_format", keys, "")
 	}
@@ -144,9 +163,6 @@ func (d *draft) events(fields []*field) {
 	d.source(2)
 	window := "1h"
 	switch {
-	case d.rows != nil && d.rows[0].Kind() == value.KindList:
-		d.line(2, "# records", "$value", "Each value is a list. This makes each of its elements a record.")
-		fallthrough
 	case c == nil:
 		d.line(2, "# time", "FIELD", "No field looks like the event time, so the Kafka timestamp is used.")
 	case c.ambiguous:

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/edge/edge/internal/cli/eval"
@@ -132,6 +133,8 @@ func TestATopicsFormatIsRecognised(t *testing.T) {
 	}{
 		{"u1", `{"page":"/","user":"u1"}`, nil, []string{"format: json", "group_by: user"}},
 		{"\x00\x00\x00\x00\x00\x00\x00\x07", "GET /index.html", nil, []string{"format: text", "key_format: long"}},
+		{"", `[{"page":"/"},{"page":"/a"}]`, nil, []string{"records: $value", "group_by: page"}},
+		{"", string(zstd.EncodeTo(nil, []byte("{\"page\":\"/\"}\n{\"page\":\"/a\"}\n"))), nil, []string{"format: json_lines", "compression: zstd", "group_by: page"}},
 		{"", frame + `{"page":"/"}`, nil, []string{"format: json_schema", "group_by: page"}},
 		{"", frame + "\x04DE\x0a", nil, []string{"format: avro", "records: count()"}},
 		{"", frame + "\x04DE\x0a", schemas, []string{"format: avro", "group_by: country", "sum_amount: sum(amount)"}},
