@@ -265,8 +265,9 @@ func (c *cluster) end() {
 
 // rowsOf returns one partition's rows of a table, keyed as on an output topic.
 func (m *member) rowsOf(n *plan.Node) map[string]string {
+	n = m.Served().Node(n.Name)
 	rows, writer := map[string]string{}, rowjson.New(n)
-	for _, row := range m.store.table(m.Served().Node(n.Name).ID).Items() {
+	for _, row := range m.store.table(n.ID).Items() {
 		key := row.Key
 		if n.Window().Kind != 0 {
 			key = fmt.Sprintf("%s@%d/%d", key, row.Window, row.Time)
