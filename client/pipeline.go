@@ -18,6 +18,8 @@ type StoreInfo struct {
 	Window string `json:"window,omitempty"`
 	// Fields are those of each value, or nil if they vary.
 	Fields []string `json:"fields"`
+	// Backfill is nil unless the store is being backfilled or rebuilt.
+	Backfill *Backfill `json:"backfill,omitempty"`
 }
 
 // Stores lists the pipeline's stores.

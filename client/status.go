@@ -17,6 +17,8 @@ type Status struct {
 	Instances  []Instance
 	Partitions []Partition
 	Nodes      []Node
+	// Backfills lists the nodes that are being backfilled or rebuilt.
+	Backfills []Backfill
 	// IdleTopics hold back every watermark that they feed.
 	IdleTopics []string `json:"idle_topics"`
 	// JSON is the whole answer of GET /status, which has more detail.
@@ -64,6 +66,19 @@ type Node struct {
 	} `json:"held_by"`
 	// Read records either Passed, were Skipped as the pipeline says, or were Rejected as faulty or late.
 	Read, Passed, Skipped, Rejected int64
+}
+
+// Backfill is how far a node has been computed from its sources.
+type Backfill struct {
+	Node string
+	// Read and Total count records.
+	Read, Total int64
+	// SecondsLeft is nil until there is a speed to go by.
+	SecondsLeft *int64 `json:"seconds_left"`
+	// Rebuild says that the node serves its old rows meanwhile.
+	Rebuild bool
+	// Problem, if any, is why it can't go on.
+	Problem string
 }
 
 // Status asks about the cluster. It answers even if some instances don't.

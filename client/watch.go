@@ -61,7 +61,6 @@ type Event[V any] struct {
 func (s Store[V]) Watch(ctx context.Context, w Watch) iter.Seq2[Event[V], error] {
 	return func(yield func(Event[V], error) bool) {
 		r := s.request(ctx, "/watch", Filter{Keys: w.Keys, Prefix: w.Prefix, Parts: w.Parts})
-		r.params.Del("stale")
 		var rows rowDecoder[V]
 		err := s.client.follow(ctx, r, w.After, func(kind Kind, data []byte, position string) (err error) {
 			event := Event[V]{Kind: kind, Position: position}

@@ -25,6 +25,7 @@ type cli struct {
 	Query      queryCommand      `cmd:"" help:"Print or watch a store of a running pipeline."`
 	SQL        sqlCommand        `cmd:"" name:"sql" help:"Run a SELECT over a running pipeline's stores."`
 	Status     statusCommand     `cmd:"" help:"Show a running pipeline's partitions, lag and watermarks."`
+	Rejected   rejectedCommand   `cmd:"" help:"List a running pipeline's rejected records, or fetch them to be fixed."`
 	Mirror     mirrorCommand     `cmd:"" help:"Keep a copy of a store in PostgreSQL, Redis, Cassandra, a webhook or files."`
 	Check      checkCommand      `cmd:"" help:"Validate a pipeline file, and print what it will do."`
 	Plan       planCommand       `cmd:"" help:"Show what an edited file would do to a running pipeline."`

@@ -9,7 +9,10 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/edge/edge/client"
 	"github.com/edge/edge/internal/cli/show"
@@ -23,19 +26,43 @@ type connectFlags struct {
 	TLSCA   string   `name:"tls-ca" env:"EDGE_TLS_CA" placeholder:"PATH" help:"Trust the certificates in this PEM file, instead of the system's."`
 	TLSCert string   `name:"tls-cert" env:"EDGE_TLS_CERT" placeholder:"PATH" help:"A client certificate, for instances that ask for one."`
 	TLSKey  string   `name:"tls-key" env:"EDGE_TLS_KEY" placeholder:"PATH" help:"Its private key."`
+
+	onLag func(records int64)
 }
 
 // remoteFlags are shared by the commands that ask a running instance.
 type remoteFlags struct {
 	connectFlags
-	Fresh bool `help:"First wait until all that the topics hold is processed."`
+	Fresh       bool     `help:"First wait until all that the topics hold is processed."`
+	AfterOffset []string `placeholder:"TOPIC:PARTITION:OFFSET" help:"First wait until this record is processed. Repeatable."`
 	formatFlag
 }
+
+// lagFlag is for the commands that read rows.
+type lagFlag struct {
+	MaxLag *uint32 `placeholder:"N" help:"Fail if the pipeline stays more than so many records behind."`
+}
+
+func (f lagFlag) bound(c *client.Client) *client.Client {
+	if f.MaxLag == nil {
+		return c
+	}
+	return c.MaxLag(int64(*f.MaxLag))
+}
+
+// farBehind is the lag, in records, that is worth a warning. A pipeline that keeps up has less in flight.
+const farBehind = 1000
 
 // ask connects, runs f, and puts its failure in the command line's terms.
 func (r remoteFlags) ask(term *terminal, f func(*client.Client, show.Printer) error) error {
 	if err := r.checkOutput(term.out); err != nil {
 		return err
+	}
+	var warned atomic.Bool
+	r.onLag = func(lag int64) {
+		if lag >= farBehind && !r.Fresh && !warned.Swap(true) {
+			fmt.Fprintf(term.err, "Warning: the pipeline is behind, with %s records yet to process. --fresh waits for them.\n", humanize.Comma(lag))
+		}
 	}
 	c, err := r.connect()
 	if err != nil {
@@ -43,6 +70,8 @@ func (r remoteFlags) ask(term *terminal, f func(*client.Client, show.Printer) er
 	}
 	if r.Fresh {
 		c = c.Fresh()
+	} else if len(r.AfterOffset) > 0 {
+		c = c.After(r.AfterOffset...)
 	}
 	return explain(f(c, show.Printer{Out: term.out, Notes: term.err, Format: r.formatFor(term.out)}))
 }
@@ -78,7 +107,7 @@ func (r connectFlags) config(patience time.Duration) (config client.Config, _ er
 		}
 		transport.TLSClientConfig.Certificates = []tls.Certificate{pair}
 	}
-	config = client.Config{Token: strings.TrimSpace(r.Token), HTTPClient: &http.Client{Transport: transport}, Patience: patience}
+	config = client.Config{Token: strings.TrimSpace(r.Token), HTTPClient: &http.Client{Transport: transport}, Patience: patience, OnLag: r.onLag}
 	for _, url := range r.URL {
 		url = strings.TrimSpace(url)
 		if !strings.Contains(url, "://") {
@@ -105,6 +134,8 @@ func explain(err error) error {
 	switch {
 	case refusal.Status == http.StatusUnauthorized:
 		return fmt.Errorf("%w\nGive a token with --token or EDGE_TOKEN", err)
+	case refusal.Code == "backfilling":
+		return errors.New(strings.Replace(err.Error(), "stale=true", "--stale", 1))
 	case refusal.Status == http.StatusBadRequest, refusal.Code == "unknown_store":
 		return wrongCall{err}
 	}

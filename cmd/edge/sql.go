@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -10,7 +11,9 @@ import (
 )
 
 type sqlCommand struct {
-	Statement   string `arg:"" help:"One SELECT in SQLite's dialect. - is standard input."`
+	Statement string `arg:"" help:"One SELECT in SQLite's dialect. - is standard input."`
+	Stale     bool   `help:"Let a standby answer while an owner is away, and a store while it is backfilled."`
+	lagFlag
 	remoteFlags `set:"formats=table, jsonl, csv, parquet"`
 }
 
@@ -21,6 +24,9 @@ func (sqlCommand) Help() string {
 }
 
 func (c sqlCommand) Run(ctx context.Context, term *terminal) error {
+	if c.Stale && (c.Fresh || len(c.AfterOffset) > 0) {
+		return wrongCall{errors.New("--stale contradicts --fresh and --after-offset: use one of them")}
+	}
 	if c.Statement == "-" {
 		text, err := io.ReadAll(term.in)
 		if err != nil {
@@ -29,7 +35,10 @@ func (c sqlCommand) Run(ctx context.Context, term *terminal) error {
 		c.Statement = string(text)
 	}
 	return c.ask(term, func(remote *client.Client, p show.Printer) error {
-		result, err := remote.SQL(ctx, c.Statement)
+		if c.Stale {
+			remote = remote.Stale()
+		}
+		result, err := c.bound(remote).SQL(ctx, c.Statement)
 		if err != nil {
 			return err
 		}

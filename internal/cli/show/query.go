@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/edge/edge/client"
+	"github.com/edge/edge/internal/codec/tabular"
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/value"
 )
@@ -27,10 +28,12 @@ type (
 // Without a store it asks what stores there are.
 type Query struct {
 	Store string
-	// Filter has one key at most, and exactly one for a rollup.
+	// Filter has one key at most, and exactly one with Fill.
 	client.Filter
-	Rollup, Zone string
-	Count, Watch bool
+	Rollup, Zone       string
+	Count, Watch, Fill bool
+	// Stale says that the client takes the rows of a store that is being backfilled.
+	Stale bool
 }
 
 // Query prints the answer to q.
@@ -39,6 +42,13 @@ func (p Printer) Query(ctx context.Context, c *client.Client, q Query) error {
 		return p.stores(ctx, c)
 	}
 	s := client.StoreOf[json.RawMessage](c, q.Store)
+	info, err := s.Info(ctx)
+	if err != nil {
+		return err
+	}
+	if info.Backfill != nil && (q.Stale || info.Backfill.Rebuild) { // Otherwise the refusal says so.
+		fmt.Fprintf(p.Notes, "Warning: %s.\n", tabular.Printable(describeBackfill(*info.Backfill)))
+	}
 	if q.Count {
 		n, err := s.Count(ctx, q.Filter)
 		if err == nil {
@@ -46,16 +56,17 @@ func (p Printer) Query(ctx context.Context, c *client.Client, q Query) error {
 		}
 		return err
 	}
-	info, err := s.Info(ctx)
-	if err != nil {
-		return err
-	}
 	if q.Watch {
-		return p.watch(ctx, s, info, client.Watch{Keys: q.Keys, Prefix: q.Prefix})
+		return p.watch(ctx, s, info, client.Watch{Keys: q.Keys, Prefix: q.Prefix, Parts: q.Parts})
 	}
 	rows := s.Rows(ctx, q.Filter)
-	if q.Rollup != "" {
-		rows = s.Rollup(ctx, q.Keys[0], client.Rollup{Size: q.Rollup, Zone: q.Zone, From: q.From, To: q.To})
+	switch rollup := (client.Rollup{Size: q.Rollup, Zone: q.Zone, From: q.From, To: q.To, Fill: q.Fill}); {
+	case q.Rollup != "" && len(q.Keys) == 0:
+		rows = s.RollupKeys(ctx, q.Filter, rollup)
+	case q.Rollup != "":
+		rows = s.Rollup(ctx, q.Keys[0], rollup)
+	case q.Fill:
+		rows = s.Filled(ctx, q.Keys[0], q.From, q.To)
 	}
 	n, err := p.Rows(rows, info, q.Limit)
 	if err == nil && n == 0 && len(q.Keys) > 0 && info.Window == "" {

@@ -90,6 +90,9 @@ func (p Printer) report(s client.Status, now time.Time) error {
 	err := partitions.Flush()
 	fmt.Fprintln(p.Out)
 	err = cmp.Or(err, nodes.Flush())
+	for _, b := range s.Backfills {
+		troubles = append(troubles, describeBackfill(b))
+	}
 	if len(troubles) > 0 {
 		fmt.Fprintln(p.Out)
 	}
@@ -97,6 +100,23 @@ func (p Printer) report(s client.Status, now time.Time) error {
 		fmt.Fprintln(p.Out, tabular.Printable(trouble))
 	}
 	return err
+}
+
+func describeBackfill(b client.Backfill) string {
+	text := b.Node + " is being backfilled"
+	if b.Rebuild {
+		text = b.Node + " is being rebuilt, and serves its old rows meanwhile"
+	}
+	if b.Total > 0 {
+		text += fmt.Sprintf(": %d%%, %s of %s records", 100*b.Read/b.Total, humanize.Comma(b.Read), humanize.Comma(b.Total))
+	}
+	if b.SecondsLeft != nil {
+		text += fmt.Sprintf(", about %v left", time.Duration(*b.SecondsLeft)*time.Second)
+	}
+	if b.Problem != "" {
+		text += ". It can't go on: " + b.Problem
+	}
+	return text
 }
 
 func optional(n *int64) value.Value {

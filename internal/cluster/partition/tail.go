@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/edge/edge/internal/codec/changelog"
+	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/internal/kafka/fetch"
 	"github.com/edge/edge/state"
@@ -64,6 +66,8 @@ type Commit struct {
 	Next int64
 	// Rows are by table. They lack their State.
 	Rows map[string][]state.Row
+	// Tables gives the table behind each store's name, or is nil before the first switch. Commits share it.
+	Tables map[string]string
 }
 
 // Stretch is all commits of one partition since its last Stretch, up to the offset Next.
@@ -184,6 +188,9 @@ type commitBuilder struct {
 	told  int64 // the Next of the last Stretch
 	heard time.Time
 
+	switched int64 // the Switch of the checkpoint that tables is from
+	tables   map[string]string
+
 	kept map[string][]state.Row
 	rows int   // since the last checkpoint, kept or not
 	last int64 // the offset of the last of them
@@ -203,8 +210,14 @@ func (b *commitBuilder) add(record *fetch.Record) error {
 		if c.Records != b.rows {
 			return ErrGap
 		}
+		if c.Switch != b.switched {
+			if b.tables, err = tablesAt(*c); err != nil {
+				return err
+			}
+			b.switched = c.Switch
+		}
 		b.done.Next = record.Offset + 1
-		b.done.Commits = append(b.done.Commits, Commit{Number: c.Number, Next: b.done.Next, Rows: b.kept})
+		b.done.Commits = append(b.done.Commits, Commit{Number: c.Number, Next: b.done.Next, Rows: b.kept, Tables: b.tables})
 		b.kept, b.rows = nil, 0
 		return nil
 	}
@@ -217,4 +230,24 @@ func (b *commitBuilder) add(record *fetch.Record) error {
 		b.kept[decoded.Table] = append(b.kept[decoded.Table], decoded.Row)
 	}
 	return nil
+}
+
+func tablesAt(c state.Checkpoint) (map[string]string, error) {
+	ledger, err := engine.LedgerOf(c)
+	if err != nil {
+		return nil, err
+	}
+	tables := map[string]string{}
+	for id, entry := range ledger.Nodes {
+		name := cmp.Or(entry.Name, id)
+		if store, ok := ledger.StoreOf(name); ok {
+			tables[name] = store.ID
+		}
+	}
+	if ledger.Edit != nil { // It also knows those that have no state yet.
+		for name, store := range ledger.Edit.Stores {
+			tables[name] = store.ID
+		}
+	}
+	return tables, nil
 }

@@ -48,7 +48,7 @@ func takeToken(r *http.Request) {
 func shareWithPages(guard *access.Guard) echo.MiddlewareFunc {
 	return middleware.CORSWithConfig(middleware.CORSConfig{
 		AllowOriginFunc: func(origin string) (bool, error) { return guard.AllowsOrigin(origin), nil },
-		ExposeHeaders:   []string{lagHeader, lagMissingHeader, "Edge-Stale", "Edge-Warning", "Retry-After"},
+		ExposeHeaders:   []string{lagHeader, lagMissingHeader, partialHeader, "Edge-Stale", "Edge-Warning", "Edge-Cut", "Edge-Snapshots", "Retry-After"},
 		MaxAge:          600,
 	})
 }
@@ -112,7 +112,7 @@ const hiddenCause = "the cause is shown only to a token that reads every store"
 
 // visibleError returns as much of a handler's error as the caller may see.
 func visibleError(err error, may *access.Rights) error {
-	if failed, ok := errors.AsType[*query.UnavailableError](err); ok && !may.ReadsAll() && !errors.Is(err, query.ErrStraddles) {
+	if failed, ok := errors.AsType[*query.UnavailableError](err); ok && !may.ReadsAll() && !errors.Is(err, query.ErrStraddles) && !errors.Is(err, query.ErrReplaced) {
 		return problemf(http.StatusServiceUnavailable, "partition %d is not served just now; %s. Try again shortly", failed.Partition, hiddenCause)
 	}
 	return err
@@ -130,6 +130,10 @@ func visibleStatus(status query.Status, may *access.Rights) query.Status {
 	}
 	status.IdleTopics = nil
 	status.Nodes = slices.DeleteFunc(status.Nodes, func(n query.NodeStatus) bool { return !may.Reads(n.Name) })
+	status.Backfills = slices.DeleteFunc(status.Backfills, func(b query.Backfill) bool { return !may.Reads(b.Node) })
+	for i := range status.Backfills {
+		hide(&status.Backfills[i].Problem)
+	}
 	for i := range status.Nodes {
 		status.Nodes[i].HeldBy = nil
 	}

@@ -73,7 +73,7 @@ func (r request) offsets() (broker.Offsets, error) {
 		if badPartition != nil || badOffset != nil {
 			return nil, badRequest("after_offset is %.200q: use TOPIC:PARTITION:OFFSET, such as orders:0:41, as POST /topics gives it", given)
 		}
-		if r.plan.SourceOf(topic) == nil {
+		if r.plan.Whole().SourceOf(topic) == nil {
 			return nil, badRequest("after_offset names the topic %.200q, which the pipeline doesn't read: give a source topic, as /pipeline lists them", topic)
 		}
 		last.Set(topic, int32(p), max(int64(offset), last[topic][int32(p)]))
@@ -127,6 +127,7 @@ func (s *Server) awaitIfAsked(r request) (consistency, error) {
 func markStale(r request, scan *query.Scan) {
 	if scan.Stale {
 		markAge(r, scan.Age())
+		markPartial(r, r.store.Node)
 	}
 }
 

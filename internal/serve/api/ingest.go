@@ -41,7 +41,7 @@ func (s *Server) ingest(r request) error {
 	if s.appender == nil {
 		return errNoKafka
 	}
-	p, topic := r.plan, r.Param("topic")
+	p, topic := r.plan.Whole(), r.Param("topic")
 	source := p.SourceOf(topic)
 	if source == nil {
 		return notFound("unknown_topic", "the pipeline reads no topic %q: %s", topic, choices(topic, only(p.Subscriptions(), r.may.Writes)))

@@ -391,7 +391,7 @@ components:
     original: {name: original, in: query, schema: {type: boolean}, description: Add each source record that its topic still holds.}
     query: {name: query, in: query, required: true, schema: *text, description: One SELECT in SQLite's dialect.}
     params: {name: params, in: query, schema: *text, description: "A JSON list with a value for each ?, in order."}
-    stale: {name: stale, in: query, schema: {type: boolean}, description: Let a standby or a copy that is catching up answer.}
+    stale: {name: stale, in: query, schema: {type: boolean}, description: "Let a standby, a copy that is catching up, or a store that is being backfilled answer."}
     route: {name: route, in: query, schema: {type: string, enum: [redirect, proxy]}, description: How a key query reaches its owner. Other routes ignore it.}
     from: {name: from, in: query, schema: *text, description: "The earliest window start: RFC 3339, epoch milliseconds, now, or relative as in -15m."}
     to: {name: to, in: query, schema: *text, description: "The latest window start, written as from is."}
@@ -443,7 +443,18 @@ components:
         title: *text
         status: {type: integer}
         detail: *text
-        code: {type: string, description: "Tells errors of one status apart, such as no_row and unknown_store."}
+        code: {type: string, description: "Tells errors of one status apart, such as no_row, unknown_store, lagging and backfilling."}
+        backfill: &backfill {$ref: "#/components/schemas/Backfill"}
+    Backfill:
+      type: object
+      required: [node, read, total, seconds_left, rebuild]
+      properties:
+        node: *text
+        read: {$ref: "#/components/schemas/Count"}
+        total: {$ref: "#/components/schemas/Count"}
+        seconds_left: {type: [integer, "null"]}
+        rebuild: {type: boolean, description: The node serves its old rows meanwhile.}
+        problem: {type: string, description: Why it can't go on.}
     Pipeline:
       type: object
       required: [name, nodes]
@@ -493,6 +504,8 @@ components:
         rollup: {type: boolean, description: Whether its windows can be merged.}
         since: &time {$ref: "#/components/schemas/Time"}
         aggregates_since: &times {type: object, additionalProperties: *time}
+        complete_since: *time
+        backfill: *backfill
         partitions: {type: array, items: {$ref: "#/components/schemas/Placement"}}
     Placement:
       type: object
@@ -529,6 +542,7 @@ components:
             properties: {url: *text, reachable: {type: boolean}, error: *text}
         partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}
         nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+        backfills: {type: array, items: *backfill}
         idle_topics: *texts
     Partition:
       type: object
@@ -587,3 +601,4 @@ components:
         future: *number
         since: *time
         aggregates_since: *times
+        complete_since: *time

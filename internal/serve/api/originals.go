@@ -42,7 +42,7 @@ func (s *Server) addOriginals(r request, records [][]byte) ([][]byte, error) {
 	origins := make([]origin, len(records))
 	for i, record := range records {
 		// One that is withheld has no topic. Anyone may write to the rejected topic, so only sources are read.
-		if json.Unmarshal(record, &origins[i]) != nil || r.plan.SourceOf(origins[i].Topic) == nil {
+		if json.Unmarshal(record, &origins[i]) != nil || r.plan.Whole().SourceOf(origins[i].Topic) == nil {
 			origins[i] = origin{}
 		}
 	}

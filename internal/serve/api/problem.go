@@ -21,6 +21,8 @@ type problem struct {
 	Detail string `json:"detail"`
 	// Code tells a missing row from a missing store or route, which share their status.
 	Code string `json:"code,omitempty"`
+	// Backfill comes with the code backfilling.
+	Backfill *query.Backfill `json:"backfill,omitempty"`
 }
 
 func (p *problem) Error() string { return p.Detail }
@@ -88,6 +90,8 @@ func (s *Server) problemOf(err error, c echo.Context) *problem {
 		return problemf(http.StatusServiceUnavailable, "the request was cancelled before its answer was ready: try again")
 	case errors.Is(err, errors.ErrUnsupported):
 		return problemf(http.StatusNotImplemented, "%v", err)
+	case errors.Is(err, query.ErrReplaced):
+		return problemf(http.StatusServiceUnavailable, "%v: ask again", query.ErrReplaced)
 	case errors.Is(err, budget.ErrFull):
 		return problemf(http.StatusServiceUnavailable, "%v: try again shortly, ask another instance, or raise --memory", err)
 	case errors.Is(err, query.ErrStraddles), errors.Is(err, query.ErrNoOffset):

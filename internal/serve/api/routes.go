@@ -138,7 +138,7 @@ func (s *Server) handler(r route) echo.HandlerFunc {
 		} else if r.right != rightPeer { // whose calls wait and stream for as long as their query does
 			mustBeRead(c.Response())
 		}
-		return visibleError(r.handle(req), req.may)
+		return visibleError(s.refuseFilling(req, r.handle(req)), req.may)
 	}
 }
 

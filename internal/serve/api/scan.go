@@ -11,7 +11,7 @@ import (
 // scan is the one way from a request to rows. It shows only the keys that the caller may read.
 func (r request) scan(n *plan.Node, f query.Filter, c consistency) *query.Scan {
 	scan := r.cluster.Scan(n, r.visible(n, f))
-	scan.Stale = c.stale
+	scan.Stale, scan.Partial = c.stale, c.stale
 	return scan
 }
 

@@ -117,7 +117,7 @@ func New(b Backend, o Options) *Server {
 	}
 	s.routes = s.routeTable()
 	for _, r := range s.routes {
-		s.echo.Match(r.methods(), r.pattern(), s.timed(r, s.handler(r)))
+		s.echo.Match(r.methods(), r.pattern(), s.timed(r, again(s.handler(r))))
 	}
 	if u, err := url.Parse(b.URL()); err == nil {
 		s.host, s.prefix = u.Hostname(), strings.TrimSuffix(u.Path, "/")

@@ -47,11 +47,30 @@ func (s *Server) sql(r request) error {
 	if err := r.reserve(len(statement.SQL)); err != nil {
 		return err
 	}
+	answer, err := runSQL(r, c, statement)
+	for err = s.refuseFilling(r, err); errors.Is(err, query.ErrReplaced) && r.Request().Context().Err() == nil; err = s.refuseFilling(r, err) {
+		r.edition = s.edition()
+		answer, err = runSQL(r, c, statement)
+	}
+	if err != nil {
+		return sqlProblem(err)
+	}
+	if !r.memory().TryTake(2 * answer.Bytes) { // Its text takes as much again.
+		return budget.ErrFull
+	}
+	return sendAnswer(r, f, answer)
+}
+
+func runSQL(r request, c consistency, statement sqlquery.Request) (*sqlquery.Answer, error) {
 	var age time.Duration
+	var partial []*plan.Node
 	memory := r.memory()
 	statement.MayRead = r.may.Reads
 	statement.Scan = func(ctx context.Context, store *plan.Node, f query.Filter) iter.Seq2[state.Row, error] {
 		return func(yield func(state.Row, error) bool) {
+			if store.Filling && !slices.Contains(partial, store) {
+				partial = append(partial, store)
+			}
 			scan := r.scan(store, f, c)
 			scan.Memory = memory
 			scan.Rows(ctx)(yield)
@@ -59,16 +78,15 @@ func (s *Server) sql(r request) error {
 		}
 	}
 	answer, err := r.sqlEngine.Query(r.Request().Context(), statement)
-	if err != nil {
-		return sqlProblem(err)
+	if err != nil || !c.stale {
+		return answer, err
 	}
-	if !memory.TryTake(2 * answer.Bytes) { // Its text takes as much again.
-		return budget.ErrFull
+	markAge(r, age)
+	for _, store := range partial {
+		markPartial(r, store)
+		answer.Warnings = append(answer.Warnings, store.Name+" is being backfilled, so it has only a part of its rows")
 	}
-	if c.stale {
-		markAge(r, age)
-	}
-	return sendAnswer(r, f, answer)
+	return answer, nil
 }
 
 func sendAnswer(r request, f form, answer *sqlquery.Answer) error {

@@ -65,7 +65,8 @@ type storeInfo struct {
 	// Rollup says whether a key's windows can be merged.
 	Rollup bool `json:"rollup,omitempty"`
 	query.History
-	Partitions []placement `json:"partitions,omitempty"`
+	Backfill   *query.Backfill `json:"backfill,omitempty"`
+	Partitions []placement     `json:"partitions,omitempty"`
 }
 
 type placement struct {
@@ -75,7 +76,13 @@ type placement struct {
 }
 
 func (st *store) info(status query.Status) storeInfo {
-	info := storeInfo{Name: st.Name, Fields: st.fields, Global: st.Global, History: status.Nodes[st.Index].History}
+	info := storeInfo{Name: st.Name, Fields: st.fields, Global: st.Global, Backfill: status.Backfill(st.Name)}
+	if i := slices.IndexFunc(status.Nodes, func(n query.NodeStatus) bool { return n.Name == st.Name }); i >= 0 {
+		info.History = status.Nodes[i].History
+	}
+	if st.Filling && info.Backfill == nil { // No partition has reported yet.
+		info.Backfill = &query.Backfill{Node: st.Name}
+	}
 	if st.windowed {
 		_, err := query.NewRollup(st.Node, "all", "")
 		info.Window, info.Rollup = new(st.Window().String()), err == nil
@@ -84,7 +91,7 @@ func (st *store) info(status query.Status) storeInfo {
 }
 
 func (s *Server) listStores(r request) error {
-	infos, status := []storeInfo{}, r.cluster.Status(r.Request().Context())
+	infos, status := []storeInfo{}, visibleStatus(r.cluster.Status(r.Request().Context()), r.may)
 	for _, n := range r.plan.Nodes {
 		if n.Table && r.may.Reads(n.Name) {
 			infos = append(infos, r.stores[n.Name].info(status))
@@ -94,7 +101,7 @@ func (s *Server) listStores(r request) error {
 }
 
 func (s *Server) describeStore(r request) error {
-	status := r.cluster.Status(r.Request().Context())
+	status := visibleStatus(r.cluster.Status(r.Request().Context()), r.may)
 	info := r.store.info(status)
 	for i, p := range status.Partitions {
 		place := placement{Partition: i, Owner: p.Owner}

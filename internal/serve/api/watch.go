@@ -167,8 +167,19 @@ func (s *Server) follow(ctx context.Context, out *eventStream) error {
 		if err != nil {
 			return err
 		}
+		if r.store.Filling && !out.stale {
+			return s.refuseFilling(*r, &query.FillingError{Store: r.store.Node})
+		} else if !r.Response().Committed {
+			markPartial(*r, r.store.Node)
+		}
 		current, stop := r.cluster.WhileCurrent(ctx)
 		err = s.watchers.hub.Watch(current, watch.Request{Cluster: r.cluster, Store: r.store.Node, Filter: keys, Memory: r.memory(), After: after}, out)
+		if errors.Is(err, query.ErrReplaced) { // The changelog may tell before the group does.
+			select {
+			case <-current.Done():
+			case <-time.After(s.options.Patience):
+			}
+		}
 		replaced := current.Err() != nil && ctx.Err() == nil
 		stop()
 		if !replaced || out.broken {

@@ -9,6 +9,7 @@ import (
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/serve/query"
 )
 
 // metric describes one name.
@@ -39,6 +40,10 @@ var (
 
 	restoreProgress = gauge("restore_progress_ratio", "How far the current phase of a restore has come.", "partition")
 	restoreReplayed = gauge("restore_replayed_records", "Changelog records read on top of the base that a copy started from.", "partition", "from")
+
+	backfillRead  = gauge("backfill_read_records", "Records that a node's backfill or rebuild has read.", "partition", "node")
+	backfillTotal = gauge("backfill_total_records", "Records that it has to read in all.", "partition", "node")
+	backfillLeft  = gauge("backfill_left_seconds", "How long it will take yet, at its speed so far.", "partition", "node")
 
 	snapshotAge      = gauge("snapshot_age_seconds", "Age of a partition's newest snapshot.", "partition")
 	snapshotTail     = gauge("snapshot_tail_records", "Changelog offsets that a restore from the newest snapshot would replay.", "partition")
@@ -135,8 +140,15 @@ func (c collector) owner(s scrape, p *plan.Plan, status partition.Status) {
 		if node.Watermark != nil {
 			s.put(watermarkDelay, float64(c.now().UnixMilli()-*node.Watermark)/1000, node.Name)
 		}
-		if p.Node(node.Name).Table {
-			s.put(storeRows, float64(status.Checkpoint.Rows[node.Name]), node.Name)
+		if n := p.Node(node.Name); n.Table {
+			s.put(storeRows, float64(status.Checkpoint.Rows[n.ID]), node.Name)
+		}
+	}
+	for _, b := range report.Backfills {
+		s.put(backfillRead, float64(b.Read), b.Node)
+		s.put(backfillTotal, float64(b.Total), b.Node)
+		if left := query.SecondsLeft(b, c.now()); left != nil {
+			s.put(backfillLeft, float64(*left), b.Node)
 		}
 	}
 }

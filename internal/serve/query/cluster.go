@@ -87,6 +87,8 @@ type Cluster struct {
 	lags     *lags
 	// rowSizes has an *atomic.Int64 for each table that has been read: the bytes of a recent row.
 	rowSizes *sync.Map
+	// tables has each tableAt that has been found to be right.
+	tables *sync.Map
 }
 
 // New returns the cluster around local, under the plan that runs now. It calls peers through
@@ -115,7 +117,7 @@ func (c *Cluster) under(identity string) *Cluster {
 
 func (c *Cluster) with(p *plan.Plan) *Cluster {
 	renewed := *c
-	renewed.plan, renewed.rowSizes = p, &sync.Map{}
+	renewed.plan, renewed.rowSizes, renewed.tables = p, &sync.Map{}, &sync.Map{}
 	renewed.identity = renewed.plan.Name + "/" + renewed.plan.Fingerprint()
 	return &renewed
 }
@@ -136,12 +138,17 @@ type task struct {
 	there func(ctx context.Context, peer string) error
 	// otherwise, if set, is tried when nobody else has done the work.
 	otherwise func() error
+	// store, if set, is the one that the work is about. There is no waiting for one that has been replaced.
+	store *plan.Node
 }
 
 // run does t wherever its partition is, following it through a handover.
 func (c *Cluster) run(ctx context.Context, t task) error {
 	err := c.retry(ctx, t.patience, func() (bool, error) {
 		err := c.attempt(ctx, t)
+		if err != nil && t.store != nil && c.replaced(t.store) {
+			return false, ErrReplaced
+		}
 		return errors.Is(err, ErrNotServed), err
 	})
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"math"
 	"sync"
+	"time"
 
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/lang/window"
@@ -30,6 +31,8 @@ func NewFill(n *plan.Node, f Filter, r *Rollup) (*Fill, error) {
 	switch {
 	case stored.Kind != window.Tumbling:
 		return nil, fmt.Errorf("fill adds the empty ones among tumbling windows, and %s has none of those: drop it", n.Name)
+	case n.Having != nil:
+		return nil, fmt.Errorf("a window that %s lacks may be hidden by its `having`, and so may not be empty: drop fill, or move the `having` to a derived table", n.Name)
 	case n.Group == nil:
 		return nil, fmt.Errorf("a window that %s lacks may have been filtered out, and so may not be empty: ask the table that it is derived from", n.Name)
 	case r != nil && r.into.Kind == window.None:
@@ -90,8 +93,21 @@ func (s *Scan) Fill(ctx context.Context, rows iter.Seq2[Merged, error], f *Fill)
 				return
 			}
 		}
+		if like == "" && len(bounds) > 1 {
+			like = s.anyRow(ctx)
+		}
 		fillUpTo(math.MaxInt64)
 	}
+}
+
+// anyRow returns the value of one of the key's rows outside the scan's range, or "".
+func (s *Scan) anyRow(ctx context.Context) string {
+	all := *s
+	all.From, all.To, all.After, all.Limit = nil, nil, nil, 1
+	for row := range all.Rows(ctx) { // After an error, the key's parts will do.
+		return row.Value
+	}
+	return ""
 }
 
 // nameGroup gives an empty window the group's fields: those of another row of its key or, without one, the key's parts.
@@ -113,19 +129,12 @@ func (m *merger) nameGroup(like string) {
 
 // expiredUpTo returns the latest end that a window of n may have had if `retain` has removed it.
 func (c *Cluster) expiredUpTo(ctx context.Context, n *plan.Node) int64 {
-	latest := int64(math.MinInt64)
-	if !n.HasRetain {
-		return latest
-	}
-	for _, report := range c.Status(ctx).reports {
-		if report == nil {
-			continue
-		}
-		for _, node := range report.Nodes {
-			if node.Name == n.Name && node.Watermark != nil {
-				latest = max(latest, *node.Watermark-n.Retain)
+	if n.HasRetain {
+		for _, node := range c.Status(ctx).Nodes {
+			if until, err := time.Parse(time.RFC3339, node.ExpiredUntil); node.Name == n.Name && err == nil {
+				return until.UnixMilli()
 			}
 		}
 	}
-	return latest
+	return math.MinInt64
 }

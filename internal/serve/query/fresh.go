@@ -22,7 +22,7 @@ var ErrNoEnds = errors.New("can't learn from Kafka where the topics end")
 // When every partition has committed its sources' records, all that they cause
 // is in the stores or in an inbox; each further round empties the inboxes of one stage.
 func (c *Cluster) Fresh(ctx context.Context) error {
-	ends, err := c.ends(ctx, c.plan.Topics()...)
+	ends, err := c.ends(ctx, c.plan.Whole().Subscriptions()...)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (c *Cluster) AwaitOffsets(ctx context.Context, last partition.Offsets) erro
 // passOn waits until the sources are committed up to ends, and all that this has caused is too.
 func (c *Cluster) passOn(ctx context.Context, ends partition.Offsets) error {
 	err := c.await(ctx, ends)
-	for stage := engine.Stages(c.plan); stage > 0 && err == nil; stage-- {
+	for stage := engine.Stages(c.plan.Whole()); stage > 0 && err == nil; stage-- {
 		if ends, err = c.ends(ctx, c.plan.Shuffle()); err == nil {
 			err = c.await(ctx, ends)
 		}

@@ -27,6 +27,8 @@ type NodeStatus struct {
 type History struct {
 	Since           string            `json:"since,omitempty"`
 	AggregatesSince map[string]string `json:"aggregates_since,omitempty"`
+	// CompleteSince is the time before which its backfill found no history in the topics.
+	CompleteSince string `json:"complete_since,omitempty"`
 }
 
 // sumReports combines one report for each partition, nil where it is missing.
@@ -34,8 +36,14 @@ func sumReports(p *plan.Plan, reports []*engine.Report) (nodes []NodeStatus, idl
 	for i, n := range p.Nodes {
 		parts := make([]engine.NodeReport, len(reports))
 		for j, report := range reports {
-			if report != nil && i < len(report.Nodes) {
+			if report == nil {
+				continue
+			}
+			// Around a switch, a peer's plan may have other nodes.
+			if i < len(report.Nodes) && report.Nodes[i].Name == n.Name {
 				parts[j] = report.Nodes[i]
+			} else if at := slices.IndexFunc(report.Nodes, func(r engine.NodeReport) bool { return r.Name == n.Name }); at >= 0 {
+				parts[j] = report.Nodes[at]
 			}
 		}
 		node := sumNode(n.Name, parts)
@@ -62,6 +70,7 @@ func sumNode(name string, parts []engine.NodeReport) NodeStatus {
 		node.Add(part.Counts)
 		// These texts sort as their times do.
 		node.Since = max(node.Since, formatKnown(part.Since))
+		node.CompleteSince = max(node.CompleteSince, formatKnown(part.CompleteSince))
 		for aggregate, since := range part.AggregatesSince {
 			node.AggregatesSince[aggregate] = max(node.AggregatesSince[aggregate], formatKnown(since))
 		}

@@ -149,9 +149,9 @@ func (c *Cluster) answerRead(body []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := c.plan.Node(r.store)
-	if n == nil || !n.Table {
-		return nil, fmt.Errorf("%w: no store %q", errGarbled, r.store)
+	n, err := c.table(r.store)
+	if err != nil {
+		return nil, err
 	}
 	pg, err := c.readHere(n, r)
 	if err != nil {

@@ -71,6 +71,7 @@ func (c *Cluster) fetchOne(ctx context.Context, n *plan.Node, r read) (pg page, 
 		partition: r.partition,
 		patience:  c.patience,
 		stale:     r.stale,
+		store:     n,
 		here: func() (err error) {
 			pg, err = c.readHere(n, r)
 			return err
@@ -99,11 +100,13 @@ func (c *Cluster) catchingUp(p int32) bool {
 
 // readHere does a read on this instance, without waiting.
 func (c *Cluster) readHere(n *plan.Node, r read) (pg page, err error) {
-	from := func(s store.View) (err error) {
-		before := s.Checkpoint()
-		pg, err = r.from(s, n)
-		pg.Cut = Cut{Least: before.Number, Most: s.Checkpoint().Number, Mark: before.Changelog}
-		return err
+	from := func(s store.View) error {
+		return c.inTable(n, r.partition, s, func() (err error) {
+			before := s.Checkpoint()
+			pg, err = r.from(s, n)
+			pg.Cut = Cut{Least: before.Number, Most: s.Checkpoint().Number, Mark: before.Changelog}
+			return err
+		})
 	}
 	err = c.local.Read(r.partition, false, from)
 	if err != nil && r.stale {

@@ -31,6 +31,8 @@ type Scan struct {
 	Limit int
 	// Stale lets a standby or a catching-up copy answer.
 	Stale bool
+	// Partial lets a store answer while it is being backfilled. Otherwise that is a [*FillingError].
+	Partial bool
 	// Memory, if set, is charged for the pages that Rows holds.
 	Memory *budget.Share
 	// OnPage, if set, is told of each page read: its partition and where it
@@ -53,11 +55,13 @@ func (c *Cluster) Scan(store *plan.Node, f Filter) *Scan {
 // Get returns the row of the scan's one key, which is in partition p of a table without windows.
 func (s *Scan) Get(ctx context.Context, p int32) (row state.Row, found bool, err error) {
 	// The commonest query takes a short way where this instance owns the key.
-	err = s.cluster.local.Read(p, false, func(file store.View) (err error) {
-		row, found, err = file.Get(s.store.ID, state.ID{Key: s.Keys[0]})
-		return err
+	err = s.cluster.local.Read(p, false, func(file store.View) error {
+		return s.cluster.inTable(s.store, p, file, func() (err error) {
+			row, found, err = file.Get(s.store.ID, state.ID{Key: s.Keys[0]})
+			return err
+		})
 	})
-	if err == nil {
+	if err == nil && !s.store.Filling {
 		return row, found, nil
 	}
 	for row, err := range s.Rows(ctx) {
@@ -183,6 +187,9 @@ type cursor struct {
 
 // open reads the first page of each partition that the scan needs.
 func (s *Scan) open(ctx context.Context, reads []read, limit int) ([]*cursor, error) {
+	if s.store.Filling && !s.Partial {
+		return nil, &FillingError{s.store}
+	}
 	cursors := make([]*cursor, len(reads))
 	err := inParallel(ctx, len(reads), func(ctx context.Context, i int) error {
 		c := &cursor{read: reads[i]}

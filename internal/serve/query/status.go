@@ -26,10 +26,10 @@ type Status struct {
 	Instances  []InstanceStatus  `json:"instances"`
 	Partitions []PartitionStatus `json:"partitions"`
 	Nodes      []NodeStatus      `json:"nodes"` // in the plan's order
+	// Backfills lists the nodes that are being backfilled or rebuilt.
+	Backfills []Backfill `json:"backfills,omitempty"`
 	// IdleTopics hold back the watermarks that they feed.
 	IdleTopics []string `json:"idle_topics,omitempty"`
-
-	reports []*engine.Report // by partition; nil where one is missing
 }
 
 // InstanceStatus says whether an instance has reported.
@@ -119,7 +119,7 @@ func (c *Cluster) Status(ctx context.Context) Status {
 			status.Lag += *found.Lag
 		}
 	}
-	status.reports = reports
+	status.Backfills = sumBackfills(reports, time.Now())
 	status.Nodes, status.IdleTopics = sumReports(c.plan, reports)
 	return status
 }

@@ -20,13 +20,14 @@ const commitOverhead, rowOverhead = 256, 64
 type commit struct {
 	number, next int64
 	size         int
+	tables       map[string]string
 	// rows gives a table's rows in order of key, so that a watcher of one key
 	// doesn't go through them all. Only a table that is watched gets sorted.
 	rows map[string]func() []state.Row
 }
 
 func newCommit(c partition.Commit) *commit {
-	shared := &commit{number: c.Number, next: c.Next, size: commitOverhead, rows: map[string]func() []state.Row{}}
+	shared := &commit{number: c.Number, next: c.Next, tables: c.Tables, size: commitOverhead, rows: map[string]func() []state.Row{}}
 	for table, rows := range c.Rows {
 		for _, row := range rows {
 			shared.size += rowOverhead + len(row.Key) + len(row.Value)

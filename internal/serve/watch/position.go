@@ -18,6 +18,9 @@ const (
 
 func (w *watcher) scope() string {
 	scope := fmt.Sprintf("%q %q %q", w.feed.topicID, w.feed.plan.Fingerprint(), w.store.Name)
+	if w.store.ID != w.store.Name {
+		scope += fmt.Sprintf(" %q", w.store.ID)
+	}
 	for _, l := range w.lanes {
 		scope += fmt.Sprintf(" %d %q %q", l.partition, l.Keys, w.filter.Prefix)
 	}

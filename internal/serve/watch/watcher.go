@@ -134,7 +134,7 @@ func (w *watcher) sendRows(ctx context.Context) error {
 		return err
 	}
 	scan := w.cluster.Scan(w.store, w.filter)
-	scan.Memory = w.memory
+	scan.Memory, scan.Partial = w.memory, true
 	scan.OnPage = func(p int32, from state.ID, cut query.Cut) { w.byPart[p].addPage(from, cut) }
 	for row, err := range scan.Rows(ctx) {
 		if err == nil {
@@ -223,6 +223,9 @@ func (w *watcher) step() (moved bool, behind map[int32]int64, err error) {
 func (w *watcher) send(l *lane, c *commit) error {
 	if c.number != l.number+1 {
 		return partition.ErrGap
+	}
+	if id, known := c.tables[w.store.Name]; c.tables != nil && (!known || id != w.store.ID) {
+		return query.ErrReplaced // From here on its rows are deleted, though they are not gone from the store.
 	}
 	l.number, l.next = c.number, c.next
 	var rows []state.Row
