@@ -97,9 +97,12 @@ func (ps *Plans) Find(fingerprint, text string) (*plan.Plan, error) {
 func (ps *Plans) Serve(e Edition) (_ Edition, err error) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	key := Edition{Plan: e.Plan, Former: e.Former, Summary: e.Summary}
+	key := Edition{Plan: e.Plan, Summary: e.Summary}
+	if e.Summary.Pending() {
+		key.Former = e.Former
+	}
 	if ps.served[key] == nil {
-		ps.served[key], err = e.Summary.Serve(e.Former, e.Plan)
+		ps.served[key], err = e.Summary.Serve(key.Former, e.Plan)
 	}
 	e.Served = ps.served[key]
 	return e, err

@@ -32,6 +32,12 @@ func (l *Ledger) Summary() Summary {
 	return Summary(text)
 }
 
+// Pending reports whether an edit has yet to take effect.
+func (text Summary) Pending() bool {
+	var l Ledger
+	return json.Unmarshal([]byte(text), &l) == nil && l.Edit != nil
+}
+
 // Serve returns what queries see of a plan. The former one may be nil.
 func (text Summary) Serve(former, p *plan.Plan) (*plan.Plan, error) {
 	if text == "" {
