@@ -128,3 +128,30 @@ func TestEraseDropsVersions(t *testing.T) {
 	c.erase("prices", "person")
 	c.wantNoTrace("person")
 }
+
+// Idleness has let records go that the table's watermark has not passed.
+func TestAsOfIsRebuiltAndReadAnewWhileTheTableIsIdle(t *testing.T) {
+	c := start(t, pricedOrders)
+	c.price("k", 10, 1)
+	c.order("k", 20)
+	c.wait(4)
+	c.order("k", 30)
+	c.wantSent("out", `k {"t":20,"price":1}`)
+
+	total := "\n  total: {from: priced, aggregate: {n: count()}, backfill: true}"
+	for i, next := range []string{pricedOrders + total, strings.Replace(pricedOrders, "to: out", "to: out, revision: 2", 1) + total} {
+		c.deploy(parse(t, next))
+		c.settle()
+		equal(t, "an edit is pending until the copy has let go as much", c.members[0].Pending(), true)
+		for second := 0; second < 10 && c.members[0].Pending(); second++ {
+			c.order("k", 31+10*i+second)
+			c.wait(1)
+			c.switchIfWanted()
+		}
+		equal(t, "an edit is pending", c.members[0].Pending(), false)
+		c.wait(1)
+		orders := len(c.topics["orders"][0])
+		c.wantRows("total", fmt.Sprintf(`all {"n":%d}`, orders))
+		equal(t, "records sent", 1+len(c.sent["out"]), orders)
+	}
+}

@@ -59,6 +59,9 @@ func (e *Engine) link(pn *plan.Node, graph *op.Graph, depth int) {
 		n.with = e.nodes[pn.With.Index]
 		n.Joined = &n.with.Node
 	}
+	if i := slices.IndexFunc(e.nodes, func(live *node) bool { return live.part == nil && live.Name == pn.Name }); i >= 0 && n.part != nil {
+		n.Live = &e.nodes[i].Node
+	}
 	e.nodes = append(e.nodes, n)
 }
 
@@ -77,7 +80,7 @@ func (n *node) findNeeds() {
 	switch {
 	case n.Table:
 		ns.Sink = o.last.Reads(ns.Out)
-	case n.To != nil:
+	case n.To != nil || n.part != nil && n.part.Replaces != "": // what it holds at the switch may go to a topic
 		ns.Sink = ns.Out.And(op.WholeRecord)
 	default:
 		ns.Sink = ns.Out

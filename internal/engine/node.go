@@ -112,6 +112,9 @@ func (n *node) tick() (err error) {
 	if n.source != nil {
 		n.e.shadow.follow(n.source)
 		p = n.source.clocks.tick()
+		if n.twin != nil && n.wants.quiet && n.e.shadow.level(n.source) {
+			p.Quiet = n.twin.clocks.quiet() // a feed is idle when its twin is
+		}
 	}
 	for _, parent := range n.parents {
 		p = p.Least(parent.saved.Progress)

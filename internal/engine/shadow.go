@@ -65,7 +65,8 @@ func (e *Engine) WantsSwitch() bool {
 // between partitions has arrived.
 func (e *Engine) Ready() bool {
 	return e.shadow.votes != nil && !slices.ContainsFunc(e.nodes, func(n *node) bool {
-		return n.saved.Handover != nil || n.seeding() || n.source != nil && !e.shadow.level(n.source)
+		mirror, mirrors := n.first.(op.Mirror)
+		return mirrors && !mirror.Level() || n.saved.Handover != nil || n.seeding() || n.source != nil && !e.shadow.level(n.source)
 	})
 }
 

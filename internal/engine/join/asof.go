@@ -29,17 +29,21 @@ func asOfStep(n *plan.Node, j *plan.Join) op.Step {
 //
 // A record waits until the table's watermark has passed it, so that it has every
 // version that isn't late. It also goes once the table's topic, being idle, has
-// been seen to hold nothing unread at a moment after the record came.
+// been seen to hold nothing unread at a moment after the record came. That moves
+// a mark, before which no record waits any more. So which ones wait depends on
+// only a watermark and that mark, which a copy in the shadow can follow.
 type asOf struct {
 	joint
 	route    *op.Route
 	codec    *op.Codec
 	grace    int64        // the table's
 	stream   op.Watermark // by which records are late
-	table    int64        // the table's watermark, as of the last batch
-	early    *op.Queue    // text key, int when it came by the wall clock, the record
-	versions *op.Rows     // by key, and falling time and position: int from when it counts, byte untimed, the row's JSON or nothing
-	replaced *op.Queue    // for each version, a timer that drops the earlier ones
+	table    int64        // before which no record waits, as of the last batch
+	mark     op.Watermark
+	live     *op.Node  // whose mark it follows, or nil
+	early    *op.Queue // text key, int when it came by the wall clock, the record
+	versions *op.Rows  // by key, and falling time and position: int from when it counts, byte untimed, the row's JSON or nothing
+	replaced *op.Queue // for each version, a timer that drops the earlier ones
 	id, buf  []byte
 }
 
@@ -51,11 +55,14 @@ func earlyKey(row state.Row) string {
 func newAsOf(n *op.Node, s *plan.Join) *asOf {
 	needed := n.Needs.In
 	j := &asOf{
-		joint: newJoint(n, s), codec: n.NewCodec(needed), grace: n.Grace, stream: n.Watermark("step"), table: op.Never,
+		joint: newJoint(n, s), codec: n.NewCodec(needed), grace: n.Grace, stream: n.Watermark("step"), table: op.Never, mark: n.Watermark("idle"),
 		early: n.Queue("early"), versions: n.Private("versions"), replaced: n.Queue("replaced"),
 	}
 	if n.With.HasGrace {
 		j.grace = n.With.Grace
+	}
+	if live := n.Live; live != nil && live.NeedsHistory() && live.With.Table && live.With.Name == n.With.Name {
+		j.live = live
 	}
 	j.route = n.Route("records", needed, j.arrive)
 	n.Joined.Histories = append(n.Joined.Histories, j)
@@ -199,18 +206,30 @@ func (j *asOf) Erased(key string) error {
 	return cmp.Or(j.versions.DeleteIf(owned), j.replaced.Rows.DeleteIf(owned))
 }
 
+func (j *asOf) Level() bool { return j.live == nil || j.live.Watermark("idle").Get() <= j.table }
+
 func (j *asOf) Tick(in op.Progress) (op.Progress, error) {
 	in = j.route.Sync(in)
 	table := j.n.Joined.Promised
-	j.table = max(j.table, table.Watermark(j.grace))
+	quiet := table.Quiet
+	if j.live != nil {
+		if quiet > 0 && quiet >= j.live.Joined.Promised.Quiet {
+			*j.mark.Time = max(j.mark.Get(), j.live.Watermark("idle").Get())
+		}
+		quiet = 0
+	}
+	j.table = max(j.table, table.Watermark(j.grace), j.mark.Get())
 	before := j.table
-	if table.Quiet > 0 {
+	if quiet > 0 {
 		before = op.Forever
 	}
 	_, err := j.early.DrainWhile(before, func(row state.Row) (bool, error) {
 		held := wire.NewReader(row.State)
 		held.Text()
-		return row.Window < j.table || held.Int() < table.Quiet, nil
+		if row.Window >= j.table && held.Int() < quiet {
+			j.table, *j.mark.Time = row.Window+1, row.Window+1
+		}
+		return row.Window < j.table, nil
 	}, func(row state.Row) error {
 		held := wire.NewReader(row.State)
 		key, _ := held.Text(), held.Int()

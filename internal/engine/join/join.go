@@ -24,7 +24,7 @@ func Step(n *plan.Node, j *plan.Join) op.Step {
 		s = tablesStep(n, j)
 	}
 	s.Reads = func(a op.Need) op.Need {
-		return a.Without(j.As).Reading(j.By...).And(op.Need{Key: j.By == nil, Whole: !n.LooksUp()})
+		return a.Without(j.As).Reading(j.By...).And(op.Need{Key: j.By == nil || j.AsOf, Whole: !n.LooksUp()})
 	}
 	return s
 }

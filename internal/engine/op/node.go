@@ -24,6 +24,7 @@ type Node struct {
 	// Rows are a table's, and Shown those that queries and joins see: the same, but for `having`.
 	Rows, Shown *Rows
 	Joined      *Node // With
+	Live        *Node // for a node of the shadow, its version that runs meanwhile, if any
 	Histories   []History
 }
 

@@ -72,6 +72,12 @@ type Forgetter interface {
 	Forget(state.Row) error
 }
 
+// A Mirror is a first operator whose results depend on more than offsets and clocks.
+// In the shadow it follows [Node.Live], and Level reports whether it has caught up.
+type Mirror interface {
+	Level() bool
+}
+
 // An Eraser is an operator that erases a key by itself, since other partitions
 // must hear of it. A table's last operator then also deletes the key's rows.
 type Eraser interface {
