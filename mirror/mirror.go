@@ -103,7 +103,7 @@ func (m *Mirror) Run(ctx context.Context) error {
 		err := (&session{Mirror: m}).run(ctx)
 		m.note(func(s *Status) { s.Ready = false })
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // That is the way to stop.
+			return nil // That is the way to stop.
 		}
 		if refused(err) {
 			return err
@@ -139,10 +139,11 @@ func (m *Mirror) complain(err error) {
 	}
 }
 
-// call bounds a call to the target. A limit that was hit is doubled, since a large
+// call bounds a call to the target, by so many times the usual limit.
+// A limit that was hit is doubled, since a large
 // table may need any time to change.
-func (m *Mirror) call(ctx context.Context, times time.Duration, f func(context.Context) error) error {
-	limited, cancel := context.WithTimeout(ctx, times*m.timeout)
+func (m *Mirror) call(ctx context.Context, times int, f func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, time.Duration(times)*m.timeout)
 	defer cancel()
 	err := f(limited)
 	if err != nil && limited.Err() != nil {

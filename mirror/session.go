@@ -169,7 +169,7 @@ func (s *session) write(ctx context.Context, p *piece) error {
 	if len(p.changes) == 0 {
 		next.Number = max(next.Number, time.Now().UnixMicro())
 	}
-	times := time.Duration(1)
+	times := 1
 	switch p.phase {
 	case Begin:
 		next.Since = next.Number

@@ -96,16 +96,15 @@ func (r *redisTarget) putNew(ctx context.Context, b mirror.Batch) (done bool, er
 		exists, set, mark = append(exists, key), append(set, key, []byte(c.Value)), append(mark, key, number)
 	}
 	err = r.Watch(ctx, func(tx *redis.Tx) error {
-		cursor, err := tx.Get(ctx, r.keys[0]).Result()
-		if err != nil || cursor != b.OldCursor {
-			return nil //nolint:nilerr // The script tells what is wrong.
+		if tx.Get(ctx, r.keys[0]).Val() != b.OldCursor {
+			return nil // The script tells what is wrong.
 		}
 		found := redis.NewIntCmd(ctx, exists...)
 		if err := tx.Process(ctx, found); err != nil || found.Val() > 0 {
 			return err
 		}
 		done = true
-		_, err = tx.TxPipelined(ctx, func(p redis.Pipeliner) error {
+		_, err := tx.TxPipelined(ctx, func(p redis.Pipeliner) error {
 			p.Do(ctx, mark...)
 			p.Do(ctx, append(set, r.keys[0], b.NewCursor)...)
 			return nil
