@@ -17,8 +17,8 @@ import (
 	"io/fs"
 	"log/slog"
 	"net/http"
+	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -193,13 +193,16 @@ func (j *Job) progress(ctx context.Context) (progress, error) {
 	return all.Nodes[at], nil
 }
 
+// commonWindows matches the description of windows that are the same for all keys.
+var commonWindows = regexp.MustCompile(`^(tumbling|hopping) \w+( every \w+)?( offset \S+)?( in [\w/+:-]+)?$`)
+
 // describe refuses a store whose windows don't close in the order of their starts.
 func (j *Job) describe(ctx context.Context) (client.StoreInfo, error) {
 	info, err := j.Client.Store(j.Store).Info(ctx)
 	if err != nil {
 		return info, sourceError{err}
 	}
-	if kind, _, _ := strings.Cut(info.Window, " "); kind != "tumbling" && kind != "hopping" {
+	if !commonWindows.MatchString(info.Window) {
 		return info, refusef("files take a table with tumbling or hopping windows, in one time zone, and %s is none: export it with \"edge query %[1]s --format %s\"", j.Store, j.Format)
 	}
 	return info, nil
