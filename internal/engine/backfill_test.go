@@ -97,6 +97,7 @@ func editAtRandom(t *testing.T, whole *plan.Plan, rng *rand.Rand) {
 		for c.members[0].Pending() {
 			c.roam(rng, 100)
 		}
+		c.round() // a switch is committed under the plan that it was made for
 		before := c.plan
 		if edits > 0 {
 			revisions[oneOf(rng, whole.Nodes...).Name] = edits + 1
