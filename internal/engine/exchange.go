@@ -27,19 +27,44 @@ type exchange struct {
 	wants   *wants
 	deliver func(message string) error
 
-	out    [][]byte      // messages not yet in a frame, by partition
+	out    [][]byte      // messages not yet in a frame, by partition; nil before the first
 	heard  []op.Progress // by partition, this one included
+	silent bool          // heard is shared, and not saved
 	sent   op.Progress
 	sentAt int64
 }
 
+// unheard returns what the exchanges share that have heard no progress. Most never
+// do, and a copy for each would grow as tables times partitions squared.
+func (e *Engine) unheard() []op.Progress {
+	if i := slices.IndexFunc(e.exchanges, func(x *exchange) bool { return x.silent }); i >= 0 {
+		return e.exchanges[i].heard
+	}
+	return slices.Repeat([]op.Progress{op.Unknown}, int(e.cfg.Partitions))
+}
+
+// hear notes a partition's progress.
+func (x *exchange) hear(from int32, p op.Progress) {
+	if x.heard[from] == p {
+		return
+	}
+	if x.silent {
+		x.heard, x.silent = slices.Clone(x.heard), false
+		x.e.saved.Heard[x.name] = x.heard
+	}
+	x.heard[from] = p
+}
+
 func (e *Engine) newExchange(name string, wants *wants, deliver func(string) error) *exchange {
-	if len(e.saved.Heard[name]) != int(e.cfg.Partitions) {
-		e.saved.Heard[name] = slices.Repeat([]op.Progress{op.Unknown}, int(e.cfg.Partitions))
+	heard := e.saved.Heard[name]
+	silent := len(heard) != int(e.cfg.Partitions) || !slices.ContainsFunc(heard, func(p op.Progress) bool { return p != op.Unknown })
+	if silent {
+		heard = e.unheard()
+		delete(e.saved.Heard, name)
 	}
 	x := &exchange{
 		e: e, name: name, wants: wants, deliver: deliver,
-		out: make([][]byte, e.cfg.Partitions), heard: e.saved.Heard[name], sent: op.Unknown,
+		heard: heard, silent: silent, sent: op.Unknown,
 	}
 	e.exchanges = append(e.exchanges, x)
 	return x
@@ -48,6 +73,9 @@ func (e *Engine) newExchange(name string, wants *wants, deliver func(string) err
 func (x *exchange) Send(to int32, message []byte) error {
 	if to == x.e.cfg.Partition {
 		return x.deliver(wire.View(message))
+	}
+	if x.out == nil {
+		x.out = make([][]byte, x.e.cfg.Partitions)
 	}
 	if len(x.out[to])+len(message) > frameSize {
 		x.frame(to, "")
@@ -82,7 +110,7 @@ func (x *exchange) Sync(own op.Progress) op.Progress {
 	if !x.wants.quiet {
 		own.Quiet = 0
 	}
-	x.heard[x.e.cfg.Partition] = own
+	x.hear(x.e.cfg.Partition, own)
 	all := op.Complete
 	for _, p := range x.heard {
 		all = all.Least(p)
@@ -96,6 +124,11 @@ func (x *exchange) flush() {
 	due := x.e.eager || own.Loaded != x.sent.Loaded || x.e.batch.Now-x.sentAt >= progressEvery || x.e.batch.Now < x.sentAt
 	if due && own != x.sent {
 		x.sent, x.sentAt, encoded = own, x.e.batch.Now, encodeProgress(own)
+	}
+	if x.out == nil && encoded == "" {
+		return
+	} else if x.out == nil {
+		x.out = make([][]byte, x.e.cfg.Partitions)
 	}
 	for to := range x.e.cfg.Partitions {
 		if to != x.e.cfg.Partition {
@@ -136,7 +169,9 @@ func (x *exchange) receive(frame wire.Frame, data []byte) (err error) {
 	}
 	e.saved.Frame = savedFrame{}
 	if err == nil && frame.Progress != "" {
-		x.heard[frame.Sender], err = decodeProgress(frame.Progress)
+		var p op.Progress
+		p, err = decodeProgress(frame.Progress)
+		x.hear(frame.Sender, p)
 	}
 	if err != nil {
 		return fmt.Errorf("%s from partition %d: %w", x.name, frame.Sender, err)

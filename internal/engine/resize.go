@@ -144,6 +144,9 @@ func (r *Resize) Engine(to int32) (json.RawMessage, error) {
 		}
 	}
 	for name, p := range heard {
+		if slices.ContainsFunc(r.old, func(old *saved) bool { return old.Heard[name] == nil }) {
+			p = leastAtOpen(op.Unknown, p) // which a partition doesn't save
+		}
 		s.Heard[name] = slices.Repeat([]op.Progress{p}, int(r.to))
 	}
 	for id, n := range s.Nodes {

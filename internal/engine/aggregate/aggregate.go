@@ -260,6 +260,10 @@ func (a *aggregate) receive(message string) error {
 	return nil
 }
 
+// manyRows is where a table is likely to be read from its file. Lookups in the
+// file's order then share its pages, which saves more than sorting them costs.
+const manyRows = 250_000
+
 // merge puts some of the received partials into rows.
 func (a *aggregate) merge(numbers []int32) error {
 	c := a.received
@@ -279,6 +283,10 @@ func (a *aggregate) merge(numbers []int32) error {
 	if !independent {
 		slices.SortFunc(numbers, func(p, q int32) int {
 			return cmp.Or(strings.Compare(c.key(p), c.key(q)), cmp.Compare(c.entries[p].slice, c.entries[q].slice))
+		})
+	} else if a.n.Rows.Count > manyRows {
+		slices.SortFunc(numbers, func(p, q int32) int {
+			return cmp.Or(cmp.Compare(c.entries[p].slice, c.entries[q].slice), strings.Compare(c.key(p), c.key(q)))
 		})
 	}
 	for len(numbers) > 0 {
