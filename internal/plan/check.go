@@ -31,6 +31,7 @@ func (d *draft) check() {
 	if d.Table {
 		d.checkColumns()
 	}
+	d.checkIndex()
 	if d.Global && d.windowed() {
 		d.badKey(d.at.key("global"), "a windowed table can't be `global`, as nothing can join it").mend("Remove `global`.")
 	}

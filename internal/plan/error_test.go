@@ -170,6 +170,9 @@ var faults = []struct{ file, want string }{
 	{table("from: s; window: {tumbling: 1h}; ‸emit: final" + count), "needs a `grace`"},
 	{table("from: s; ‸retain: 1h"), "needs a `grace`"},
 	{table("from: w; ‸global: true"), "can't be `global`"},
+	{table("from: s; index: [‸nn]" + count), "no field `nn` to index"},
+	{table("from: s; index: [n, ‸n]" + count), "twice"},
+	{table("from: s; index: [‸a.b]"), "top-level fields"},
 }
 
 func TestFaults(t *testing.T) {

@@ -136,6 +136,9 @@ func (s spelling) all(n *Node) (lines []Line) {
 	if n.Global {
 		add("global", "every partition has a copy")
 	}
+	if len(n.Indexed) > 0 {
+		add("index", joined(n.Indexed, printable))
+	}
 	if n.Final {
 		add("emit", "final")
 	}

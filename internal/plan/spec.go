@@ -49,6 +49,7 @@ type NodeSpec struct {
 	MaxJump         string     `key:"max_jump"`
 	Grace           string     `key:"grace"`
 	Global          bool       `key:"global"`
+	Index           []string   `key:"index"`
 
 	Explode Expression  `key:"explode"`
 	Join    *JoinSpec   `key:"join"`
