@@ -87,9 +87,5 @@ func (n *node) eraseStep(operator op.Operator, step op.Step, key string) error {
 func (n *node) eraseRow(row state.Row) error {
 	cause := op.Record{Seen: n.settled()}
 	cause.Time = row.Time
-	// Under `emit: final` the output hears of no other deletion.
-	if n.Final && n.output != nil && n.window.Closed(row.Time, n.watermark.Get()) {
-		n.output.send(n.change(row, state.Row{ID: row.ID}, row.Time, cause.Seen))
-	}
 	return n.Write(row, 0, nil, nil, &cause)
 }

@@ -33,3 +33,14 @@ tables:
 	c.erase("hours", "k")
 	c.wantSent("out")
 }
+
+func TestAnErasureUpstreamDeletesAFinalWindow(t *testing.T) {
+	c := start(t, `
+tables:
+  hours: {topic: in, time: t, time_format: unix_s, grace: 0s, group_by: $key, window: {tumbling: 10s}, aggregate: {n: count()}}
+  days: {from: hours, group_by: $key, window: {tumbling: 30s}, aggregate: {n: sum(n)}, emit: final, to: out}`)
+	c.at(0, "k", 1, 11, 31)
+	c.wantSent("out", `k@0/30000 {"n":2}`)
+	c.erase("hours", "k")
+	c.wantSent("out", "k@0/30000 null")
+}

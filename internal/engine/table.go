@@ -83,6 +83,10 @@ func (t *table) Write(old state.Row, rowTime int64, value, private []byte, cause
 			return err
 		}
 	}
+	// Only an erasure, here or upstream, deletes a window that `emit: final` has sent.
+	if row.Deleted() && n.Final && n.output != nil && n.part == nil && !cause.Expired && t.window.Closed(old.Time, t.watermark.Get()) {
+		n.output.send(t.change(old, row, cause.Time, t.settled()))
+	}
 	listened := len(n.readers) > 0 || len(n.joiners) > 0
 	if n.To != nil && !n.Final || n.Group != nil && listened {
 		t.touch(old, row, cause)
