@@ -19,6 +19,7 @@ type devCommand struct {
 	Listen      httpserver.Address `default:"127.0.0.1:8080" help:"The first instance's address. The others take the next ports."`
 	KafkaListen httpserver.Address `default:"127.0.0.1:9092" help:"The built-in broker's address."`
 	S3Listen    httpserver.Address `name:"s3-listen" env:"EDGE_S3_LISTEN" default:"127.0.0.1:9000" help:"The built-in S3 server's address."`
+	CORSOrigin  []string           `name:"cors-origin" env:"EDGE_CORS_ORIGIN" placeholder:"ORIGIN" help:"Let the web pages of this origin, such as http://localhost:5173, make requests. Repeatable."`
 	NoAuth      bool               `help:"Allow listening beyond loopback, open to anyone who can connect."`
 	encodingFlag
 	registryFlags
@@ -45,7 +46,7 @@ func (c *devCommand) Run(ctx context.Context, term *terminal) error {
 
 func (c *devCommand) config(term *terminal) (config dev.Config, err error) {
 	config = dev.Config{
-		File: c.File, Instances: c.Instances, Listen: c.Listen, KafkaListen: c.KafkaListen.String(), S3Listen: c.S3Listen.String(),
+		File: c.File, Instances: c.Instances, CORSOrigins: c.CORSOrigin, Listen: c.Listen, KafkaListen: c.KafkaListen.String(), S3Listen: c.S3Listen.String(),
 		SchemaRegistry: c.registry(), Encoding: c.Encoding, Stdin: term.in, Out: term.out, Log: c.logger(term.err, slog.LevelWarn),
 	}
 	if c.Instances < 0 || c.Instances > 64 {

@@ -66,7 +66,12 @@ func TestAskingARunningPipeline(t *testing.T) {
 		{"query hourly LAX --format table", 0, "No rows."},
 		{"query routes SFO LAX", 1, "has no row"},
 		{"query rotes", 2, `did you mean "routes"`},
-		{"query hourly --rollup 1d", 2, "one key"},
+		{"query hourly --rollup 1d", 0, `"window_end":"2025-03-02T00:00:00.000Z","n":3}}`},
+		{"query routes --part SFO --count --max-lag 100", 0, "1\n"},
+		{"query hourly SFO --fill --from 2025-03-01T08:00:00Z --to 2025-03-01T09:00:00Z --format csv", 0, "T09:00:00.000Z,0\nSFO,"},
+		{"query hourly --fill", 2, "one key"},
+		{"rejected --format table", 0, "No rejected records."},
+		{"rejected --reason lat", 2, `did you mean "late"`},
 		{"query hourly --from soon", 2, "RFC 3339"},
 		{"query hourly --to 1740823200", 0, "looks like epoch seconds"},
 		{"query hourly --watch --limit 1", 2, "--watch takes"},
@@ -106,6 +111,20 @@ func TestAskingARunningPipeline(t *testing.T) {
 	}
 	if got := fmt.Sprint(<-code, events); got != "0 [event miles reset  row 9007199254740995 ready  row 9007199254741000]" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAnAnswerThatIsFarBehindSaysSo(t *testing.T) {
+	for lag, warning := range map[string]string{"999": "", "18882": "Warning: the pipeline is behind, with 18,882 records yet to process. --fresh waits for them.\n"} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			w.Header().Set("Edge-Lag", lag)
+			fmt.Fprint(w, `{"count":1115}`)
+		}))
+		if code, stdout, stderr := callEdge(t, "query s --count --url "+server.URL); code != 0 || stdout != "1115\n" || stderr != warning {
+			t.Errorf("at a lag of %s: exit %d\n%s%s", lag, code, stdout, stderr)
+		}
+		server.Close()
 	}
 }
 

@@ -40,6 +40,7 @@ type Config struct {
 	Instances             int
 	Listen                httpserver.Address
 	KafkaListen, S3Listen string
+	CORSOrigins           []string
 	Stdin                 io.Reader
 	// Out gets the addresses and the queries to try, in one write, and then a note on each reload.
 	Out io.Writer
@@ -152,6 +153,7 @@ func (c *cluster) startInstances(ctx context.Context) error {
 			S3:        aggregator.S3{Endpoint: c.s3.Endpoint(), AccessKey: c.s3.AccessKey(), SecretKey: c.s3.SecretKey()},
 			// Clients on other machines can't follow a redirect to loopback.
 			Proxy:  c.Listen.Wildcard(),
+			Access: aggregator.Access{CORSOrigins: c.CORSOrigins},
 			Ingest: true, SchemaRegistry: c.SchemaRegistry, Log: log,
 		})
 		if err != nil {

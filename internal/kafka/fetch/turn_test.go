@@ -25,3 +25,16 @@ func TestPartitionsThatBlockInTheirTurnHoldUpNobody(t *testing.T) {
 		}
 	}
 }
+
+func TestAReaderForAClientWaitsForNoTurn(t *testing.T) {
+	for range cap(cores) {
+		cores <- struct{}{}
+		defer func() { <-cores }()
+	}
+	exempt := Turn{Exempt: true}
+	exempt.Keep()
+	exempt.End()
+	if len(cores) != cap(cores) {
+		t.Error("it gave back a turn that was another's")
+	}
+}

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -23,8 +22,9 @@ func markPartial(r request, n *plan.Node) {
 }
 
 // backfilling returns the refusal for a store that is being filled, with its progress.
-func (r request) backfilling(ctx context.Context, n *plan.Node) *problem {
-	b := r.cluster.Status(ctx).Backfill(n.Name)
+func (r request) backfilling(n *plan.Node) *problem {
+	status, _ := r.clusterStatus() // Without it, the refusal only lacks the progress.
+	b := status.Backfill(n.Name)
 	if b == nil {
 		b = &query.Backfill{Node: n.Name}
 	}
@@ -34,9 +34,6 @@ func (r request) backfilling(ctx context.Context, n *plan.Node) *problem {
 	}
 	if b.SecondsLeft != nil {
 		progress += fmt.Sprintf(" (about %v left)", time.Duration(*b.SecondsLeft)*time.Second)
-	}
-	if b.Problem != "" && !r.may.ReadsAll() {
-		b.Problem = hiddenCause
 	}
 	if b.Problem != "" {
 		progress += ", but can't go on: " + b.Problem
@@ -55,7 +52,7 @@ func (s *Server) refuseFilling(r request, err error) error {
 	if s.edition().plan != r.plan {
 		return query.ErrReplaced
 	}
-	return r.backfilling(r.Request().Context(), filling.Store)
+	return r.backfilling(filling.Store)
 }
 
 // again starts a GET anew when its store is replaced before the first byte of the answer.

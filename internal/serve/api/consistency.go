@@ -83,6 +83,15 @@ func (r request) offsets() (broker.Offsets, error) {
 
 // await does the waiting that c asks for, and then holds the lag against its bound.
 func (s *Server) await(r request, c consistency) error {
+	if c.after != nil {
+		// A record may never come, so those who wait for one must leave places for others.
+		select {
+		case s.waits <- struct{}{}:
+			defer func() { <-s.waits }()
+		default:
+			return problemf(http.StatusServiceUnavailable, "%d requests are waiting for their after_offset, which is this instance's limit: try again shortly", cap(s.waits))
+		}
+	}
 	if c.fresh || c.after != nil {
 		if err := catchUp(r, c); err != nil {
 			return err

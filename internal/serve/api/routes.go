@@ -108,7 +108,7 @@ func (s *Server) handler(r route) echo.HandlerFunc {
 		pool = s.pools.watchers
 	}
 	return func(c echo.Context) (err error) {
-		req := request{Context: c, edition: s.edition(), pool: pool, pageBytes: min(MaxPageBytes, s.options.Memory/16)}
+		req := request{Context: c, edition: s.edition(), pool: pool, pageBytes: min(MaxPageBytes, s.options.Memory/32)}
 		defer req.releaseMemory()
 		if r.watches() {
 			takeToken(c.Request())

@@ -77,6 +77,7 @@ type Server struct {
 	watchers *watchers
 	metrics  *metrics.Metrics
 	queries  chan struct{} // has an element for each that is being answered
+	waits    chan struct{} // likewise, for those of them that wait for an offset
 	pools    pools
 	appender appender // nil without Kafka
 	tails    chan struct{}
@@ -109,6 +110,7 @@ func New(b Backend, o Options) *Server {
 		metrics: metrics.New(b, time.Now),
 	}
 	s.latest.Store(&edition{cluster: query.New(b, o.Client, o.Patience), sqlEngine: sqlquery.New(b.Plan(), o.SQL)})
+	s.waits = make(chan struct{}, (cap(s.queries)+1)/2)
 	s.appender, _ = b.(appender)
 	s.watchers = newWatchers(b, cmp.Or(o.MaxWatchers, DefaultMaxWatchers), o.Memory)
 	s.echo.HTTPErrorHandler = s.fail

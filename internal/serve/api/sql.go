@@ -40,11 +40,11 @@ func (s *Server) sql(r request) error {
 		return err
 	}
 	defer func() { <-s.queries }()
-	c, err := s.awaitIfAsked(r)
-	if err != nil {
+	if err := r.reserve(len(statement.SQL) + value.List(statement.Params).Size()); err != nil {
 		return err
 	}
-	if err := r.reserve(len(statement.SQL)); err != nil {
+	c, err := s.awaitIfAsked(r)
+	if err != nil {
 		return err
 	}
 	answer, err := runSQL(r, c, statement)

@@ -91,7 +91,11 @@ func (st *store) info(status query.Status) storeInfo {
 }
 
 func (s *Server) listStores(r request) error {
-	infos, status := []storeInfo{}, visibleStatus(r.cluster.Status(r.Request().Context()), r.may)
+	status, err := r.clusterStatus()
+	if err != nil {
+		return err
+	}
+	infos := []storeInfo{}
 	for _, n := range r.plan.Nodes {
 		if n.Table && r.may.Reads(n.Name) {
 			infos = append(infos, r.stores[n.Name].info(status))
@@ -101,7 +105,10 @@ func (s *Server) listStores(r request) error {
 }
 
 func (s *Server) describeStore(r request) error {
-	status := visibleStatus(r.cluster.Status(r.Request().Context()), r.may)
+	status, err := r.clusterStatus()
+	if err != nil {
+		return err
+	}
 	info := r.store.info(status)
 	for i, p := range status.Partitions {
 		place := placement{Partition: i, Owner: p.Owner}

@@ -162,6 +162,7 @@ func (p *Pool) short() bool { return len(p.waiting) > 0 || p.used > p.size }
 func (p *Pool) grant(s *Share, bytes int) bool {
 	switch {
 	case s == p.beyond, s.closed, p.used+bytes <= p.size:
+	case s.held+bytes <= p.size/64 && p.used+bytes <= p.size+p.size/8: // Room that only small requests get.
 	case p.beyond == nil:
 		p.beyond, p.used = s, p.used-s.held
 	default:

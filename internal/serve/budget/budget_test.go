@@ -54,6 +54,18 @@ func TestAStalledClientIsCutOffOnlyWhenMemoryIsShort(t *testing.T) {
 	})
 }
 
+func TestASmallRequestGetsPastAFullPool(t *testing.T) {
+	p := New(6400, 0)
+	for _, bytes := range []int{6400, 6400, 100, 100} {
+		if !p.Share(nil).TryTake(bytes) {
+			t.Errorf("%d bytes are refused", bytes)
+		}
+	}
+	if p.Share(nil).TryTake(101) {
+		t.Error("a larger one is let in")
+	}
+}
+
 func TestRequestsThatGrowAllFinishWithinTheBound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const size, largest = 1000, 20 * 100
@@ -65,7 +77,7 @@ func TestRequestsThatGrowAllFinishWithinTheBound(t *testing.T) {
 			mu.Lock()
 			defer mu.Unlock()
 			total += bytes
-			if total > size+largest {
+			if total > size+size/8+largest {
 				t.Errorf("%d bytes are held", total)
 			}
 		}
