@@ -11,14 +11,19 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/edge/edge/internal/kafka/broker"
 )
 
 // Check fails while any instance of the pipeline runs.
 func Check(ctx context.Context, admin *kadm.Client, pipeline string) error {
-	groups, err := admin.DescribeGroups(ctx, pipeline)
-	if err == nil {
-		err = groups.Error()
-	}
+	var groups kadm.DescribedGroups
+	err := broker.AskCoordinator(ctx, func() (err error) {
+		if groups, err = admin.DescribeGroups(ctx, pipeline); err != nil {
+			return err
+		}
+		return groups.Error()
+	})
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return fmt.Errorf("describing the group %q: %w", pipeline, err)
 	}

@@ -41,21 +41,30 @@ func MarkReset(ctx context.Context, c broker.Client, p *plan.Plan) (bool, error)
 	if len(offsets) == 0 {
 		return false, nil
 	}
-	if err := kadm.NewClient(c.Client).CommitAllOffsets(ctx, p.Name, offsets); err != nil {
+	if err := note(ctx, c, p, offsets); err != nil {
 		return false, fmt.Errorf("noting the reset in the group %q: %w", p.Name, err)
 	}
 	return true, nil
 }
 
+// note commits offsets for the sake of their metadata.
+func note(ctx context.Context, c broker.Client, p *plan.Plan, offsets kadm.Offsets) error {
+	return broker.AskCoordinator(ctx, func() error { return kadm.NewClient(c.Client).CommitAllOffsets(ctx, p.Name, offsets) })
+}
+
 // noted reports whether one of the group's offsets has a note.
-func noted(ctx context.Context, c broker.Client, p *plan.Plan, note string) (found bool, err error) {
-	offsets, err := kadm.NewClient(c.Client).FetchOffsets(ctx, p.Name)
+func noted(ctx context.Context, c broker.Client, p *plan.Plan, text string) (found bool, err error) {
+	var offsets kadm.OffsetResponses
+	err = broker.AskCoordinator(ctx, func() (err error) {
+		offsets, err = kadm.NewClient(c.Client).FetchOffsets(ctx, p.Name)
+		return err
+	})
 	if errors.Is(err, kerr.GroupIDNotFound) {
 		return false, nil
 	} else if err != nil {
 		return false, fmt.Errorf("reading the offsets of the group %q: %w", p.Name, err)
 	}
-	offsets.Each(func(o kadm.OffsetResponse) { found = found || o.Metadata == note })
+	offsets.Each(func(o kadm.OffsetResponse) { found = found || o.Metadata == text })
 	return found, nil
 }
 

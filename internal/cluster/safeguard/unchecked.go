@@ -22,7 +22,7 @@ const uncheckedNote = "edge unchecked"
 func MarkUnchecked(ctx context.Context, c broker.Client, p *plan.Plan) error {
 	var offsets kadm.Offsets
 	offsets.Add(kadm.Offset{Topic: p.Changelog(), At: -1, LeaderEpoch: -1, Metadata: uncheckedNote})
-	return kadm.NewClient(c.Client).CommitAllOffsets(ctx, p.Name, offsets)
+	return note(ctx, c, p, offsets)
 }
 
 // Unchecked reports whether [MarkUnchecked] was called for the present changelog.
