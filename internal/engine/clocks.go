@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/edge/edge/internal/engine/op"
 )
@@ -153,6 +154,10 @@ func (c *clocks) compare() op.Progress {
 	// With nothing to read, Forever would be true only until the topic gains a
 	// partition. The topic's own clock holds nobody back for long.
 	if topic.Clock == op.Forever && topic.HeldBy.Topic == "" {
+		return op.Unknown
+	}
+	// A topic that is yet to be found here may have partitions to read.
+	if known := c.n.e.topics; known != nil && c.n.Source.IsPattern() && !slices.Contains(known, topic.HeldBy.Topic) {
 		return op.Unknown
 	}
 	return topic

@@ -97,6 +97,7 @@ type Engine struct {
 	nodes     []*node
 	sources   map[string][]*source // by topic or pattern
 	matched   map[string][]*source // by topic; see sourcesOf
+	topics    []string             // see SetTopics
 	topic     string               // of the last record
 	ofTopic   []*source
 	exchanges []*exchange
@@ -183,6 +184,10 @@ func topicOf(input string) string {
 func (e *Engine) Expects(topic string) bool {
 	return slices.ContainsFunc(e.sourcesOf(topic), func(s *source) bool { return s.n.Source.IsPattern() && s.clocks.resumed })
 }
+
+// SetTopics names, in sorted order, the topics whose partitions here have all been added.
+// A pattern's watermark then waits if another partition has found a topic sooner.
+func (e *Engine) SetTopics(topics []string) { e.topics = append([]string{}, topics...) }
 
 // AddPartition declares a source partition that this engine reads. Until it
 // has a record or is idle, it holds the watermark where it is.

@@ -106,6 +106,11 @@ func (e *Engine) Loading() (round int64, topics []string) {
 	return round, topics
 }
 
+// Covers reports whether a topic, or a feed of one, is meant by a name that Loading gave.
+func (e *Engine) Covers(name, input string) bool {
+	return slices.ContainsFunc(e.sourcesOf(input), func(s *source) bool { return slices.Contains(e.sources[name], s) })
+}
+
 // Loaded answers Loading.
 func (e *Engine) Loaded(topic string, round int64) {
 	for _, s := range e.sources[topic] {

@@ -69,6 +69,10 @@ func (o *owner) satisfied() (ready []*waiter, others bool) {
 }
 
 func (o *owner) hasProcessed(ends Offsets) bool {
+	if o.undiscovered(ends) {
+		o.reader.LookUp()
+		return false
+	}
 	for _, s := range o.sources {
 		for partition, end := range ends[s.topic] {
 			if !o.cfg.reads(partition) || end <= 0 {

@@ -177,7 +177,7 @@ func (o *owner) steerFeeds(now time.Time) {
 	}
 	round, inputs := o.engine.Loading()
 	for _, input := range inputs {
-		if strings.Contains(input, edit.FeedMark) && !slices.ContainsFunc(o.feeds.all, func(f *feed) bool { return f.input == input && !f.level }) {
+		if isFeed(input) && !slices.ContainsFunc(o.feeds.all, func(f *feed) bool { return o.engine.Covers(input, f.input) && !f.level }) {
 			o.engine.Loaded(input, round)
 			o.urgent = true
 		}

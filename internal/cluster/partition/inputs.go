@@ -24,10 +24,6 @@ type source struct {
 
 	first   map[int32]int64 // see state.Position
 	retryAt time.Time       // while its format's registry is unavailable
-	// The engine's request to load the topic, and the end offsets fetched for it.
-	round   int64
-	loading bool
-	loadTo  []int64
 }
 
 // position puts a cursor on each input, where checkpoint c left off. Deleted topics
@@ -62,6 +58,11 @@ func (o *owner) position(ctx context.Context, c state.Checkpoint) error {
 			if at.TopicID == s.id.String() {
 				s.first = at.First
 			}
+			_, left := c.FormerTopics[s.topic]
+			if left || at.TopicID != s.id.String() && !o.names(s.topic) {
+				o.takeUp(s, at)
+				continue
+			}
 			err = o.resume(s.topic, s.id, s.cursors, at)
 		} else {
 			err = o.begin(ctx, s)
@@ -82,7 +83,7 @@ func (o *owner) position(ctx context.Context, c state.Checkpoint) error {
 func (o *owner) begin(ctx context.Context, s *source) error {
 	var start plan.Start
 	for _, n := range o.edition.Plan.Nodes {
-		if n.Source != nil && n.Source.Topic == s.topic {
+		if n.Source != nil && n.Source.Reads(s.topic) && !o.engine.Expects(s.topic) {
 			start = n.Source.Start
 		}
 	}
@@ -242,26 +243,8 @@ func (o *owner) positions() map[string]state.Position {
 
 // steer tells the engine which tables have loaded, and the reader which topics to hold back.
 func (o *owner) steer(ctx context.Context, now time.Time) error {
-	round, topics := o.engine.Loading()
-	for _, s := range o.sources {
-		if !slices.Contains(topics, s.topic) {
-			continue
-		}
-		if !s.loading || s.round != round {
-			ends, err := fetch.ListOffsets(ctx, o.cluster, fetch.HighWatermark, s.cursors...)
-			if err != nil {
-				return err
-			}
-			s.round, s.loading, s.loadTo = round, true, ends
-		}
-		loaded := true
-		for i, c := range s.cursors {
-			loaded = loaded && c.Next >= s.loadTo[i]
-		}
-		if loaded || o.engine.Frozen() {
-			o.engine.Loaded(s.topic, round)
-			s.loading, o.urgent = false, true
-		}
+	if err := o.tendLoads(ctx); err != nil {
+		return err
 	}
 	for _, s := range o.sources {
 		held := o.paused() || o.engine.Frozen() || now.Before(s.retryAt) || o.engine.Waiting(s.topic)

@@ -50,6 +50,7 @@ func (o *owner) open(ctx context.Context, c state.Checkpoint, verdict *cut.Signa
 	if err != nil {
 		return err
 	}
+	c.Topics = AllPositions(c)
 	if err := o.openEngine(c, verdict); err != nil {
 		return err
 	}
@@ -62,6 +63,8 @@ func (o *owner) open(ctx context.Context, c state.Checkpoint, verdict *cut.Signa
 	if err := o.openFeeds(ctx, c.Topics); err != nil {
 		return err
 	}
+	o.keepFormer(c)
+	o.engine.SetTopics(o.subscribed)
 	for _, s := range o.sources {
 		for _, c := range s.cursors {
 			o.engine.AddPartition(c.Topic, c.Partition)
@@ -74,6 +77,9 @@ func (o *owner) open(ctx context.Context, c state.Checkpoint, verdict *cut.Signa
 	}
 	o.closeReader()
 	o.reader = o.newReader(ctx, o.cluster, o.cursors, watched...)
+	if o.hasPatterns() {
+		o.reader.Catalog = o.cfg.Catalog
+	}
 	o.settled, o.published = o.appendNext(nil), nil
 	return nil
 }

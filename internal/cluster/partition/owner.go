@@ -36,6 +36,7 @@ type owner struct {
 	lossAccepted  bool            // of the changelog
 	warned        time.Time
 
+	subscriptions
 	schedule
 	cutting
 	switching
@@ -171,6 +172,9 @@ func (o *owner) accept(ctx context.Context, resp *fetch.Response) error {
 	if lost, ok := errors.AsType[fetch.TruncatedError](err); ok {
 		return o.rewind(lost)
 	} else if err != nil {
+		return err
+	}
+	if err := o.checkPatterns(resp.Existing); err != nil {
 		return err
 	}
 	if topic, ok := o.changed(resp.Topics); ok {

@@ -160,7 +160,7 @@ func (o *owner) launch(ctx context.Context, frozen *state.Batch, waiters []*wait
 	}
 	c := &b.Checkpoint
 	c.Number, c.Time, c.Partitions = o.checkpoint.Number+1, now.UnixMilli(), o.cfg.Partitions
-	c.Topics, c.Records = o.positions(), 0
+	c.Topics, c.FormerTopics, c.Records = o.positions(), o.former, 0
 	c.Cut, c.Switch, c.Erasures = o.cut.Saved(), o.edition.Switch, o.checkpoint.Erasures
 	for _, change := range b.Changes {
 		c.Records += len(change.Rows)

@@ -90,8 +90,12 @@ func (o *owner) topicsInUse(ctx context.Context) (read, outputs []string, err er
 	// A pending edit runs parts of two plans.
 	p, running, file := o.edition.Plan, e.Served.Whole(), o.cfg.Plan
 	o.setAside = map[string]state.Position{}
-	for _, topic := range union(p.Topics(), running.Topics()) {
-		if at, known := o.checkpoint.Topics[topic]; o.awaiting && known && !slices.Contains(file.Topics(), topic) {
+	topics, err := o.subscribe(ctx, p, running)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, topic := range topics {
+		if at, known := o.checkpoint.Topics[topic]; o.awaiting && known && file.SourceOf(topic) == nil {
 			o.setAside[topic] = at
 		} else {
 			read = append(read, topic)
@@ -138,7 +142,7 @@ func (o *owner) switchPlan(ctx context.Context, verdict *cut.Signal) error {
 		o.edition.Former = was.Plan
 	}
 	c := o.checkpoint
-	c.Topics = o.positions()
+	c.Topics, c.FormerTopics = o.positions(), o.former
 	rows, err := o.planRows(o.edition, &c)
 	if err != nil {
 		return err

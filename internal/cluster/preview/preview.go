@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/engine/edit"
 	"github.com/edge/edge/internal/lang/eventtime"
@@ -67,12 +68,14 @@ func Of(ctx context.Context, admin *kadm.Client, r Request) (steps []Step, refus
 				step.Records += checkpoint.Rows[table]
 			}
 		}
-		for _, topic := range slices.Sorted(maps.Keys(reading.Topics)) {
-			h, err := historyOf(ctx, admin, topic, reading.Topics[topic])
+		for _, subscription := range slices.Sorted(maps.Keys(reading.Topics)) {
+			histories, err := r.histories(ctx, admin, subscription, reading.Topics[subscription])
 			if err != nil {
 				return nil, nil, err
 			}
-			h.judge(&step, c, r, ledgers)
+			for _, h := range histories {
+				h.judge(&step, c, r, ledgers)
+			}
 		}
 		if step.Action == edit.Rebuild && holds {
 			step.Warnings = append(step.Warnings, "the running pipeline can't be kept running beside it, as it has Go functions or an older edge stored its state: "+
@@ -92,6 +95,44 @@ type history struct {
 	start            edit.Start
 	first, from, end kadm.ListedOffsets
 	compacted        bool
+}
+
+// histories has one for a topic, or for each that a pattern matches. Those that
+// were read and then deleted hold nothing, from where they were left.
+func (r Request) histories(ctx context.Context, admin *kadm.Client, subscription string, start edit.Start) (all []history, err error) {
+	if !plan.IsPattern(subscription) {
+		h, err := historyOf(ctx, admin, subscription, start)
+		return []history{h}, err
+	}
+	existing, err := admin.ListTopics(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("ask Kafka about topics: %w", err)
+	}
+	for _, topic := range existing.Names() {
+		if r.Next.Covers(subscription, topic) {
+			h, err := historyOf(ctx, admin, topic, start)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, h)
+		}
+	}
+	deleted := kadm.ListedOffsets{}
+	for _, checkpoint := range r.Checkpoints {
+		for topic, at := range partition.AllPositions(checkpoint) {
+			if existing.Has(topic) || !r.Next.Covers(subscription, topic) {
+				continue
+			}
+			if deleted[topic] == nil {
+				deleted[topic] = map[int32]kadm.ListedOffset{}
+				all = append(all, history{topic: topic, start: start, first: deleted, end: deleted})
+			}
+			for p, next := range at.Next {
+				deleted[topic][p] = kadm.ListedOffset{Offset: next}
+			}
+		}
+	}
+	return all, nil
 }
 
 func historyOf(ctx context.Context, admin *kadm.Client, topic string, start edit.Start) (h history, err error) {
@@ -124,7 +165,7 @@ func (h history) judge(step *Step, c *edit.Change, r Request, ledgers []*edit.Le
 		from := max(first, h.from[h.topic][p].Offset)
 		trimmed = trimmed || first > 0 && from == first
 		for i, checkpoint := range r.Checkpoints {
-			at := checkpoint.Topics[h.topic]
+			at := partition.AllPositions(checkpoint)[h.topic]
 			if h.start.From == edit.First {
 				from = max(from, at.First[p])
 			}
@@ -162,5 +203,5 @@ func (h history) judge(step *Step, c *edit.Change, r Request, ledgers []*edit.Le
 
 // countsEach reports whether the plan reads a topic as records, and not just for each key's latest.
 func countsEach(p *plan.Plan, topic string) bool {
-	return slices.ContainsFunc(p.Nodes, func(n *plan.Node) bool { return n.Source != nil && n.Source.Topic == topic && !n.TakesRows() })
+	return slices.ContainsFunc(p.Nodes, func(n *plan.Node) bool { return n.Source != nil && n.Source.Reads(topic) && !n.TakesRows() })
 }

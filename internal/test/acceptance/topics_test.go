@@ -1,0 +1,133 @@
+package acceptance
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/edge/edge/internal/lang/value"
+)
+
+const countByTopic = `name: tally
+partitions: 2
+streams:
+  events:
+    SOURCE
+tables:
+  counts:
+    from: events
+    group_by:
+      origin: trimPrefix($topic, "PREFIX")
+    aggregate:
+      n: count()
+`
+
+func tally(c *Cluster, source string) {
+	c.Edit(strings.NewReplacer("SOURCE", source, "PREFIX", c.Topic("")).Replace(countByTopic))
+}
+
+// fill appends n records to each partition of a topic.
+func fill(c *Cluster, topic string, partitions int32, n int) {
+	for p := range partitions {
+		for range n {
+			c.ProduceTo(c.Topic(topic), p, &kgo.Record{Value: []byte("{}")})
+		}
+	}
+}
+
+func expectCounts(t *testing.T, m *Member, want string) {
+	t.Helper()
+	m.Settle()
+	counts := map[string]string{}
+	for _, row := range m.Rows("counts") {
+		v := must(value.Parse(string(row)))
+		counts[v.Field("key").Text()] = v.Field("value").Field("n").String()
+	}
+	if got := fmt.Sprint(counts); got != "map["+want+"]" {
+		t.Fatalf("counted %s; want %s", got, want)
+	}
+}
+
+func TestASourceThatReturnsToATopicGoesOnWhereItLeft(t *testing.T) {
+	t.Parallel()
+	c := NewCluster(t, "")
+	c.CreateTopic(c.Topic("a"), 3)
+	c.CreateTopic(c.Topic("b"), 1)
+	fill(c, "b", 1, 2)
+	for _, step := range []struct{ topic, want string }{{"a", "a:3"}, {"b", "a:3 b:2"}, {"b", "a:3 b:2"}, {"a", "a:12 b:2"}, {"b", "a:12 b:2"}} {
+		fill(c, "a", 3, 1)
+		tally(c, "topic: "+step.topic)
+		m := c.Start()
+		expectCounts(t, m, step.want)
+		m.Stop()
+	}
+}
+
+func TestAPatternFollowsTopicsAsTheyComeAndGo(t *testing.T) {
+	t.Parallel()
+	c := NewCluster(t, "")
+	tally(c, "topic_pattern: 'in-.*'\n    start: latest")
+	for _, topic := range []string{"in-old", "other"} {
+		c.CreateTopic(c.Topic(topic), 1)
+		fill(c, topic, 1, 5)
+	}
+	m := c.Start()
+	expectCounts(t, m, "")
+
+	c.CreateTopic(c.Topic("in-new"), 3)
+	fill(c, "in-new", 3, 2)
+	fill(c, "in-old", 1, 1)
+	expectCounts(t, m, "in-new:6 in-old:1")
+
+	must(c.Admin().DeleteTopic(t.Context(), c.Topic("in-old")))
+	fill(c, "in-new", 1, 1)
+	expectCounts(t, m, "in-new:7 in-old:1")
+
+	m.Stop()
+	c.CreateTopic(c.Topic("in-meanwhile"), 1)
+	fill(c, "in-meanwhile", 1, 4)
+	m = c.Start()
+	expectCounts(t, m, "in-meanwhile:4 in-new:7 in-old:1")
+
+	c.CreateTopic(c.Topic("in-old"), 1)
+	fill(c, "in-old", 1, 2)
+	expectCounts(t, m, "in-meanwhile:4 in-new:7 in-old:3")
+}
+
+// The one stream waits for a table that has no topic yet, and the other's are read whole first.
+func TestAStreamWaitsForAllTopicsOfATable(t *testing.T) {
+	t.Parallel()
+	c := NewCluster(t, `name: joined
+partitions: 2
+streams:
+  events:
+    topic: events
+    join: {with: users, as: user}
+  labelled:
+    from: events
+    join: {with: labels, type: left}
+tables:
+  users:
+    topic_pattern: 'users-.*'
+  labels:
+    topic_pattern: 'labels-.*'
+  counts:
+    from: labelled
+    group_by: user.home
+    aggregate:
+      n: count()
+`)
+	c.CreateTopic(c.Topic("events"), 1)
+	for _, home := range []string{"eu", "us"} {
+		c.CreateTopic(c.Topic("users-"+home), 2)
+		var users []*kgo.Record
+		for i := range 2000 {
+			users = append(users, &kgo.Record{Key: fmt.Append(nil, home, i), Value: []byte(`{"home":"` + home + `"}`)})
+		}
+		c.Produce(c.Topic("users-"+home), users...)
+		c.Produce(c.Topic("events"), &kgo.Record{Key: []byte(home + "1999"), Value: []byte("{}")})
+	}
+	expectCounts(t, c.Start(), "eu:1 us:1")
+}
