@@ -132,7 +132,7 @@ func (i *Instance) topicSizes(ctx context.Context, topics ...string) (map[string
 
 // Ends returns the high watermarks of all partitions of topics, which may be the plan's subscriptions.
 func (i *Instance) Ends(ctx context.Context, topics ...string) (partition.Offsets, error) {
-	topics, err := i.expand(ctx, i.Plan(), topics)
+	topics, err := i.expand(ctx, i.Plan().Whole(), topics)
 	if err != nil {
 		return nil, notReady(err.Error())
 	}

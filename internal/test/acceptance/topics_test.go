@@ -28,12 +28,12 @@ func tally(c *Cluster, source string) {
 	c.Edit(strings.NewReplacer("SOURCE", source, "PREFIX", c.Topic("")).Replace(countByTopic))
 }
 
-// fill appends n records to each partition of a topic.
+// fill appends n records to each partition of a topic. Its client, unlike the
+// cluster's own, doesn't create the topic again once it is deleted.
 func fill(c *Cluster, topic string, partitions int32, n int) {
-	for p := range partitions {
-		for range n {
-			c.ProduceTo(c.Topic(topic), p, &kgo.Record{Value: []byte("{}")})
-		}
+	client := c.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	for i := range partitions * int32(n) {
+		c.check(client.ProduceSync(c.t.Context(), &kgo.Record{Topic: c.Topic(topic), Partition: i % partitions, Value: []byte("{}")}).FirstErr())
 	}
 }
 
