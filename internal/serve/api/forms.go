@@ -46,7 +46,8 @@ type form struct {
 func (p params) form(accept string) (f form, err error) {
 	f.mediaType = preferredType(accept)
 	if p.Has("format") {
-		if f.mediaType = mediaTypes[p.Get("format")]; f.mediaType == "" {
+		f.mediaType = mediaTypes[p.Get("format")]
+		if f.mediaType == "" {
 			return f, badRequest("format is %.100q: use json, ndjson, csv or parquet", p.Get("format"))
 		}
 	}

@@ -25,7 +25,7 @@ name: shop
 streams:
   sales: {topic: sales, time: time, to: sold}
 tables:
-  latest: {topic: latest}
+  latest: {topic: latest, index: [n]}
   pairs: {from: sales, group_by: [who, what], aggregate: {n: count()}}
   hourly: {from: sales, group_by: who, window: {tumbling: 1h}, aggregate: {n: count()}}
   visits: {from: sales, group_by: who, window: {session: 1h}, aggregate: {n: count()}}
@@ -157,6 +157,8 @@ func TestOneCustomerAgainstAnotherOnEveryRoute(t *testing.T) {
 			{"GET /stores/{store}/rows", "/stores/latest/rows?key=ann&key=bob", 403},
 			{"GET /stores/{store}/rows", "/stores/latest/rows?part=bob", 403},
 			{"GET /stores/{store}/rows", "/stores/latest/rows?prefix=anna", 403},
+			{"GET /stores/{store}/rows", "/stores/latest/rows?where.n=777", `"rows":[]`},
+			{"GET /stores/{store}/count", "/stores/latest/count?where.n=1", count},
 			{"GET /stores/{store}/count", "/stores/latest/count", count},
 			{"GET /stores/{store}/count", "/stores/latest/count?key=bob", 403},
 			{"GET /stores/{store}/watch", "/stores/latest/watch?", `"ann"`},

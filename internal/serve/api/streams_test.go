@@ -144,7 +144,7 @@ func TestAStreamsWatchResumesWithEachRecordOnce(t *testing.T) {
 	n.get("/streams/latest/watch").want(t, 404, "/stores/latest/watch")
 	n.edit(strings.Replace(customers, ", to: sold", "", 1))
 	n.get("/streams/sales/watch").want(t, 400, "`to: TOPIC`")
-	n.edit(strings.Replace(customers, "{topic: latest}", "{topic: latest, to: sold}", 1))
+	n.edit(strings.Replace(customers, "{topic: latest,", "{topic: latest, to: sold,", 1))
 	n.get("/streams/sales/watch").want(t, 400, "shares its topic")
 }
 

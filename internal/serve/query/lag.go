@@ -81,7 +81,7 @@ func (c *Cluster) localLags() map[int32]int64 {
 // lagsAt returns nothing for a peer that doesn't answer, whose partitions then go missing.
 func (c *Cluster) lagsAt(ctx context.Context, peer string) map[int32]int64 {
 	running := map[int32]int64{}
-	answer, err := c.call(ctx, peer, callLag, nil, nil)
+	answer, err := c.call(ctx, peer, callLag, nil)
 	if err == nil && json.Unmarshal(answer, &running) == nil {
 		return running
 	}

@@ -82,7 +82,7 @@ func (c *Cluster) atOwner(ctx context.Context, name string, o order) (n int64, e
 			return err
 		},
 		there: func(ctx context.Context, peer string) error {
-			answer, err := c.call(ctx, peer, name, body, nil)
+			answer, err := c.call(ctx, peer, name, body)
 			if err == nil && len(answer) > 0 {
 				err = json.Unmarshal(answer, &n)
 			}

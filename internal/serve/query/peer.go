@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/cluster/partition"
-	"github.com/edge/edge/internal/plan"
 )
 
 // PeerPath, followed by a call's name, is where instances POST to each other.
@@ -47,7 +46,7 @@ func (e unsupported) Error() string        { return e.reason }
 func (e unsupported) Is(target error) bool { return target == errors.ErrUnsupported }
 
 // call returns a peer's answer. A peer that is gone counts as not serving.
-func (c *Cluster) call(ctx context.Context, peer, name string, body []byte, _ *plan.Node) ([]byte, error) {
+func (c *Cluster) call(ctx context.Context, peer, name string, body []byte) ([]byte, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSuffix(peer, "/")+PeerPath+name, bytes.NewReader(body))
 	if err != nil {
 		return nil, fmt.Errorf("calling %s: %w", peer, err)
@@ -89,7 +88,7 @@ func unreachable(peer string, err error) error {
 func (c *Cluster) order(ctx context.Context, peer, name string, o order) error {
 	body, err := json.Marshal(o)
 	if err == nil {
-		_, err = c.call(ctx, peer, name, body, nil)
+		_, err = c.call(ctx, peer, name, body)
 	}
 	return err
 }

@@ -79,7 +79,7 @@ func (c *Cluster) fetchOne(ctx context.Context, n *plan.Node, r read) (pg page, 
 		there: func(ctx context.Context, peer string) error {
 			ctx, cancel := context.WithTimeout(ctx, readTimeout)
 			defer cancel()
-			answer, err := c.call(ctx, peer, callRead, r.encode(), n)
+			answer, err := c.call(ctx, peer, callRead, r.encode())
 			if err == nil {
 				pg, err = decodePage(answer)
 			}

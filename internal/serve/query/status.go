@@ -154,7 +154,7 @@ func (c *Cluster) copiesAt(ctx context.Context, url string) (copies []copyStatus
 	}
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	answer, err := c.call(ctx, url, callStatus, nil, nil)
+	answer, err := c.call(ctx, url, callStatus, nil)
 	if err == nil {
 		err = json.Unmarshal(answer, &copies)
 	}
