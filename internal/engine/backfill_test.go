@@ -98,6 +98,8 @@ func editAtRandom(t *testing.T, whole *plan.Plan, rng *rand.Rand) {
 			c.roam(rng, 100)
 		}
 		c.round() // a switch is committed under the plan that it was made for
+		c.round() // Each member commits the last switch.
+		c.wander(rng, false, func(step int) bool { return step < 30 })
 		before := c.plan
 		if edits > 0 {
 			revisions[oneOf(rng, whole.Nodes...).Name] = edits + 1
