@@ -74,7 +74,7 @@ func (b *bench) query(ctx context.Context) error {
 			ours, ceiling = append(ours, real), append(ceiling, empty)
 		}
 		rate, each := func(l load) float64 { return l.perSecond }, func(l load) float64 { return l.microsEach }
-		b.add(row{"query", "queries a second", 0.6, more, of(ours[1:], rate), of(ceiling[1:], rate)})
+		b.add(row{"query", "queries a second", 0.8, more, of(ours[1:], rate), of(ceiling[1:], rate)})
 		b.note("query: µs of the server's CPU for each (the peer is the empty handler)", of(ours[1:], each), of(ceiling[1:], each))
 		return nil
 	})

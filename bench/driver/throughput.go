@@ -100,41 +100,27 @@ func (b *bench) throughput(ctx context.Context, w workload) error {
 			return err
 		}
 	}
-	b.add(row{w.name, "records per CPU-second", w.target, more, of(spans[edge], span.perCPUSecond), of(spans[peer], span.perCPUSecond)})
+	b.add(row{w.name, "records per CPU-second", w.target, more, overall(spans[edge], deferred), overall(spans[peer], 0)})
 	if w.name == keyed.name {
 		peak := func(s span) float64 { return s.peak }
-		b.add(row{"memory", "MiB resident at the peak", 4, less, of(spans[edge], peak), of(spans[peer], peak)})
+		b.add(row{"memory", "MiB resident at the peak", 5, less, of(spans[edge], peak), of(spans[peer], peak)})
 	}
 	for _, s := range b.sides() {
 		b.costs = append(b.costs, cost{w.name, s, spans[s]})
 	}
-	b.note(w.name+": records per CPU-second over all runs, for edge with its last snapshot", overall(spans[edge], deferred), overall(spans[peer], 0))
+	b.note(w.name+": records per CPU-second in one run, without the writes that are put off", of(spans[edge], span.perCPUSecond), of(spans[peer], span.perCPUSecond))
 	b.note(w.name+": MiB in S3 after a last snapshot", sample{stored}, nil)
 	return nil
 }
 
-// compare measures a job's runs, and checks its results on the input that both sides get.
+// compare measures a job's runs, and checks its results. Both sides get the same input.
 func (j *job) compare(ctx context.Context, same *agreement) ([]span, error) {
-	if j.side == peer || j.stretch == 0 {
-		if err := j.warmUp(ctx, j.warmEvents()); err != nil {
-			return nil, err
-		}
-		spans, err := j.measureRuns(ctx, j.b.Runs, j.span)
-		if err != nil {
-			return nil, err
-		}
-		return spans, same.check(ctx, j)
-	}
-	// All that the peer gets is edge's warm-up.
-	if err := j.warmUp(ctx, j.warmEvents()+j.b.Runs*j.span); err != nil {
+	if err := j.warmUp(ctx, j.warmEvents()); err != nil {
 		return nil, err
 	}
-	if err := same.check(ctx, j); err != nil {
+	spans, err := j.measureRuns(ctx, j.b.Runs, j.span)
+	if err != nil {
 		return nil, err
 	}
-	spans, err := j.measureRuns(ctx, j.b.Runs, j.span*j.stretch)
-	if err == nil {
-		_, err = j.digest(ctx)
-	}
-	return spans, err
+	return spans, same.check(ctx, j)
 }

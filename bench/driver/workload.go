@@ -25,23 +25,20 @@ type workload struct {
 	rate   int // events in a second of event time
 	span   int // events in one measured run
 	copies int // windows that hold one event, if more than one
-	// stretch makes edge's spans so many times longer, where a span that suits
-	// Kafka Streams would be too short to time.
-	stretch int
 
 	// memory, in MiB, is the JVM's heap and edge's whole budget.
 	memory int
 }
 
-var keyed = workload{name: "keyed", pipeline: "keyed", target: 4, keys: 10_000, rate: 10_000, span: 3_000_000, memory: 256}
+var keyed = workload{name: "keyed", pipeline: "keyed", target: 7, keys: 10_000, rate: 10_000, span: 3_000_000, memory: 256}
 
 var workloads = []workload{
 	keyed,
 	{name: "regroup", pipeline: "regroup", target: 8, keys: 10_000, rate: 10_000, span: 2_000_000, memory: 1024},
-	{name: "many_keys", pipeline: "keyed", target: 2, keys: 1_000_000, rate: 10_000, span: 600_000, memory: 2048},
-	{name: "hopping", pipeline: "hopping", target: 20, keys: 1000, rate: 1000, span: 60_000, copies: 60, stretch: 25, memory: 1024},
-	{name: "sessions", pipeline: "sessions", target: 2, keys: 100_000, rate: 5000, span: 400_000, memory: 1024},
-	{name: "join", pipeline: "join", target: 2, rows: 1_000_000, keys: 1_000_000, rate: 10_000, span: 800_000, memory: 2048},
+	{name: "many_keys", pipeline: "keyed", target: 5, keys: 1_000_000, rate: 10_000, span: 600_000, memory: 2048},
+	{name: "hopping", pipeline: "hopping", target: 25, keys: 1000, rate: 1000, span: 60_000, copies: 60, memory: 1024},
+	{name: "sessions", pipeline: "sessions", target: 10, keys: 100_000, rate: 5000, span: 400_000, memory: 1024},
+	{name: "join", pipeline: "join", target: 3, rows: 1_000_000, keys: 1_000_000, rate: 10_000, span: 800_000, memory: 2048},
 }
 
 // table is the workload of restores and queries.
