@@ -127,6 +127,8 @@ func rowsKept(n *plan.Node) string {
 	switch {
 	case n.HasRetain:
 		return rows + ", until " + eventtime.FormatDuration(n.Retain) + " after " + since
+	case n.CountsExpired():
+		return rows + ", for ever"
 	case n.Follows():
 		var names []string
 		for _, in := range n.From {
