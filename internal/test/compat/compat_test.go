@@ -199,9 +199,12 @@ func writeFixture(t *testing.T, dir string) {
 	repository := must(snapshot.Open(t.Context(), filepath.Join(dir, "snapshots"), snapshot.Options{}))
 	for p, store := range c.stores {
 		image := must(store.Freeze())
+		series := repository.Partition("compat", int32(p))
+		// An earlier owner has stored some of the pages, so that the snapshot builds on them.
+		must(series.Writer(0).SaveChanges(t.Context(), image, snapshot.Manifest{ChangelogID: "fixture", Size: image.Size() / 2}))
 		writeGzip(filepath.Join(dir, fmt.Sprint(p, ".sqlite.gz")), io.NewSectionReader(image, 0, image.Size()))
 		manifest := snapshot.Manifest{ChangelogID: "fixture", Offset: int64(len(c.Changelogs[p])), Partitions: partitions}
-		must(repository.Partition("compat", int32(p)).Writer(1).Save(t.Context(), image, manifest))
+		must(series.Writer(1).SaveChanges(t.Context(), image, manifest))
 		check(image.Close())
 	}
 }
