@@ -62,12 +62,13 @@ streams:
       key_message: Id
       registry: true
       subject: orders
+      timestamp: now
 `, func(b *aggregator.Builder) {
 		encode := func(n *aggregator.Node) *aggregator.Node {
 			return n.Format("protobuf").Schema("testdata/shop.proto").Message("Order").
 				KeyFormat("protobuf").KeySchema("testdata/shop.proto").KeyMessage("Id").Registry(true)
 		}
-		encode(encode(b.Stream("orders").Topic("orders")).To("copy")).Subject("orders")
+		encode(encode(b.Stream("orders").Topic("orders")).To("copy")).Subject("orders").Timestamp("now")
 	}},
 	"windows": {`
 streams:

@@ -56,6 +56,16 @@ func (n *Node) Subject(name string) *Node {
 	return n
 }
 
+// Timestamp follows To, and says what each record's Kafka timestamp is: "event",
+// its event time, which is the default, or "now", the time of writing.
+func (n *Node) Timestamp(which string) *Node {
+	if c := n.call("Timestamp", anywhere, which); c.follows(n.spec.To != nil, "To") {
+		c.gives("to.timestamp")
+		n.spec.To.Timestamp = which
+	}
+	return n
+}
+
 // formatKeys points to the keys that a source and an output both have.
 type formatKeys struct {
 	format, keyFormat, schema, keySchema, message, keyMessage *string

@@ -66,6 +66,9 @@ func (o *output) sendAs(r *op.Record, windowed bool) {
 
 	// Brokers refuse timestamps before 1970 or far ahead of their clock.
 	s := state.Send{Topic: o.n.To.Topic, Partition: state.ByKey, Time: max(1, min(r.Time, e.batch.Now))}
+	if o.n.To.Now {
+		s.Time = 0
+	}
 	b = e.keep(b)
 	if !r.Key.IsNull() {
 		s.Key, s.PartitionKey = b[:keyEnd:keyEnd], b[:bare:bare]

@@ -261,6 +261,7 @@ func (d *draft) output() {
 		return
 	}
 	d.To = &Output{Topic: s.Topic}
+	d.To.Now = s.Timestamp != "" && d.choice(p.key("timestamp"), s.Timestamp, "event", "now") == "now"
 	values, keys := s.formatKeys()
 	d.To.Format, d.To.KeyFormat = d.formats(p, values, keys, s.Registry, true)
 	d.To.Format.Subject = s.Subject

@@ -103,6 +103,8 @@ type Start struct {
 
 // Output is a topic that gets a node's records or rows.
 type Output struct {
-	Topic             string
+	Topic string
+	// Now stamps records with the time of writing, not their event time.
+	Now               bool
 	Format, KeyFormat format.Spec
 }

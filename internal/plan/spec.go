@@ -109,6 +109,7 @@ type AggregateSpec struct {
 // OutputSpec describes an output topic.
 type OutputSpec struct {
 	Topic      string `key:"topic" env:"true"`
+	Timestamp  string `key:"timestamp"`
 	Format     string `key:"format"`
 	KeyFormat  string `key:"key_format"`
 	Schema     string `key:"schema"`

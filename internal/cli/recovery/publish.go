@@ -43,8 +43,7 @@ func (r *run) publish(ctx context.Context, files []*file, id broker.TopicID) err
 	}
 	producer, err := broker.Dial(r.Kafka,
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(kgo.SnappyCompression()),
-		kgo.ProducerBatchMaxBytes(min(limits[r.Plan.Changelog()], topics.MaxMessageBytes)),
+		kgo.ProducerBatchMaxBytes(min(limits[r.Plan.Changelog()].Bytes, topics.MaxMessageBytes)),
 		kgo.MaxBufferedBytes(max(r.Memory/8, topics.MaxMessageBytes)),
 		kgo.MaxBufferedRecords(min(max(r.Memory>>11, 1000), 50_000)),
 		kgo.RecordDeliveryTimeout(deliveryTimeout),

@@ -215,6 +215,6 @@ func (r *run) ensureTopics(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	_, err = partition.EnsureTopics(ctx, kadm.NewClient(client.Client), r.Plan, r.ReplicationFactor)
+	_, err = partition.EnsureTopics(ctx, kadm.NewClient(client.Client), r.Plan, r.ReplicationFactor, nil)
 	return err
 }

@@ -25,7 +25,7 @@ func (i *Instance) openTopics(ctx context.Context) (partitions int32, err error)
 		return 0, err
 	}
 	doubt := err
-	if partitions, err = partition.EnsureTopics(ctx, i.admin, p, i.config.ReplicationFactor); err != nil || snapshots == nil {
+	if partitions, err = partition.EnsureTopics(ctx, i.admin, p, i.config.ReplicationFactor, i.config.Log); err != nil || snapshots == nil {
 		return partitions, err
 	}
 	if i.unsure {

@@ -246,5 +246,9 @@ func (p *Partition) fenceEarly() {
 
 // fence takes the partition's transactional id.
 func (p *Partition) fence(ctx context.Context) (*txn.Producer, error) {
-	return txn.Fence(ctx, p.cfg.Kafka, fmt.Sprintf("%s-%d", p.cfg.Plan.Name, p.cfg.Partition))
+	w, err := txn.Fence(ctx, p.cfg.Kafka, fmt.Sprintf("%s-%d", p.cfg.Plan.Name, p.cfg.Partition))
+	if err == nil {
+		w.Log = p.log
+	}
+	return w, err
 }

@@ -112,7 +112,7 @@ func (r *rig) admin() *kadm.Client {
 func (r *rig) deploy(text string) (err error) {
 	r.Helper()
 	r.parse(text)
-	r.n, err = EnsureTopics(r.ctx, r.admin(), r.plan, 0)
+	r.n, err = EnsureTopics(r.ctx, r.admin(), r.plan, 0, nil)
 	return err
 }
 

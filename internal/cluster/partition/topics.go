@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -22,11 +23,12 @@ const (
 // EnsureTopics checks that p's sources exist, creates the topics that it writes
 // or checks those made in advance, and returns the number of state partitions.
 // The changelog fixes that number, so instances that race agree on it.
-func EnsureTopics(ctx context.Context, adm *kadm.Client, p *plan.Plan, replicationFactor int) (partitions int32, err error) {
+func EnsureTopics(ctx context.Context, adm *kadm.Client, p *plan.Plan, replicationFactor int, log *slog.Logger) (partitions int32, err error) {
 	t, err := topics.NewMaker(ctx, adm, replicationFactor)
 	if err != nil {
 		return 0, err
 	}
+	t.Log = cmp.Or(log, t.Log)
 	largest := 1
 	for _, topic := range p.TopicsAmong(t.Existing()) {
 		n, err := t.SourcePartitions(ctx, topic)
@@ -58,11 +60,20 @@ func EnsureTopics(ctx context.Context, adm *kadm.Client, p *plan.Plan, replicati
 		return 0, err
 	}
 	for _, topic := range p.OutputTopics() {
-		if _, err := t.Ensure(ctx, topic, n, nil, nil); err != nil {
+		if _, err := t.Ensure(ctx, topic, n, outputSettings(p, topic), nil); err != nil {
 			return 0, err
 		}
 	}
-	return int32(n), nil
+	return int32(n), t.CheckIDs(ctx, append(p.TopicsAmong(t.Existing()), p.Changelog(), p.Shuffle())...)
+}
+
+// outputSettings turns retention off where records carry their event time. Kafka
+// counts it from that time, and would delete the results of old input at once.
+func outputSettings(p *plan.Plan, topic string) topics.Settings {
+	if slices.ContainsFunc(p.Whole().Nodes, func(n *plan.Node) bool { return n.To != nil && n.To.Topic == topic && !n.To.Now }) {
+		return topics.Settings{"retention.ms": "-1"}
+	}
+	return nil
 }
 
 func wrongShuffle(topic string, has int, needs int32) error {

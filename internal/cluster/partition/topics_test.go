@@ -16,7 +16,7 @@ func TestRacingInstancesAgreeOnTheTopics(t *testing.T) {
 	for range 4 {
 		adm := r.admin()
 		race.Go(func() {
-			if n, err := EnsureTopics(r.ctx, adm, r.plan, 0); n != 3 || err != nil {
+			if n, err := EnsureTopics(r.ctx, adm, r.plan, 0, nil); n != 3 || err != nil {
 				t.Errorf("got %d partitions, %v", n, err)
 			}
 		})

@@ -1,8 +1,8 @@
 // Package kafkaconfig turns the client settings that users already have, in
 // librdkafka's or Java's spelling, into a way to connect.
 //
-// Only where and how to connect is taken from them: edge's guarantees depend
-// on the rest. No error and no log line holds a setting's value if that could
+// Only where and how to connect, and how to compress, is taken from them: edge's
+// guarantees depend on the rest. No error and no log line holds a setting's value if that could
 // be a secret.
 package kafkaconfig
 
@@ -106,6 +106,11 @@ func connection(s *settings, brokers []string, log *slog.Logger) (c *Connection,
 	if id := s.get("client.id"); id != "" {
 		c.Options = append(c.Options, kgo.ClientID(id))
 	}
+	codec, err := compressionOf(s)
+	if err != nil {
+		return nil, err
+	}
+	c.Options = append(c.Options, kgo.ProducerBatchCompression(codec))
 	c.Registry, err = registryOf(s)
 	return c, err
 }

@@ -99,11 +99,11 @@ func (t *Maker) Create(ctx context.Context, c broker.Client, topic string, parti
 		return id, err
 	}
 	return made, await(ctx, "create", topic, func() (bool, error) {
-		now, _, err := Find(ctx, c, topic)
+		now, found, err := Find(ctx, c, topic)
 		if errors.Is(err, kerr.LeaderNotAvailable) {
 			return false, nil
 		}
-		return now.ID == made, err
+		return found && now.ID == made, err
 	})
 }
 

@@ -6,9 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
+	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -30,9 +33,14 @@ const (
 
 // Maker creates topics, and checks those made in advance.
 type Maker struct {
-	adm      *kadm.Client
-	known    kadm.TopicDetails
-	replicas int
+	// Log hears of what a topic lacks.
+	Log *slog.Logger
+
+	adm           *kadm.Client
+	address       string // of a broker
+	known         kadm.TopicDetails
+	replicas      int
+	replicasGiven bool
 }
 
 // NewMaker takes a replicationFactor of 0 to mean 3, or every broker if there are fewer.
@@ -42,8 +50,11 @@ func NewMaker(ctx context.Context, adm *kadm.Client, replicationFactor int) (*Ma
 	if err != nil {
 		return nil, fmt.Errorf("ask Kafka about topics: %w", err)
 	}
-	t := &Maker{adm: adm, known: meta.Topics, replicas: replicationFactor}
-	if t.replicas <= 0 {
+	t := &Maker{Log: slog.New(slog.DiscardHandler), adm: adm, known: meta.Topics, replicas: replicationFactor, replicasGiven: replicationFactor > 0}
+	for _, b := range meta.Brokers {
+		t.address = net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port)))
+	}
+	if !t.replicasGiven {
 		t.replicas = min(3, len(meta.Brokers))
 	}
 	return t, nil
@@ -97,18 +108,15 @@ func (t *Maker) partitions(ctx context.Context, topic string) (int, error) {
 	return len(details[topic].Partitions), nil
 }
 
-// Ensure creates a topic, or checks the one that is there. It returns its number of partitions.
+// Ensure creates a topic if it is missing, and checks its settings. It returns its number of partitions.
 func (t *Maker) Ensure(ctx context.Context, topic string, partitions int, s Settings, check func(Settings) error) (int, error) {
 	n := len(t.known[topic].Partitions)
 	if n == 0 {
-		switch _, err := t.create(ctx, topic, int32(partitions), s); {
-		case err == nil:
-			// The brokers hear of it a moment after the controller.
-			return partitions, whileUnknown(ctx, func() error { _, err := t.partitions(ctx, topic); return err })
-		case !errors.Is(err, kerr.TopicAlreadyExists):
+		// Another instance may be first.
+		if _, err := t.create(ctx, topic, int32(partitions), s); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
 			return 0, err
 		}
-		// Another instance was first, and the brokers may not all know yet.
+		// The brokers hear of it a moment after the controller.
 		if err := whileUnknown(ctx, func() (err error) { n, err = t.partitions(ctx, topic); return err }); err != nil {
 			return 0, err
 		}
@@ -125,21 +133,18 @@ func (t *Maker) Ensure(ctx context.Context, topic string, partitions int, s Sett
 	return n, nil
 }
 
-func (t *Maker) create(ctx context.Context, topic string, partitions int32, s Settings) (broker.TopicID, error) {
-	configs := map[string]*string{}
-	for name, value := range s {
-		configs[name] = &value
+// CheckIDs warns if the brokers give no ids for topics that exist, as only an id tells a recreated one.
+func (t *Maker) CheckIDs(ctx context.Context, topics ...string) error {
+	details, err := t.adm.ListTopicsWithInternal(ctx, topics...)
+	if err != nil {
+		return fmt.Errorf("ask Kafka about topics: %w", err)
 	}
-	resp, err := t.adm.CreateTopic(ctx, partitions, int16(t.replicas), configs, topic)
-	switch {
-	case errors.Is(err, kerr.InvalidReplicationFactor):
-		err = fmt.Errorf("cannot create topic %q with %d replicas: change --replication-factor: %w", topic, t.replicas, err)
-	case broker.Denied(err):
-		err = fmt.Errorf("%w; or create the topic in advance, as `edge check` describes", broker.TopicError(err, "Create", topic))
-	case err != nil:
-		err = fmt.Errorf("create topic %q: %w %s", topic, err, resp.ErrMessage)
+	topics = slices.DeleteFunc(details.Names(), func(name string) bool { return details[name].Err != nil || details[name].ID != kadm.TopicID{} })
+	if len(topics) > 0 {
+		t.Log.Warn("the brokers report no topic ids, so edge cannot tell when a topic is deleted and recreated, and would skip records or count them twice. "+
+			"If that is ever done to one of these, or after `edge reset`, run the pipeline under a new name", "topics", strings.Join(topics, " "))
 	}
-	return broker.TopicID(resp.ID), err
+	return nil
 }
 
 func whileUnknown(ctx context.Context, ask func() error) error {
@@ -164,22 +169,4 @@ func settingsOf(ctx context.Context, adm *kadm.Client, topic string) (Settings, 
 		return nil, broker.TopicError(err, "DescribeConfigs", topic)
 	}
 	return s, nil
-}
-
-// MessageLimits returns each topic's max.message.bytes. A topic among optional
-// is left out if the user lacks the right to ask.
-func MessageLimits(ctx context.Context, c broker.Client, topics, optional []string) (map[string]int32, error) {
-	ctx, cancel := context.WithTimeout(ctx, broker.RequestTimeout)
-	defer cancel()
-	limits := map[string]int32{}
-	for _, topic := range topics {
-		s, err := settingsOf(ctx, kadm.NewClient(c.Client), topic)
-		if err != nil && (!broker.Denied(err) || !slices.Contains(optional, topic)) {
-			return nil, err
-		}
-		if limit, err := strconv.ParseInt(s["max.message.bytes"], 10, 32); err == nil {
-			limits[topic] = int32(limit)
-		}
-	}
-	return limits, nil
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,9 +32,11 @@ type Producer struct {
 	name   string // the transactional id
 	// identity is the one got by fencing, or from the last commit.
 	identity identity
-	// Limits holds each topic's largest batch. It is set before the first commit.
-	Limits map[string]int32
-	ends   atomic.Int32 // EndTxn requests written for this transaction
+	// Limits and Log are set before the first commit.
+	Limits map[string]topics.Limits
+	Log    *slog.Logger
+	warned map[string]time.Time // by topic, of its retention
+	ends   atomic.Int32         // EndTxn requests written for this transaction
 }
 
 type identity struct {
@@ -44,13 +47,12 @@ type identity struct {
 // Fence takes a transactional id, which aborts the old owner's
 // open transaction and bars it from committing again.
 func Fence(ctx context.Context, kafka []kgo.Opt, name string) (*Producer, error) {
-	w := &Producer{name: name}
+	w := &Producer{name: name, Log: slog.New(slog.DiscardHandler), warned: map[string]time.Time{}}
 	var err error
 	w.client, err = broker.Dial(kafka,
 		kgo.TransactionalID(w.name),
 		kgo.TransactionTimeout(Timeout),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(kgo.SnappyCompression()),
 		kgo.ProducerBatchMaxBytesFn(w.limit),
 		kgo.StopProducerOnDataLossDetected(),
 		// A batch is in memory as a whole, and bounded by the engine.
@@ -74,7 +76,7 @@ func Fence(ctx context.Context, kafka []kgo.Opt, name string) (*Producer, error)
 func (w *Producer) Close() { w.client.Close() }
 
 func (w *Producer) limit(topic string) int32 {
-	if limit, ok := w.Limits[topic]; ok {
+	if limit := w.Limits[topic].Bytes; limit > 0 {
 		return min(max(limit, 512), topics.MaxMessageBytes)
 	}
 	return defaultMessageBytes
@@ -122,6 +124,7 @@ func (w *Producer) Send(ctx context.Context, records []kgo.Record) error {
 		failure  error
 		largest  = -1
 	)
+	w.warnOfRetention(records)
 	left.Store(int64(len(records)))
 	promise := func(r *kgo.Record, err error) {
 		if err != nil {
@@ -152,9 +155,29 @@ func (w *Producer) Send(ctx context.Context, records []kgo.Record) error {
 	return fmt.Errorf("send a transaction: %w", ctx.Err())
 }
 
+// warnOfRetention speaks up, once an hour for each topic, when a record is so old that Kafka may delete it at once.
+func (w *Producer) warnOfRetention(records []kgo.Record) {
+	now := time.Now()
+	var topic string
+	var limit int64
+	for i := range records {
+		r := &records[i]
+		if r.Topic != topic {
+			topic, limit = r.Topic, w.Limits[r.Topic].Age
+		}
+		if limit == 0 || r.Timestamp.IsZero() || now.UnixMilli()-r.Timestamp.UnixMilli() <= limit || now.Sub(w.warned[topic]) < time.Hour {
+			continue
+		}
+		w.warned[topic] = now
+		w.Log.Warn("writing a record whose event time is older than its topic's retention, so Kafka may delete it within minutes: "+
+			"set retention.ms=-1 on the topic, or add `timestamp: now` to `to`", "topic", topic, "event_time", r.Timestamp.UTC(), "retention.ms", limit)
+	}
+}
+
 // hopeless reports whether a broker would refuse the same record again.
 func hopeless(err error) bool {
-	return broker.IsAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp)
+	return broker.IsAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp,
+		kerr.UnsupportedCompressionType, kerr.UnsupportedForMessageFormat)
 }
 
 func (w *Producer) refusal(r *kgo.Record, err error) error {
@@ -163,7 +186,9 @@ func (w *Producer) refusal(r *kgo.Record, err error) error {
 		return broker.Stopf("a record of %d bytes with key %.80q is too large for topic %q, which takes %d: raise the topic's max.message.bytes (edge sends up to %d), or make the record smaller, and restart: %w",
 			len(r.Key)+len(r.Value), r.Key, r.Topic, w.limit(r.Topic), topics.MaxMessageBytes, err)
 	case errors.Is(err, kerr.InvalidTimestamp):
-		return broker.Stopf("topic %q refuses a record's event time: widen its message.timestamp.before.max.ms, and restart: %w", r.Topic, err)
+		return broker.Stopf("topic %q refuses a record's event time: widen its message.timestamp.before.max.ms, or add `timestamp: now` to `to`, and restart: %w", r.Topic, err)
+	case broker.IsAny(err, kerr.UnsupportedCompressionType, kerr.UnsupportedForMessageFormat):
+		return broker.Stopf("topic %q refuses a batch's format: if the brokers lack its codec, restart with -X compression.type=gzip, or none: %w", r.Topic, err)
 	case hopeless(err):
 		return broker.Stopf("topic %q refuses a record (a compacted topic needs keys): change the topic or the pipeline, and restart: %w", r.Topic, err)
 	}
