@@ -101,6 +101,9 @@ func (s *source) decode(in *op.Input) (err error) {
 	*r = op.Record{} // in place; a literal with values would be built aside and copied
 	r.Fields, r.Raw, r.Origin = fields, in, op.Origin{Source: n.outline.Node, Partition: in.Partition, Offset: in.Offset}
 	r.Topic, s.pieces, s.seq = s.topic, nil, 0
+	if in.Unread != "" {
+		return errors.New(in.Unread)
+	}
 	if s.need.Stamp {
 		r.Stamp = max(in.Timestamp+1, 0)
 	}

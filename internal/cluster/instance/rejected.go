@@ -33,7 +33,7 @@ func (i *Instance) Rejected(ctx context.Context, limit int, visit func(at time.T
 	}
 	err = i.Topics().Read(ctx, topic, extent.ID, from, browse.Visitor{
 		Record: func(r *fetch.Record) error {
-			if r.Offset < extent.End[r.Partition] {
+			if r.Offset < extent.End[r.Partition] && r.Unread == "" {
 				visit(time.UnixMilli(r.Timestamp), r.Value)
 			}
 			return nil

@@ -216,7 +216,7 @@ func (o *owner) process(ctx context.Context, input string, r *fetch.Record) erro
 	}
 	in := &o.input
 	in.Topic, in.Partition, in.Offset, in.Timestamp = input, r.Partition, r.Offset, r.Timestamp
-	in.Key, in.Value, in.Headers = r.Key, r.Value, in.Headers[:0]
+	in.Key, in.Value, in.Headers, in.Unread = r.Key, r.Value, in.Headers[:0], r.Unread
 	for _, h := range r.Headers {
 		in.Headers = append(in.Headers, h)
 	}

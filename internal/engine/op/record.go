@@ -45,6 +45,8 @@ type Input struct {
 	Timestamp  int64 // or NoTime
 	Key, Value []byte
 	Headers    []Header
+	// Unread, if set, is why the record comes without its bytes, and is to be rejected.
+	Unread string
 }
 
 // Header is a Kafka record header.

@@ -3,6 +3,7 @@ package fetch
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"unsafe"
 )
@@ -27,9 +28,6 @@ const (
 	countAt      = 57
 	batchHeader  = 61
 	currentMagic = 2
-
-	oldAttributesAt = 17 // in a message of magic 1
-	oldTimeAt       = 18
 )
 
 // A batch's attributes.
@@ -106,6 +104,12 @@ type Record struct {
 	Timestamp  int64 // or noTime
 	Key, Value []byte
 	Headers    []Header
+	// Unread says why a record past a limit comes without its key, value and headers. It is no tombstone.
+	Unread string
+}
+
+func (r *Record) leaveUnread(why string) {
+	r.Key, r.Value, r.Headers, r.Unread = nil, nil, r.Headers[:0], why
 }
 
 // Header is a record's header.
@@ -117,19 +121,22 @@ type Header = struct {
 const noTime = -1
 
 // readRecord fills r, but for its topic and partition, from the record at data[at:].
-// It returns where the next begins, or -1 if this one is broken.
+// It returns where the next begins, or -1 if this one is broken, incomplete or too large.
 func (h *header) readRecord(r *Record, data []byte, at int) int {
 	size, at := varint(data, at)
-	if at < 0 || size < 0 || size > int64(len(data)-at) {
+	if at < 0 || size < 0 || size > int64(min(len(data)-at, MaxRecord)) {
 		return -1
 	}
 	data = data[:at+int(size)]
-	timeDelta, at := varint(data, at+1) // after attributes that have no use
-	offsetDelta, at := varint(data, at)
+	at = h.readPlace(r, data, at)
 	r.Key, at = nullableBytes(data, at)
 	r.Value, at = nullableBytes(data, at)
 	headers, at := varint(data, at)
-	for r.Headers = r.Headers[:0]; headers > 0 && at >= 0; headers-- {
+	if headers > maxHeaders {
+		r.leaveUnread(fmt.Sprintf("the record has %d headers, and edge reads up to %d: have its producer write fewer", headers, maxHeaders))
+		return len(data)
+	}
+	for r.Headers, r.Unread = r.Headers[:0], ""; headers > 0 && at >= 0; headers-- {
 		var name, value []byte
 		name, at = nullableBytes(data, at)
 		value, at = nullableBytes(data, at)
@@ -138,12 +145,19 @@ func (h *header) readRecord(r *Record, data []byte, at int) int {
 	if at < 0 {
 		return -1
 	}
+	return len(data)
+}
+
+// readPlace reads the offset and time from the start of a record, after its size.
+func (h *header) readPlace(r *Record, data []byte, at int) int {
+	timeDelta, at := varint(data, at+1) // after attributes that have no use
+	offsetDelta, at := varint(data, at)
 	r.Offset, r.Timestamp = h.offset+offsetDelta, h.firstTime+timeDelta
 	if h.attributes&appendTime != 0 {
 		r.Timestamp = h.lastTime
 	}
 	r.Timestamp = max(r.Timestamp, noTime)
-	return len(data)
+	return at
 }
 
 // varint reads a zigzag varint. Here and in nullableBytes, a position of -1

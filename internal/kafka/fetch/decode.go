@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/klauspost/compress/gzip"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -16,7 +17,8 @@ type Decoder struct {
 	Turn     Turn
 	record   Record
 	inflated []byte
-	inflater kgo.Decompressor
+	content  content
+	gzip     *gzip.Reader
 }
 
 // Each calls consume with each committed data record of ch, which is valid only
@@ -24,6 +26,7 @@ type Decoder struct {
 // nil, and at the end past the markers and gaps.
 func (d *Decoder) Each(ch Chunk, consume func(*Record) error) error {
 	defer d.Turn.End()
+	defer d.forget()
 	c := ch.Cursor
 	d.record = Record{Topic: c.Topic, Partition: c.Partition, Headers: d.record.Headers}
 	aborted := abortedByProducer(ch.AbortedTransactions)
@@ -34,7 +37,7 @@ func (d *Decoder) Each(ch Chunk, consume func(*Record) error) error {
 		if hasHeader(batch) {
 			err = d.batch(c, batch, epoch, aborted, consume)
 		} else {
-			err = d.messageSet(c, batch, end, consume)
+			err = d.messageSet(c, batch, consume)
 		}
 		if err != nil {
 			return err
@@ -44,6 +47,12 @@ func (d *Decoder) Each(ch Chunk, consume func(*Record) error) error {
 		}
 	}
 	return nil
+}
+
+// forget lets go of the last batch's bytes, and of its stream.
+func (d *Decoder) forget() {
+	clear(d.record.Headers[:cap(d.record.Headers)])
+	d.record, d.content = Record{Headers: d.record.Headers}, content{}
 }
 
 func (d *Decoder) batch(c *Cursor, batch []byte, epoch int32, aborted map[int64][]abortedTransaction, consume func(*Record) error) error {
@@ -57,62 +66,32 @@ func (d *Decoder) batch(c *Cursor, batch []byte, epoch int32, aborted map[int64]
 	if isAborted != isMarker || h.count == 0 {
 		return nil // aborted data, a marker that ends nothing that was aborted, or what compaction has emptied
 	}
-	data, err := d.inflate(batch[batchHeader:], kgo.CompressionCodecType(h.attributes&codecBits))
-	if err != nil {
-		return c.unreadable(err)
-	}
-	r, at := &d.record, 0
-	for range h.count {
-		at = h.readRecord(r, data, at)
-		if at < 0 {
-			return c.unreadable(errShortBatch)
-		}
-		switch {
-		case isMarker && isAbort(r):
-			// Not just the first: a broker lists a transaction twice if its segment is
-			// both local and in tiered storage, and one left over would hide committed records.
-			for len(open) > 0 && open[0].FirstOffset <= r.Offset {
-				open = open[1:]
+	return d.inflate(batch[batchHeader:], kgo.CompressionCodecType(h.attributes&codecBits), func(in *content) error {
+		r := &d.record
+		for range h.count {
+			if err := in.record(&h, r); err != nil {
+				return c.unreadable(err)
 			}
-			aborted[h.producer] = open
-		case !isMarker && r.Offset >= c.Next:
-			if err := consume(r); err != nil {
-				return err
+			switch {
+			case isMarker && isAbort(r):
+				// Not just the first: a broker lists a transaction twice if its segment is
+				// both local and in tiered storage, and one left over would hide committed records.
+				for len(open) > 0 && open[0].FirstOffset <= r.Offset {
+					open = open[1:]
+				}
+				aborted[h.producer] = open
+			case !isMarker && r.Offset >= c.Next:
+				if err := consume(r); err != nil {
+					return err
+				}
+				c.Next, c.Epoch = r.Offset+1, epoch
 			}
-			c.Next, c.Epoch = r.Offset+1, epoch
 		}
-	}
-	if at < len(data) {
-		return c.unreadable(errLongBatch)
-	}
-	return nil
-}
-
-// messageSet reads the format from before Kafka 0.11, which an old topic may still hold.
-func (d *Decoder) messageSet(c *Cursor, set []byte, end int64, consume func(*Record) error) error {
-	part, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: c.Next},
-		&kmsg.FetchResponseTopicPartition{RecordBatches: set}, kgo.DefaultDecompressor(), nil)
-	if part.Err == nil && next < end {
-		part.Err = errShortBatch
-	}
-	if part.Err != nil {
-		return c.unreadable(part.Err)
-	}
-	for _, m := range part.Records {
-		d.record = Record{
-			Topic: c.Topic, Partition: c.Partition, Offset: m.Offset,
-			Timestamp: max(m.Timestamp.UnixMilli(), noTime), Key: m.Key, Value: m.Value,
+		if err := in.end(); err != nil {
+			return c.unreadable(err)
 		}
-		// The broker stamps only the wrapper of compressed messages, and kgo looks only inside.
-		if set[magicAt] == 1 && set[oldAttributesAt]&appendTime != 0 {
-			d.record.Timestamp = max(int64(binary.BigEndian.Uint64(set[oldTimeAt:])), noTime)
-		}
-		if err := consume(&d.record); err != nil {
-			return err
-		}
-		c.Next, c.Epoch = m.Offset+1, NoEpoch
-	}
-	return nil
+		return nil
+	})
 }
 
 func (c *Cursor) unreadable(err error) error {
@@ -137,32 +116,3 @@ func abortedByProducer(all []abortedTransaction) map[int64][]abortedTransaction 
 	}
 	return byProducer
 }
-
-// inflate returns bytes that are valid until the next call.
-func (d *Decoder) inflate(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
-	if codec == kgo.CodecNone {
-		return src, nil
-	}
-	if codec == kgo.CodecLz4 {
-		if out, ok := inflateLZ4(d.inflated[:0], src); ok {
-			d.inflated = out
-			return out, nil
-		}
-	}
-	if d.inflater == nil {
-		d.inflater = kgo.DefaultDecompressor(bytePool{d})
-	}
-	out, err := d.inflater.Decompress(src, codec)
-	if err == nil {
-		d.inflated = out
-	}
-	return out, err
-}
-
-// bytePool lends kgo the decoder's buffer. It need not come back, as a batch is
-// done with before the next is inflated.
-type bytePool struct{ *Decoder }
-
-func (p bytePool) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte { return p.inflated[:0] }
-
-func (bytePool) PutDecompressBytes([]byte) {}

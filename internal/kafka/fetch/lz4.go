@@ -17,12 +17,12 @@ const (
 	lz4Checksum      = 1 << 2
 	lz4Stored        = 1 << 31 // in a block's size
 
-	// lz4Limit leaves batches that inflate further to kgo, and its bounds.
-	lz4Limit = 16 << 20
+	lz4BlockSizeAt = 5
+	lz4Block4MiB   = 7 << 4
 )
 
 // inflateLZ4 appends the content of an LZ4 frame of independent blocks, which is
-// what Kafka's producers write. It reports false for anything else.
+// what Kafka's producers write. It reports false for anything else, and past wholeLimit.
 //
 // The library's frame reader takes a buffer of the largest block that a frame
 // may have, 4 MiB from franz-go's producer, for each partition; that was half of
@@ -42,14 +42,14 @@ func inflateLZ4(dst, frame []byte) ([]byte, bool) {
 		}
 		return size
 	}
-	for at := 7 + optional(lz4ContentSize, 8); at+4 <= len(frame) && len(dst) <= lz4Limit; {
+	for at := 7 + optional(lz4ContentSize, 8); at+4 <= len(frame); {
 		head := binary.LittleEndian.Uint32(frame[at:])
 		at += 4
 		if head == 0 {
 			return dst, at+optional(lz4Checksum, 4) == len(frame)
 		}
 		size := int(head &^ lz4Stored)
-		if size > len(frame)-at {
+		if size > min(len(frame)-at, wholeLimit-len(dst)) {
 			break
 		}
 		var ok bool
@@ -66,10 +66,12 @@ func inflateLZ4(dst, frame []byte) ([]byte, bool) {
 // inflateBlock tries with more and more room, as a block doesn't tell its size.
 // The buffer is reused, so the first try nearly always fits.
 func inflateBlock(dst, block []byte) ([]byte, bool) {
-	for room := 4 * len(block); room <= 4*lz4Limit && len(block) > 0; room = 4 * (cap(dst) - len(dst)) {
-		dst = slices.Grow(dst, room)
+	for room := 4 * len(block); len(block) > 0; room = 4 * (cap(dst) - len(dst)) {
+		dst = slices.Grow(dst, min(room, wholeLimit-len(dst)))
 		if n, err := lz4.UncompressBlock(block, dst[len(dst):cap(dst)]); err == nil {
 			return dst[:len(dst)+n], true
+		} else if cap(dst) >= wholeLimit {
+			break
 		}
 	}
 	return dst, false

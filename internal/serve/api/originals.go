@@ -48,6 +48,9 @@ func (s *Server) addOriginals(r request, records [][]byte) ([][]byte, error) {
 	}
 	originals, size := map[origin][]byte{}, 0
 	keep := func(source *fetch.Record) error {
+		if source.Unread != "" {
+			return nil // its dump would be a tombstone
+		}
 		dump := appendDump(nil, source)
 		if size+len(dump) > r.pageBytes && len(originals) > 0 {
 			return errFull

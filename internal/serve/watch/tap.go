@@ -61,7 +61,9 @@ func (o Output) read(ctx context.Context, topicID string, from map[int32]int64, 
 			r := Record{Partition: raw.Partition, Offset: raw.Offset, Time: raw.Timestamp, Value: "null"}
 			key, keyErr := keys.Decode(raw.Key)
 			v, err := values.Decode(raw.Value, nil)
-			if err := errors.Join(keyErr, err); errors.Is(err, format.ErrUnavailable) {
+			if raw.Unread != "" {
+				r.Fault = raw.Unread
+			} else if err := errors.Join(keyErr, err); errors.Is(err, format.ErrUnavailable) {
 				return err
 			} else if err != nil {
 				r.Fault = err.Error()
