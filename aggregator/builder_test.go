@@ -41,6 +41,17 @@ tables:
 		b.Stream("dated").Topic("dated").Time("day").TimeFormat("%d/%m/%Y").TimeZone("Asia/Tokyo").Grace("1d").Explode("items").Key("shop", "items.sku").To("items")
 		b.Table("users").Topic("users").CDC("debezium").Key("id").Global()
 	}},
+	"results": {`
+streams:
+  s: {topic: s, time: now()}
+tables:
+  days: {from: s, window: {tumbling: 1d, time_zone_from: zone}, aggregate: {n: count()}, derive: {half: n / 2}, to: {topic: days, headers: {n: n}}}
+  visits: {from: s, window: {session: 30m, split: 1d, time_zone: Asia/Tokyo}, aggregate: {n: count()}}
+`, func(b *aggregator.Builder) {
+		b.Stream("s").Topic("s").Time("now()")
+		b.Table("days").From("s").Tumbling("1d").TimeZoneFrom("zone").Aggregate("n", "count()").Derive("half", "n / 2").To("days").Header("n", "n")
+		b.Table("visits").From("s").Session("30m").Split("1d").TimeZone("Asia/Tokyo").Aggregate("n", "count()")
+	}},
 	"formats": {`
 streams:
   orders:

@@ -25,7 +25,14 @@ type Send struct {
 	PartitionKey []byte
 	Key, Value   []byte
 	// Time is the event time in epoch milliseconds, or 0 for the time of sending.
-	Time int64
+	Time    int64
+	Headers []Header
+}
+
+// Header is a Kafka header of a [Send].
+type Header struct {
+	Key   string
+	Value []byte
 }
 
 // ByKey is the [Send.Partition] of a record that its key places.

@@ -213,7 +213,7 @@ func Output[V any](d *Driver, topic string) []Message[V] {
 	d.mustHave("output topic", topic, d.plan.OutputTopics())
 	var messages []Message[V]
 	for _, written := range d.output[topic] {
-		m := Message[V]{Key: written.Key, Time: written.Time, Null: written.Null}
+		m := Message[V]{Key: written.Key, Time: written.Time, Headers: written.Headers, Null: written.Null}
 		if !m.Null {
 			d.must(decode(written.Value, &m.Value))
 		}
@@ -225,7 +225,14 @@ func Output[V any](d *Driver, topic string) []Message[V] {
 
 func (d *Driver) tap(e engine.Emitted) {
 	s := e.Send
-	d.output[s.Topic] = append(d.output[s.Topic], Message[[]byte]{Key: string(s.Key), Value: s.Value, Time: timeOf(s.Time), Null: s.Value == nil})
+	m := Message[[]byte]{Key: string(s.Key), Value: s.Value, Time: timeOf(s.Time), Null: s.Value == nil}
+	for _, h := range s.Headers {
+		if m.Headers == nil {
+			m.Headers = map[string]string{}
+		}
+		m.Headers[h.Key] = string(h.Value)
+	}
+	d.output[s.Topic] = append(d.output[s.Topic], m)
 }
 
 // Rejection is a record that a node could not use.

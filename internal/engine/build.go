@@ -77,6 +77,9 @@ func (n *node) findNeeds() {
 	o, ns := &n.outline, &n.Needs
 	n.wants.clock = n.wants.clock || n.HasGrace
 	ns.Out.From = false // it is set anew on each edge
+	if n.To != nil {
+		ns.Out = ns.Out.Reading(plan.Exprs(n.To.Headers)...)
+	}
 	switch {
 	case n.Table:
 		ns.Sink = o.last.Reads(ns.Out)

@@ -10,21 +10,33 @@ import (
 // watermark closes it.
 //
 // Windows are stored by start, and none is ever created behind the watermark,
-// so a cursor finds them without an index. Only a session can still be open
+// so a cursor finds them without an index. Only a ragged one can still be open
 // when the cursor passes it; it then gets a timer.
 type walk struct {
 	t      *table
 	cursor *savedID
-	open   *op.Queue // sessions, by their end when last seen; nil for other windows
+	open   *op.Queue // ragged windows, by their end when last seen; nil for others
 	idle   int64     // the watermark at which the cursor last found nothing to do
 }
 
 func newWalk(t *table, role string, cursor *savedID) *walk {
 	w := &walk{t: t, cursor: cursor, idle: op.Never}
-	if t.window.Kind == window.Session {
+	if t.window.Ragged() {
 		w.open = t.n.Queue(role)
 	}
 	return w
+}
+
+// watch takes note of a new row. A window in its own zone may begin behind the cursor.
+func (w *walk) watch(row state.Row) error {
+	if w == nil || !w.t.window.OwnZones() {
+		return nil
+	}
+	w.idle = op.Never
+	if row.Compare(w.cursor.id()) >= 0 {
+		return nil
+	}
+	return w.open.Arm(row.Time, idText(row.ID))
 }
 
 func (w *walk) run(watermark int64, visit func(state.Row) error) (done bool, err error) {
@@ -64,7 +76,7 @@ func (w *walk) revisit(watermark int64, visit func(state.Row) error) (done bool,
 	if w.open == nil {
 		return true, nil
 	}
-	return w.open.Drain(op.Earlier(watermark, w.t.window.Size), func(timer state.Row) error {
+	return w.open.Drain(op.Earlier(watermark, w.t.window.ClosesAt(0)-1), func(timer state.Row) error {
 		row, err := w.t.n.Rows.Get(textID(timer.Key))
 		switch {
 		case err != nil || row.Deleted() || row.Compare(w.cursor.id()) >= 0:

@@ -49,7 +49,7 @@ func (c *cluster) wantNoTrace(text string) {
 // An erased key's tables go on as if its records so far had never come.
 func TestEraseAgainstOracle(t *testing.T) {
 	const text = `
-x-count: &count {from: in, group_by: who, aggregate: {n: count(), total: sum(v)}}
+x-count: &count {from: in, group_by: who, aggregate: {n: count(), total: sum(v), refs: count_distinct_exact(ref)}}
 streams:
   in: {topic: in, time: t, grace: 4s, set: {who: '"person-" + string(int(id))'}, where: WHERE, key: who}
 tables:
@@ -61,7 +61,7 @@ tables:
   unique: {<<: *count, dedupe: {by: who, within: 9s}}
   recent: {<<: *count, over: {by: who, last: 9s, aggregate: {m: count()}}, aggregate: {n: sum(m)}}
   last: {from: in, to: last}
-  derived: {from: tumbling, group_by: n, aggregate: {n2: count(), names: 'collect(who, 100)'}, to: derived}`
+  derived: {from: tumbling, group_by: n, aggregate: {n2: count(), names: 'collect(who, 100)', counts: 'count_by(who, 9)'}, to: derived}`
 	p := parse(t, strings.Replace(text, "WHERE", "true", 1))
 	eachSeed(t, func(t *testing.T, rng *rand.Rand) {
 		all := oracle.Generate(rng.Uint64(), oracle.Shape{Partitions: 1 + rng.IntN(3), Records: 200, Keys: 6})

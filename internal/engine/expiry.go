@@ -47,8 +47,10 @@ func newExpiry(t *table) *expiry {
 
 // watch takes note of a row that is new, or due sooner than it was.
 func (x *expiry) watch(row state.Row) error {
-	if x.saved == nil || x.timers == nil {
+	if x.saved == nil {
 		return nil
+	} else if x.timers == nil {
+		return x.walk.watch(row)
 	}
 	return x.timers.Arm(row.Time, idText(row.ID))
 }

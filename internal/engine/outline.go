@@ -55,7 +55,7 @@ func Tables(p *plan.Plan) (tables []state.Table) {
 	}
 	for _, n := range nodes {
 		if kind := n.Window().Kind; n.Table {
-			t := state.Table{Name: n.ID, Fields: n.Fields(), Index: n.Indexed, Windowed: kind != window.None, Unaligned: kind == window.Session || kind == window.Sliding}
+			t := state.Table{Name: n.ID, Fields: n.StoredFields(), Index: n.Indexed, Windowed: kind != window.None, Unaligned: n.Window().Ragged() || kind == window.Sliding}
 			if name, ok := shown[n.ID]; name != n.ID {
 				t.View, t.Hidden = name, !ok
 			}

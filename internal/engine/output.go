@@ -6,6 +6,7 @@ import (
 
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/engine/op"
+	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/state"
 )
 
@@ -16,6 +17,7 @@ type output struct {
 	keys     *format.KeyEncoder
 	windowed bool
 	limit    int // on a record's bytes, or 0
+	headers  []expr.Func
 	buf      []byte
 }
 
@@ -25,7 +27,11 @@ func newOutput(n *node) (*output, error) {
 		return nil, err
 	}
 	keys, err := format.NewKeyEncoder(n.To.KeyFormat, n.e.cfg.Formats, n.To.Topic)
-	return &output{n: n, encoder: encoder, keys: keys, windowed: n.Table && n.windowed, limit: n.e.cfg.OutputLimits[n.To.Topic], buf: []byte{}}, err
+	var headers []expr.Func
+	for _, h := range n.To.Headers {
+		headers = append(headers, h.Expr.Compile(n.Slot))
+	}
+	return &output{n: n, headers: headers, encoder: encoder, keys: keys, windowed: n.Table && n.windowed, limit: n.e.cfg.OutputLimits[n.To.Topic], buf: []byte{}}, err
 }
 
 func (o *output) send(r *op.Record) { o.sendAs(r, o.windowed) }
@@ -54,13 +60,19 @@ func (o *output) sendAs(r *op.Record, windowed bool) {
 		}
 	}
 	o.buf = b
-	if !o.n.Fits(r, len(b)) {
+	headers, size, err := o.headersOf(r)
+	if err != nil {
+		o.n.RejectInvalid(r, fmt.Errorf("to %s: %w", o.n.To.Topic, err))
 		return
 	}
-	if o.limit > 0 && len(b) > o.limit {
+	size += len(b)
+	if !o.n.Fits(r, size) {
+		return
+	}
+	if o.limit > 0 && size > o.limit {
 		o.n.Counts.OverLimit++
 		o.n.RejectInvalid(r, fmt.Errorf("its output of %d bytes is too large for topic %q, which takes %d: raise the topic's max.message.bytes and restart, or select fewer fields",
-			len(b), o.n.To.Topic, o.limit))
+			size, o.n.To.Topic, o.limit))
 		return
 	}
 
@@ -69,7 +81,8 @@ func (o *output) sendAs(r *op.Record, windowed bool) {
 	if o.n.To.Now {
 		s.Time = 0
 	}
-	b = e.keep(b)
+	b, s.Headers = e.keep(b), headers
+	o.n.Held += size - len(b)
 	if !r.Key.IsNull() {
 		s.Key, s.PartitionKey = b[:keyEnd:keyEnd], b[:bare:bare]
 	}
@@ -80,4 +93,23 @@ func (o *output) sendAs(r *op.Record, windowed bool) {
 		e.cfg.Tap(Emitted{Node: o.n.outline.Node, Key: r.Key, Value: r.Value, Time: r.Time, Send: s})
 	}
 	e.send(s)
+}
+
+// headerOverhead is the most that Kafka adds to a header's name and value.
+const headerOverhead = 10
+
+// headersOf returns a record's headers, less those that are null, and their size.
+// A tombstone must go out, so it also does without those that fail.
+func (o *output) headersOf(r *op.Record) (headers []state.Header, size int, _ error) {
+	for i, eval := range o.headers {
+		name := o.n.To.Headers[i].Name
+		v, err := eval(&r.Record)
+		if err != nil && !r.Deleted {
+			return nil, 0, fmt.Errorf("header %s: %w", name, err)
+		} else if err == nil && !v.IsNull() {
+			h := state.Header{Key: name, Value: v.AppendKey([]byte{})}
+			headers, size = append(headers, h), size+len(h.Key)+len(h.Value)+headerOverhead
+		}
+	}
+	return headers, size, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/engine/op"
+	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/test/oracle"
 	"github.com/edge/edge/routing"
@@ -235,6 +236,7 @@ func (c *cluster) checkQuiet(ended bool) {
 		n := c.plan.Node(name)
 		follows := n.TakesRows() && role != "changed" && role != "expiring" || (role == "starts" || role == "earlier" && n.Group != nil) && !n.HasRetain
 		follows = follows || role == "groups" || role == "deleted" // the first is as large as the table, and the second goes by the wall clock
+		follows = follows || role == "values" && n.Window().Kind == window.None
 		if !ended || !table.Hidden || !n.HasGrace || follows {
 			continue
 		}

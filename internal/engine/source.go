@@ -304,6 +304,11 @@ func (s *source) place(r *op.Record, part *sourcePartition) bool {
 	}
 	var present int64
 	r.Time, present = s.kafkaTime(r.Raw)
+	if n.Source.Now {
+		// The partition's last owner may have had a clock that ran ahead.
+		present = max(n.Now, min(*part.clock, op.LastTimestamp))
+		r.Time = present
+	}
 	// A deletion has no time of its own, unless Kafka's is the one in use.
 	if s.time == nil || !r.Deleted {
 		if err := s.readTime(r); err != nil {

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"cmp"
+	"fmt"
+
 	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/engine/rowjson"
@@ -38,11 +41,11 @@ type touch struct {
 
 // timersOf declares the queues that `emit: final` and `retain` need.
 func timersOf(n *plan.Node) (tables []op.Private) {
-	sessions := n.Window().Kind == window.Session
-	if n.Final && sessions {
+	ragged := n.Window().Ragged()
+	if n.Final && ragged {
 		tables = append(tables, timers(n, "closing"))
 	}
-	if n.HasRetain && (sessions || !walked(n)) {
+	if n.HasRetain && (ragged || !walked(n)) {
 		tables = append(tables, timers(n, "expiring"))
 	}
 	return tables
@@ -73,9 +76,12 @@ func (t *table) Write(old state.Row, rowTime int64, value, private []byte, cause
 	n := t.n
 	row := t.n.Rows.Put(old, rowTime, value, private)
 	if old.Deleted() || !row.Deleted() && row.Time < old.Time {
-		if err := t.expiry.watch(row); err != nil {
+		if err := cmp.Or(t.expiry.watch(row), t.closer.walk.watch(row)); err != nil {
 			return err
 		}
+	}
+	if err := t.json.Fault(row); err != nil {
+		n.Warn(fmt.Sprintf("%s shows null in some rows for %v", n.Name, err))
 	}
 	if t.having != nil {
 		var err error

@@ -17,6 +17,7 @@ func (d *draft) check() {
 	d.checkEmitted()
 	d.checkEnvelope()
 	d.checkHaving()
+	d.checkHeaders()
 	for _, step := range d.Steps {
 		step.check(d)
 	}
@@ -143,6 +144,9 @@ func (d *draft) checkColumns() {
 		taken["key"] = "the row's key"
 		for _, a := range d.Group.Aggregates {
 			claim(d.at.key("aggregate").key(a.Name), a.Name, "the aggregate")
+		}
+		for _, f := range d.Group.Derive {
+			claim(d.at.key("derive").key(f.Name), f.Name, "the derived field")
 		}
 	case d.Process != nil:
 	case d.Select != nil:

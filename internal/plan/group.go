@@ -2,8 +2,10 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/window"
 )
 
@@ -16,13 +18,18 @@ type WindowSpec struct {
 	Every    string `key:"every"`
 	Offset   string `key:"offset"`
 	TimeZone string `key:"time_zone"`
+
+	Split        string     `key:"split"`
+	TimeZoneFrom Expression `key:"time_zone_from"`
 }
 
 // Group is a table's aggregation.
 type Group struct {
 	By         []Field // none: one group, `all`. A part with no Name ($key) adds no field.
 	Window     window.Spec
+	ZoneFrom   *expr.Expr // nil: the Window has one zone
 	Aggregates []*agg.Spec
+	Derive     []Field
 }
 
 // groupPath is where part i of group_by stands.
@@ -75,6 +82,12 @@ func (d *draft) window() window.Spec {
 		d.missing(p, "a hopping window needs `every`").mend("Say how often one begins, such as `{hopping: 1h, every: 15m}`.")
 	case s.Hopping == "" && s.Every != "":
 		d.badKey(p.key("every"), "a %s window has no `every`", kinds[0]).mend("For windows that begin at a fixed interval and overlap, use `hopping`.")
+	case s.Session == "" && s.Split != "":
+		d.badKey(p.key("split"), "`split` cuts sessions, and this window is %s", kinds[0]).mend("Remove it.")
+	case s.Split != "":
+		if w, ok := d.splitSessions(); ok {
+			return w
+		}
 	default:
 		kind := map[string]window.Kind{"tumbling": window.Tumbling, "hopping": window.Hopping, "sliding": window.Sliding, "session": window.Session}[kinds[0]]
 		w, err := window.New(kind, cmp.Or(s.Tumbling, s.Hopping, s.Sliding, s.Session), s.Every, s.TimeZone)
@@ -95,7 +108,12 @@ func (g *Group) check(d *draft) {
 	if d.TakesRows() {
 		g.checkRows(d)
 	}
+	g.checkDerive(d)
 	keyUsed := false
+	if g.ZoneFrom != nil {
+		d.checkRead(d.at.key("window").key("time_zone_from"), g.ZoneFrom)
+		keyUsed = g.ZoneFrom.Uses().Key
+	}
 	for i, f := range g.By {
 		d.checkRead(d.groupPath(i), f.Expr)
 		keyUsed = keyUsed || f.Expr.Uses().Key
@@ -126,7 +144,7 @@ func (g *Group) checkRows(d *draft) {
 	for _, a := range g.Aggregates {
 		if a.Func != "" && !a.OverTable() {
 			d.badValue(d.at.key("aggregate").key(a.Name), "`%s` doesn't work over a table, whose rows must be taken back out when they change", a.Func).
-				mend("Over a table use count, count_if, sum, avg, stddev, min, max or collect. %s", d.asStream())
+				mend("Use a built-in aggregate. %s", d.asStream())
 		}
 	}
 }
@@ -138,7 +156,11 @@ func (g *Group) spell(n *Node, s spelling) []Line {
 	if n.windowed() {
 		lines = append(lines, Line{"window", g.Window.String()})
 	}
-	return append(lines, Line{"aggregate", s.aggregates(g.Aggregates)})
+	lines = append(lines, Line{"aggregate", s.aggregates(g.Aggregates)})
+	if g.Derive != nil {
+		lines = append(lines, Line{"derive", s.fields(g.Derive)})
+	}
+	return lines
 }
 
 func (g *Group) shape(n *Node) []Line {
@@ -149,9 +171,13 @@ func (g *Group) shape(n *Node) []Line {
 	for _, a := range g.Aggregates {
 		lines = append(lines, Line{"aggregate " + a.Name, a.Canonical()})
 	}
+	// Derived fields are not stored, but which rows `having` shows is.
+	if g.Derive != nil && n.Having != nil && slices.ContainsFunc(n.Having.Uses().Fields, g.derives) {
+		lines = append(lines, Line{"derive", stored.fields(g.Derive)})
+	}
 	return lines
 }
 
 func (g *Group) fields([]string) []string {
-	return with(with(nil, fieldNames(g.By)...), namesOf(g.Aggregates)...)
+	return with(nil, slices.Concat(fieldNames(g.By), namesOf(g.Aggregates), fieldNames(g.Derive))...)
 }

@@ -27,6 +27,9 @@ func (p *Plan) Warnings() (all []string) {
 		if w := n.countsUpdates(); w != "" {
 			all = append(all, w)
 		}
+		if n.Source != nil && n.Source.Now {
+			all = append(all, n.Name+" has `time: now()`, so its results are not repeatable: a backlog, a backfill or a replay puts its records in other windows")
+		}
 	}
 	return all
 }

@@ -112,10 +112,14 @@ func (d *draft) source() {
 	s := d.spec
 	d.Source = &Source{
 		Topic:           s.Topic,
-		Time:            d.expression(d.at.key("time"), s.Time),
 		Idle:            defaultIdle,
 		AdvanceWhenIdle: s.AdvanceWhenIdle,
 		MaxAhead:        defaultMaxAhead,
+	}
+	if isNow.MatchString(s.Time.Source) {
+		d.processingTime()
+	} else {
+		d.Source.Time = d.expression(d.at.key("time"), s.Time)
 	}
 	values, keys := s.formatKeys()
 	d.Source.Format, d.Source.KeyFormat = d.formats(d.at, values, keys, s.Registry, false)
@@ -222,7 +226,7 @@ func startTime(text string, zone *time.Location) (int64, bool) {
 func (d *draft) table() {
 	s := d.spec
 	d.Having = d.condition(d.at.key("having"), s.Having)
-	grouping := given(option{"group_by", len(s.GroupBy) > 0}, option{"window", s.Window != nil}, option{"aggregate", len(s.Aggregate) > 0})
+	grouping := given(option{"group_by", len(s.GroupBy) > 0}, option{"window", s.Window != nil}, option{"aggregate", len(s.Aggregate) > 0}, option{"derive", len(s.Derive) > 0})
 	if !d.Table {
 		if keys := append(grouping, given(option{"retain", s.Retain != ""}, option{"emit", s.Emit != ""}, option{"global", s.Global})...); len(keys) > 0 {
 			verb := "belongs"
@@ -249,6 +253,8 @@ func (d *draft) table() {
 			mend("Add one, such as `aggregate: {n: count()}`. To keep the latest value of each key, use `key` and no `%s`.", grouping[0])
 	}
 	d.Group = &Group{By: d.groupBy(), Window: d.window(), Aggregates: d.aggregates(d.at.key("aggregate"), s.Aggregate)}
+	d.Group.Derive = d.assignments(d.at.key("derive"), s.Derive)
+	d.ownZones()
 }
 
 func (d *draft) output() {
@@ -262,6 +268,7 @@ func (d *draft) output() {
 	}
 	d.To = &Output{Topic: s.Topic}
 	d.To.Now = s.Timestamp != "" && d.choice(p.key("timestamp"), s.Timestamp, "event", "now") == "now"
+	d.To.Headers = d.assignments(p.key("headers"), s.Headers)
 	values, keys := s.formatKeys()
 	d.To.Format, d.To.KeyFormat = d.formats(p, values, keys, s.Registry, true)
 	d.To.Format.Subject = s.Subject

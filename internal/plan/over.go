@@ -37,7 +37,15 @@ func (s *OverSpec) compile(d *draft, p path) Step {
 	return o
 }
 
-func (*Over) check(d *draft) { d.needsWatermark("over") }
+func (o *Over) check(d *draft) {
+	d.needsWatermark("over")
+	for _, a := range o.Aggregates {
+		if a.Exact() {
+			d.badValue(d.at.key("over").key("aggregate").key(a.Name), "`over` can't keep every value for each record's range").
+				mend("Use count_distinct, which is exact up to 2,048 values.")
+		}
+	}
+}
 
 func (o *Over) spell(_ *Node, s spelling) []Line {
 	text := "the last " + eventtime.FormatDuration(o.Last)

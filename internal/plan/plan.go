@@ -84,6 +84,7 @@ type Source struct {
 	Debezium          bool
 	Records           *expr.Expr // nil: a value is a record
 	Time              *expr.Expr // nil: the Kafka timestamp
+	Now               bool       // in place of either, the time of processing
 	TimeParser        *eventtime.Parser
 	Idle              int64
 	AdvanceWhenIdle   bool
@@ -107,4 +108,5 @@ type Output struct {
 	// Now stamps records with the time of writing, not their event time.
 	Now               bool
 	Format, KeyFormat format.Spec
+	Headers           []Field
 }

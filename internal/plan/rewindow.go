@@ -14,6 +14,9 @@ func (g *Group) checkRewindow(d *draft, in *Node) {
 	case from.Kind == window.None:
 		d.badKey(p, "a window needs a stream or a windowed table, and `%s` follows %s", d.Name, in.title()).
 			mend("Window the stream that feeds that table. %s", d.asStream())
+	case from.OwnZones() || g.Window.OwnZones():
+		d.badKey(p, "windows in each record's own zone have no common bounds, so these may split those of %s", in.title()).
+			mend("Window the stream that feeds that table.")
 	case from.Kind != window.Tumbling:
 		d.badKey(p, "the windows of %s are %s, so one of them may lie in two of these", in.title(), from.Kind).
 			mend("Read a table with tumbling windows, or window the stream that feeds this one.")

@@ -148,6 +148,9 @@ func (s spelling) all(n *Node) (lines []Line) {
 			how += " values, " + s.format(n.To.KeyFormat) + " keys"
 		}
 		add("to", n.To.Topic+" ("+how+")")
+		if n.To.Headers != nil {
+			add("headers", s.fields(n.To.Headers))
+		}
 	}
 	return lines
 }
@@ -167,7 +170,9 @@ func (s spelling) source(src *Source) []Line {
 		how += ", first run from " + src.Start.String()
 	}
 	clock := "the Kafka timestamp"
-	if src.Time != nil {
+	if src.Now {
+		clock = "now(), the time of processing, which is not repeatable"
+	} else if src.Time != nil {
 		clock = s.expr(src.Time) + " (" + src.timeSpelling + ")"
 	}
 	if src.Idle != defaultIdle {

@@ -66,6 +66,7 @@ type NodeSpec struct {
 	GroupBy   Grouping        `key:"group_by"`
 	Window    *WindowSpec     `key:"window"`
 	Aggregate []AggregateSpec `key:"aggregate"`
+	Derive    []FieldSpec     `key:"derive"`
 	Having    Expression      `key:"having"`
 	Retain    string          `key:"retain"`
 	Emit      string          `key:"emit"`
@@ -118,4 +119,6 @@ type OutputSpec struct {
 	KeyMessage string `key:"key_message"`
 	Subject    string `key:"subject" env:"true"`
 	Registry   *bool  `key:"registry"`
+
+	Headers []FieldSpec `key:"headers"`
 }

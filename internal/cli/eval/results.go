@@ -16,6 +16,7 @@ import (
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/state"
 )
 
 // results prints one node after another. Streams' records come mixed, and may
@@ -49,7 +50,7 @@ func (r *results) tap(record engine.Emitted) {
 		}
 		r.spools[n] = &spool{file, bufio.NewWriter(file)}
 	}
-	r.line = appendLine(r.line[:0], n, record.Key, record.Value)
+	r.line = appendLine(r.line[:0], n, record.Key, record.Value, record.Send.Headers)
 	_, r.err = r.spools[n].Write(r.line)
 }
 
@@ -60,10 +61,18 @@ func (r *results) close() (err error) {
 	return err
 }
 
-func appendLine(dst []byte, n *plan.Node, key, v value.Value) []byte {
+func appendLine(dst []byte, n *plan.Node, key, v value.Value, headers []state.Header) []byte {
 	dst = value.AppendString(append(dst, `{"name":`...), n.Name)
 	dst = key.AppendJSON(append(dst, `,"key":`...))
-	return append(v.AppendJSON(append(dst, `,"value":`...)), "}\n"...)
+	dst = v.AppendJSON(append(dst, `,"value":`...))
+	if len(headers) > 0 {
+		fields := make([]value.Field, len(headers))
+		for i, h := range headers {
+			fields[i] = value.Field{Name: h.Key, Value: value.Text(string(h.Value))}
+		}
+		dst = value.Object(fields).AppendJSON(append(dst, `,"headers":`...))
+	}
+	return append(dst, "}\n"...)
 }
 
 func (r *results) print(w io.Writer, format string, p *local.Pipeline) error {
@@ -75,11 +84,7 @@ func (r *results) print(w io.Writer, format string, p *local.Pipeline) error {
 		var err error
 		switch format {
 		case "jsonl":
-			err = r.each(n, p, func(key, v value.Value) error {
-				r.line = appendLine(r.line[:0], n, key, v)
-				_, err := out.Write(r.line)
-				return err
-			})
+			err = r.printLines(out, n, p)
 		case "csv":
 			var csv *tabular.CSV
 			if csv, err = tabular.NewCSV(out, columns(n)); err == nil {
@@ -101,6 +106,21 @@ func (r *results) print(w io.Writer, format string, p *local.Pipeline) error {
 		}
 	}
 	return out.Flush()
+}
+
+func (r *results) printLines(out io.Writer, n *plan.Node, p *local.Pipeline) error {
+	if s := r.spools[n]; s != nil {
+		err := s.rewind()
+		if err == nil {
+			_, err = io.Copy(out, s.file)
+		}
+		return err
+	}
+	return r.each(n, p, func(key, v value.Value) error {
+		r.line = appendLine(r.line[:0], n, key, v, nil)
+		_, err := out.Write(r.line)
+		return err
+	})
 }
 
 // columns are the key and the node's fields or, if those vary, its whole value.
@@ -151,14 +171,19 @@ func (r *results) each(n *plan.Node, p *local.Pipeline, visit func(key, v value.
 	return nil
 }
 
+func (s *spool) rewind() error {
+	if err := s.Flush(); err != nil {
+		return err
+	}
+	_, err := s.file.Seek(0, io.SeekStart)
+	return err
+}
+
 func (s *spool) each(visit func(key, v value.Value) error) error {
 	if s == nil {
 		return nil
 	}
-	if err := s.Flush(); err != nil {
-		return err
-	}
-	if _, err := s.file.Seek(0, io.SeekStart); err != nil {
+	if err := s.rewind(); err != nil {
 		return err
 	}
 	for lines := bufio.NewReader(s.file); ; {

@@ -124,6 +124,9 @@ func (c *Committer) records(b *state.Batch) ([]kgo.Record, error) {
 	for i := range b.Sends {
 		s := &b.Sends[i]
 		r := kgo.Record{Topic: s.Topic, Partition: s.Partition, Key: s.Key, Value: s.Value, Timestamp: now}
+		for _, h := range s.Headers {
+			r.Headers = append(r.Headers, kgo.RecordHeader(h))
+		}
 		if s.Topic == c.Shuffle {
 			r.Key = c.Lineage
 		} else if s.Partition == state.ByKey {

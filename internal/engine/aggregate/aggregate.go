@@ -3,14 +3,13 @@ package aggregate
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/follow"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/agg"
-	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
@@ -23,7 +22,9 @@ func Step(n *plan.Node, g *plan.Group) op.Step {
 		why = "into the one group `all`"
 	}
 	s := op.Step{
-		Reads:    func(op.Need) op.Need { return op.Need{}.Reading(plan.Exprs(g.By)...).Aggregating(g.Aggregates) },
+		Reads: func(op.Need) op.Need {
+			return op.Need{}.Reading(plan.Exprs(g.By)...).Reading(g.ZoneFrom).Aggregating(g.Aggregates)
+		},
 		Shuffles: []op.Shuffle{{Role: "partials", Why: why}},
 		New:      newAggregate,
 	}
@@ -36,7 +37,19 @@ func Step(n *plan.Node, g *plan.Group) op.Step {
 	case g.Window.Kind == window.Session:
 		s.Tables = []op.Private{{Role: "starts", Owner: op.ByKey}, {Role: "earlier", Owner: op.ByPrefix}}
 	}
+	if !n.Follows() {
+		s.Tables = append(s.Tables, exactTables(n)...)
+	}
 	return s
+}
+
+// noteVersion marks state that an edge from before these features can't read.
+func noteVersion(n *op.Node) {
+	g := n.Group
+	if g.ZoneFrom != nil || g.Window.Split().Kind != window.None ||
+		slices.ContainsFunc(g.Aggregates, func(a *agg.Spec) bool { return a.Recent(n.Follows()) }) {
+		n.Uses(op.EditVersion)
+	}
 }
 
 // aggregate is a table that aggregates a stream.
@@ -53,6 +66,8 @@ type aggregate struct {
 	set       *agg.Set
 	shuffle   op.Exchange
 	windows   windowing
+	zones     *zones // may be nil, as may the next
+	exact     *exact
 
 	pending  *combiner
 	received *combiner // pending itself, unless the table is global
@@ -79,6 +94,7 @@ type summary struct {
 type partial struct {
 	key   string
 	slice int64 // its start
+	end   int64 // likewise, with zones
 	summary
 }
 
@@ -104,6 +120,8 @@ type windowing interface {
 func newAggregate(n *op.Node) op.Operator {
 	a := &aggregate{n: n, window: n.Group.Window, watermark: n.Watermark("table"), group: newGrouper(n), set: agg.NewSet(n.Group.Aggregates, n.Slot)}
 	a.shuffle = n.Exchange("partials", a.receive)
+	a.zones, a.exact = newZones(n), newExact(a)
+	noteVersion(n)
 	a.merged, a.loaded = a.newSummary(), a.newSummary()
 	a.pending = newCombiner(a.set)
 	a.received = a.pending
@@ -129,7 +147,14 @@ func (a *aggregate) Push(r *op.Record) error {
 	if !ok {
 		return nil
 	}
-	if r.Time < a.slice.start || r.Time >= a.slice.end {
+	if a.zones != nil {
+		s, err := a.zones.sliceOf(r)
+		if err != nil {
+			n.RejectInvalid(r, fmt.Errorf("time_zone_from: %w", err))
+			return nil
+		}
+		a.slice = s
+	} else if r.Time < a.slice.start || r.Time >= a.slice.end {
 		a.slice = a.windows.sliceOf(r.Time)
 	}
 	if watermark := a.watermark.Of(r); a.late(a.slice, r.Time, watermark) {
@@ -155,9 +180,17 @@ const partialCost = 150
 
 // partial finds or makes the partial of a key and slice.
 func (a *aggregate) partial(c *combiner, key string, s slice) int32 {
-	if number := c.find(key, s.start); number >= 0 {
-		return number
+	number := c.find(key, s.start)
+	if number < 0 {
+		number = a.open(c, key, s)
 	}
+	if a.zones != nil {
+		c.endAt(number, s.end)
+	}
+	return number
+}
+
+func (a *aggregate) open(c *combiner, key string, s slice) int32 {
 	owner, here := a.n.Owner(key)
 	a.n.Held += len(key)
 	if here || a.n.Global {
@@ -222,41 +255,16 @@ func (a *aggregate) Tick(in op.Progress) (op.Progress, error) {
 		return in, err
 	}
 	// After a custom aggregate has failed, the batch must not be committed.
-	return out, cmp.Or(a.windows.tidy(a.watermark.Get()), op.StopForFixing(a.set.Err()))
+	return out, cmp.Or(a.windows.tidy(a.watermark.Get()), a.exact.tidy(a.watermark.Get()), op.StopForFixing(a.set.Err()))
 }
 
 // Forget is called for a row that `retain` deletes.
 func (a *aggregate) Forget(row state.Row) error {
 	if w, ok := a.windows.(*sessions); ok {
 		return w.forget(row)
+	} else if a.exact != nil && a.window.Kind == window.None {
+		return a.exact.arm(0, row.ID)
 	}
-	return nil
-}
-
-// send ships a partial: its key as a text, and its summary.
-func (a *aggregate) send(owner int32, p *partial) error {
-	a.buf = a.appendSummary(wire.AppendText(a.buf[:0], p.key), &p.summary)
-	if len(a.buf) > op.MaxRowSize {
-		a.n.Fits(a.standIn(p.key, &p.summary), len(a.buf))
-		return nil
-	}
-	if a.n.Global {
-		return a.shuffle.SendTo(p.key, true, a.buf)
-	}
-	return a.shuffle.Send(owner, a.buf)
-}
-
-func (a *aggregate) receive(message string) error {
-	in := wire.NewReader(message)
-	key := in.Text()
-	if err := a.loadSummary(&a.loaded, in.Rest()); err != nil {
-		return err
-	}
-	c, s, size := a.received, &a.loaded, a.received.states.Size()
-	number := a.partial(c, key, a.windows.sliceOf(s.first))
-	c.entries[number].cover(s.typed, s.first, s.last)
-	c.states.Merge(number, s.state)
-	a.n.Held += len(message) + c.states.Size() - size
 	return nil
 }
 
@@ -270,8 +278,11 @@ func (a *aggregate) merge(numbers []int32) error {
 	// Only a raised grace, or a source added to the pipeline, gets a partial here.
 	if watermark := a.watermark.Get(); watermark != op.Never {
 		numbers = slices.DeleteFunc(numbers, func(number int32) bool {
-			first := c.entries[number].first
-			isLate := a.late(a.windows.sliceOf(first), first, watermark)
+			first, s := c.entries[number].first, slice{deadline: c.end(number)}
+			if a.zones == nil {
+				s = a.windows.sliceOf(first)
+			}
+			isLate := a.late(s, first, watermark)
 			if isLate {
 				p := a.unpack(c, number)[0]
 				a.n.RejectLate(a.standIn(p.key, &p.summary), watermark)
@@ -300,75 +311,4 @@ func (a *aggregate) merge(numbers []int32) error {
 		numbers = numbers[n:]
 	}
 	return nil
-}
-
-// update merges s into a row.
-func (a *aggregate) update(id state.ID, rowTime int64, s *summary) error {
-	old, err := a.n.Rows.Get(id)
-	if err != nil {
-		return err
-	}
-	total := s
-	if !old.Deleted() {
-		total = &a.loaded
-		if err := a.load(total.state, old); err != nil {
-			return err
-		}
-		a.set.Merge(total.state, s.state)
-		total.typed, total.first, total.last = s.typed, s.first, s.last
-		rowTime = max(rowTime, old.Time)
-	}
-	_, err = a.write(old, rowTime, total)
-	return err
-}
-
-// write makes s the row's content, unless it is too large.
-func (a *aggregate) write(old state.Row, rowTime int64, s *summary) (written bool, err error) {
-	a.json = op.CloseObject(a.set.AppendFields(a.group.reopen(a.json[:0], old.Key, s.typed, old.Value), s.state))
-	a.note = a.set.AppendState(a.note[:0], s.state)
-	if size := len(old.Key) + len(a.json) + len(a.note); size > op.MaxRowSize {
-		return a.n.SpeaksFor(old.Key) && a.n.Fits(a.standIn(old.Key, s), size), nil
-	}
-	a.cause.Time = s.last
-	return true, a.n.Write(old, rowTime, a.json, a.note, &a.cause)
-}
-
-func (a *aggregate) load(into agg.State, row state.Row) error {
-	return op.DamagedIf(a.set.Load(into, row.Value, row.State))
-}
-
-// standIn returns a record to reject in place of those that s sums up.
-func (a *aggregate) standIn(key string, s *summary) *op.Record {
-	r := &op.Record{}
-	r.Key, r.Time = value.Text(key), s.first
-	r.Value = value.Trusted(string(op.CloseObject(a.set.AppendFields([]byte{'{'}, s.state))))
-	return r
-}
-
-func (a *aggregate) newSummary() summary {
-	return summary{first: op.Forever, last: op.Never, state: a.set.New()}
-}
-
-func (a *aggregate) clear(s *summary) *summary {
-	s.typed, s.first, s.last = 0, op.Forever, op.Never
-	a.set.Reset(s.state)
-	return s
-}
-
-func (a *aggregate) add(into, s *summary) {
-	into.typed, into.first, into.last = into.typed|s.typed, min(into.first, s.first), max(into.last, s.last)
-	a.set.Merge(into.state, s.state)
-}
-
-// appendSummary writes the ints typed, first and last − first, and then the aggregates.
-func (a *aggregate) appendSummary(dst []byte, s *summary) []byte {
-	dst = wire.AppendInt(wire.AppendInt(wire.AppendInt(dst, int64(s.typed)), s.first), s.last-s.first)
-	return op.AppendState(dst, a.set, s.state, &a.json)
-}
-
-func (a *aggregate) loadSummary(s *summary, data string) error {
-	in := wire.NewReader(data)
-	s.typed, s.first = uint64(in.Int()), in.Int()
-	s.last = s.first + in.Int()
-	return op.LoadState(&in, a.set, s.state)
 }

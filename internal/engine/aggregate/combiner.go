@@ -14,7 +14,8 @@ import (
 type combiner struct {
 	index   hashindex.Index
 	entries []entry
-	keys    []byte // never overwritten, so rows may point into it
+	keys    []byte  // never overwritten, so rows may point into it
+	ends    []int64 // of the entries' windows, only with zones
 	states  agg.Pool
 }
 
@@ -49,6 +50,21 @@ func (c *combiner) open(key string, slice int64, owner int32) int32 {
 	return c.index.Add(hashindex.Hash(slice, key))
 }
 
+// endAt notes that a partial's window lasts at least until end. It follows each open, or none.
+func (c *combiner) endAt(number int32, end int64) {
+	if int(number) == len(c.ends) {
+		c.ends = append(c.ends, end)
+	}
+	c.ends[number] = max(c.ends[number], end)
+}
+
+func (c *combiner) end(number int32) int64 {
+	if len(c.ends) == 0 {
+		return 0
+	}
+	return c.ends[number]
+}
+
 func (e *entry) cover(typed uint64, first, last int64) {
 	e.typed, e.first, e.last = e.typed|typed, min(e.first, first), max(e.last, last)
 }
@@ -56,7 +72,7 @@ func (e *entry) cover(typed uint64, first, last int64) {
 // take unpacks a partial, once. The result may use spare, and is valid until reset.
 func (c *combiner) take(number int32, spare agg.State) partial {
 	e := &c.entries[number]
-	return partial{c.key(number), e.slice, summary{e.typed, e.first, e.last, c.states.Take(number, spare)}}
+	return partial{c.key(number), e.slice, c.end(number), summary{e.typed, e.first, e.last, c.states.Take(number, spare)}}
 }
 
 func (c *combiner) reset(set *agg.Set) {
@@ -66,5 +82,6 @@ func (c *combiner) reset(set *agg.Set) {
 	}
 	c.index.Reset()
 	c.states.Reset()
+	c.ends = c.ends[:0]
 	c.entries, c.keys = c.entries[:0], slices.Grow([]byte(nil), len(c.keys))
 }

@@ -25,7 +25,11 @@ func (w tumbling) merge(key string, partials []*partial) error {
 	if spec.Kind == window.None {
 		return w.a.update(state.ID{Key: key}, p.last, &p.summary)
 	}
-	return w.a.update(state.ID{Window: p.slice, Key: key}, spec.End(p.slice), &p.summary)
+	end := p.end
+	if w.a.zones == nil {
+		end = spec.End(p.slice)
+	}
+	return w.a.update(state.ID{Window: p.slice, Key: key}, end, &p.summary)
 }
 
 func (tumbling) tidy(int64) error { return nil }

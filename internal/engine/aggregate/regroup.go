@@ -9,13 +9,12 @@ import (
 	"github.com/edge/edge/internal/engine/follow"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/agg"
-	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/state"
 )
 
 // regroup is a table that aggregates other tables. Counts and sums take a row
-// back by subtraction. For min, max and collect, each group's values are kept
+// back by subtraction. For the others, each group's values are kept
 // in order in a hidden table, and the result is read off its front.
 //
 // A row's State holds, as ints, its number of members and how many of them have
@@ -57,6 +56,7 @@ func newRegroup(n *op.Node) op.Operator {
 	if g.windowed() {
 		g.expired = n.Watermark("expired")
 	}
+	noteVersion(n)
 	g.Follower = follow.New(n, "given", "moves", g.apply)
 	return g
 }
@@ -81,7 +81,12 @@ func (g *regroup) Push(r *op.Record) error {
 		g.n.RejectInvalid(r, err)
 		return g.Give(r, "", nil, 0)
 	}
-	g.content = g.set.AppendArguments(wire.AppendInt(g.content, int64(g.group.typed())), inputs)
+	// When a window last changed depends on how its records were batched.
+	time := r.Time
+	if r.End != 0 || r.Row.Window != 0 {
+		time = r.Row.Window
+	}
+	g.content = g.set.AppendArguments(wire.AppendInt(g.content, int64(g.group.typed())), inputs, time)
 	return g.Give(r, key, g.content, len(g.content))
 }
 
@@ -123,30 +128,14 @@ func (g *regroup) count(group *openGroup, member, content string, sign int64) er
 		g.set.Remove(group.state, inputs)
 	}
 	for i, spec := range g.n.Group.Aggregates {
-		v := inputs.Arg(i)
-		if spec.Retractable() || v.IsNull() {
+		if spec.Retractable() || inputs.Arg(i).IsNull() {
 			continue
 		}
-		g.id = g.appendPrefix(g.id[:0], group.row.Key, spec)
-		if spec.Func != "collect" {
-			g.id = op.AppendRank(g.id, v, spec.Func == "max")
-		}
-		g.id = append(g.id, member...)
-		old, err := g.ranks.Get(state.ID{Window: group.row.Window, Key: wire.View(g.id)})
-		if err != nil {
+		if err := g.keep(group, i, inputs, member, sign); err != nil {
 			return err
-		}
-		if sign > 0 {
-			g.ranks.Keep(old, v.AppendJSON(nil))
-		} else {
-			g.ranks.Delete(old)
 		}
 	}
 	return nil
-}
-
-func (g *regroup) appendPrefix(dst []byte, key string, spec *agg.Spec) []byte {
-	return wire.AppendText(wire.AppendText(dst, key), spec.Name)
 }
 
 func (g *regroup) load(id state.ID) (*openGroup, error) {
@@ -197,11 +186,9 @@ func (g *regroup) save(group *openGroup) error {
 		if spec.Retractable() {
 			continue
 		}
-		result, err := g.front(group.row.ID, spec)
-		if err != nil {
+		if err := g.readResult(group, i); err != nil {
 			return err
 		}
-		g.set.SetResult(group.state, i, result)
 	}
 	var typed uint64
 	note := wire.AppendInt(g.id[:0], group.members)
@@ -215,29 +202,4 @@ func (g *regroup) save(group *openGroup) error {
 	g.id = g.set.AppendState(note, group.state)
 	g.content = op.CloseObject(g.set.AppendFields(g.group.appendFields(g.content[:0], group.row.Key, typed), group.state))
 	return g.n.Write(group.row, rowTime, g.content, g.id, &g.cause)
-}
-
-// front returns the result of min, max or collect.
-func (g *regroup) front(id state.ID, spec *agg.Spec) (value.Value, error) {
-	from, to := op.PrefixRange(string(g.appendPrefix(g.id[:0], id.Key, spec)))
-	from.Window, to.Window = id.Window, id.Window
-	rows, err := g.ranks.Scan(from, to, spec.Limit)
-	if err != nil || len(rows) == 0 {
-		return value.Value{}, err
-	}
-	if spec.Func != "collect" {
-		return value.Trusted(rows[0].State), nil
-	}
-	// The row must be written, or its sums would be wrong, so the list gives way.
-	room := op.MaxRowSize / (2 * len(g.n.Group.Aggregates))
-	var items []value.Value
-	for _, row := range rows {
-		room -= len(row.State)
-		if room < 0 {
-			g.n.Counts.OverLimit++
-			break
-		}
-		items = append(items, value.Trusted(row.State))
-	}
-	return value.List(items), nil
 }

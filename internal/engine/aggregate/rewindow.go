@@ -61,8 +61,7 @@ func (g *regroup) Forget(row state.Row) error {
 }
 
 func (g *regroup) dropValues(id state.ID) error {
-	from, to := op.PrefixRange(string(wire.AppendText(nil, id.Key)))
-	from.Window, to.Window = id.Window, id.Window
+	from, to := spanOf(id.Window, groupPrefix(id.Key))
 	return g.ranks.Each(from, to, func(row state.Row) (bool, error) {
 		g.ranks.Delete(row)
 		return true, nil

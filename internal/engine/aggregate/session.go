@@ -19,6 +19,7 @@ type sessions struct {
 	index   *op.Rows
 	earlier *op.Rows // by key and negated start
 	joined  []state.Row
+	total   summary
 
 	// Of the key at hand, ascending: the starts that have been read or made, and
 	// those of them that were read from earlier.
@@ -28,13 +29,14 @@ type sessions struct {
 }
 
 func newSessions(a *aggregate) *sessions {
-	return &sessions{a: a, gap: a.window.Size, index: a.n.Private("starts"), earlier: a.n.Private("earlier")}
+	return &sessions{a: a, gap: a.window.Size, index: a.n.Private("starts"), earlier: a.n.Private("earlier"), total: a.newSummary()}
 }
 
 // sliceOf cuts time into pieces so short that a key's records in one share a session.
 func (w *sessions) sliceOf(t int64) slice {
 	start := eventtime.Floor(t, w.gap+1)
-	return slice{start: start, end: start + w.gap + 1}
+	from, to := w.a.window.Stretch(t)
+	return slice{start: max(start, from), end: min(start+w.gap+1, to)}
 }
 
 func (w *sessions) rows(string, slice) int { return 2 }
@@ -47,9 +49,11 @@ func (w *sessions) merge(key string, partials []*partial) error {
 			err = w.fetch(p, covered)
 			covered = p.last + w.gap
 		}
-		if err == nil {
-			err = w.join(p)
-		}
+	}
+	for len(partials) > 0 && err == nil {
+		var joined int
+		joined, err = w.join(partials)
+		partials = partials[joined:]
 	}
 	if err != nil {
 		return err
@@ -72,44 +76,111 @@ func (w *sessions) fetch(p *partial, covered int64) error {
 	})
 }
 
-// join makes one session of a partial and all those within the gap of it.
-func (w *sessions) join(p *partial) error {
-	a := w.a
-	hi, _ := slices.BinarySearch(w.starts, p.last+w.gap+1)
-	lo, start, end := hi, p.first, p.last
+// join writes one session, of the first partial and all partials and sessions that
+// are linked to it, and returns how many partials that is. So each is merged once,
+// however many of them a batch bridges.
+func (w *sessions) join(partials []*partial) (taken int, _ error) {
+	a, p := w.a, partials[0]
+	_, limit := a.window.Stretch(p.first)
+	lo, err := w.reachBack(p)
+	if err != nil {
+		return 0, err
+	}
+	hi, start, end := lo, p.first, p.last
 	w.joined = w.joined[:0]
-	for ; lo > 0; lo-- {
-		row, err := a.n.Rows.Get(state.ID{Window: w.starts[lo-1], Key: p.key})
+	for {
+		reach := min(end+w.gap, limit-1)
+		if hi < len(w.starts) && w.starts[hi] <= reach {
+			row, err := a.n.Rows.Get(state.ID{Window: w.starts[hi], Key: p.key})
+			if err != nil {
+				return 0, err
+			}
+			hi, start, end, w.joined = hi+1, min(start, row.Window), max(end, row.Time), append(w.joined, row)
+		} else if taken < len(partials) && partials[taken].first <= reach {
+			taken, end = taken+1, max(end, partials[taken].last)
+		} else {
+			break
+		}
+	}
+
+	old, gone := state.Row{ID: state.ID{Window: start, Key: p.key}}, w.joined
+	if len(gone) > 0 && gone[0].Window == start {
+		old, gone = gone[0], gone[1:]
+	}
+	if err := w.sum(start, partials[:taken]); err != nil {
+		return 0, err
+	}
+	switch size, err := a.tryWrite(old, end, &w.total); {
+	case err != nil:
+		return 0, err
+	case size <= op.MaxRowSize:
+		w.starts = slices.Replace(w.starts, lo, hi, start)
+		return taken, w.delete(gone)
+	case taken == 1:
+		a.refuse(p.key, &w.total, size)
+		return 1, nil
+	}
+	// Only the partials that don't fit are lost.
+	for i := range taken {
+		if _, err := w.join(partials[i : i+1]); err != nil {
+			return 0, err
+		}
+	}
+	return taken, nil
+}
+
+// reachBack returns the place in starts of the first session that p may join.
+func (w *sessions) reachBack(p *partial) (int, error) {
+	at, _ := slices.BinarySearch(w.starts, p.first)
+	if at == 0 {
+		return 0, nil
+	}
+	row, err := w.a.n.Rows.Get(state.ID{Window: w.starts[at-1], Key: p.key})
+	switch from, _ := w.a.window.Stretch(p.first); {
+	case err != nil:
+		return 0, err
+	case row.Time+w.gap >= p.first && row.Window >= from:
+		return at - 1, nil
+	case w.a.window.Closed(row.Time, w.a.watermark.Get()):
+		w.starts = w.starts[at:] // it and all before it are closed
+		return 0, nil
+	}
+	return at, nil
+}
+
+// sum adds up the joined sessions and some partials, for the session that begins at start.
+func (w *sessions) sum(start int64, partials []*partial) error {
+	a := w.a
+	a.clear(&w.total)
+	for _, row := range w.joined {
+		err := a.load(a.loaded.state, row)
+		if err == nil && a.exact != nil && row.Window != start {
+			err = a.exact.unsettle(row.ID, a.loaded.state)
+		}
 		if err != nil {
 			return err
 		}
-		if row.Time+w.gap < p.first {
-			if a.window.Closed(row.Time, a.watermark.Get()) {
-				w.starts, lo, hi = w.starts[lo:], 0, hi-lo // it and all before it are closed
-			}
-			break
-		}
-		if err := a.load(a.loaded.state, row); err != nil {
-			return err
-		}
-		a.set.Merge(p.state, a.loaded.state)
-		p.typed |= a.group.typedIn(row.Value)
-		start, end, w.joined = min(start, row.Window), max(end, row.Time), append(w.joined, row)
+		a.set.Merge(w.total.state, a.loaded.state)
+		w.total.typed |= a.group.typedIn(row.Value)
 	}
+	for _, p := range partials {
+		a.add(&w.total, &p.summary)
+	}
+	return nil
+}
 
-	old := state.Row{ID: state.ID{Window: start, Key: p.key}}
-	if n := len(w.joined); n > 0 && w.joined[n-1].Window == start {
-		old, w.joined = w.joined[n-1], w.joined[:n-1]
-	}
-	if written, err := a.write(old, end, &p.summary); !written || err != nil {
-		return err
-	}
-	for _, row := range w.joined {
-		if err := a.n.Write(row, 0, nil, nil, &a.cause); err != nil {
+// delete removes sessions that have merged into another.
+func (w *sessions) delete(gone []state.Row) error {
+	a := w.a
+	for _, row := range gone {
+		err := a.n.Write(row, 0, nil, nil, &a.cause)
+		if err == nil && a.exact != nil {
+			_, err = a.exact.drop(row.Window, groupPrefix(row.Key), never)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	w.starts = slices.Replace(w.starts, lo, hi, start)
 	return nil
 }
 

@@ -113,8 +113,7 @@ func (s *slider) writeWindow() error {
 		return err
 	}
 	a.n.Held += op.LookupCost
-	_, err = a.write(old, s.first+s.w.size, sum)
-	return err
+	return a.write(old, s.first+s.w.size, sum)
 }
 
 // upcoming returns the time of the next instant to enter the window, or Forever.

@@ -54,6 +54,14 @@ func AppendTerminated(dst []byte, text string) []byte {
 	return append(append(dst, strings.ReplaceAll(text, "\x00", "\x00\xff")...), 0, 1)
 }
 
+// AppendReversed appends text so that it sorts by its bytes, in reverse.
+func AppendReversed(dst []byte, text string) []byte {
+	start := len(dst)
+	dst = AppendTerminated(dst, text)
+	invert(dst[start:])
+	return dst
+}
+
 // Terminated returns the text that AppendTerminated has put at the start of data.
 func Terminated(data string) string {
 	text, _, _ := strings.Cut(data, "\x00\x01")

@@ -3,6 +3,8 @@
 package rowjson
 
 import (
+	"sync"
+
 	"strconv"
 
 	"github.com/edge/edge/internal/lang/agg"
@@ -24,8 +26,9 @@ type Writer struct {
 	windowed bool
 	grouped  bool
 	epoch    bool
-	fields   []field // of an aggregating table: the group's, then the aggregates
-	groups   int     // how many of them are the group's
+	fields   []field    // of an aggregating table: the group's, then the aggregates
+	groups   int        // how many of them are the group's
+	derivers *sync.Pool // nil without `derive`
 }
 
 type field struct {
@@ -53,6 +56,9 @@ func New(n *plan.Node) *Writer {
 	for i, spec := range n.Group.Aggregates {
 		add(spec.Name, set.Result(set.New(), i))
 	}
+	if n.Group.Derive != nil {
+		w.derivers = &sync.Pool{New: func() any { return newDeriver(n.Group.Derive) }}
+	}
 	return w
 }
 
@@ -67,6 +73,9 @@ func (w *Writer) InEpochMillis() *Writer {
 // fields that the pipeline has today, whenever it was written.
 func (w *Writer) Append(dst []byte, row state.Row) []byte {
 	switch {
+	case w.derivers != nil:
+		dst, _ = w.appendDerived(dst, row)
+		return dst
 	case w.grouped:
 		return w.appendAggregate(dst, row)
 	case !w.windowed || len(row.Value) < 2 || row.Value[0] != '{':

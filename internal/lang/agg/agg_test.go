@@ -95,6 +95,11 @@ func TestResults(t *testing.T) {
 		{"last(x)", `[1, {"a": [2]}, null]`, `{"a":[2]}`},
 		{"top(x, 3)", `[1, 5, 2, 5]`, `[5,5,2]`},
 		{"collect(x, 2)", `[null]`, `[]`},
+		{"collect_distinct(x, 4)", `["z", "10", 9, "b", 10.0, true, 9, null]`, `[9,10,"b",true]`},
+		{"collect_distinct(x, 4)", `[]`, `[]`},
+		{"count_by(x, 3)", `["z", 10, "z", "a\"", "10", 9, "a\""]`, `{"9":1,"10":2,"a\"":2}`},
+		{"count_by(x, 3)", `[null]`, `{}`},
+		{"count_distinct_exact(x)", `[42, 42.0, "42", "", [1], null]`, `3`},
 	} {
 		f := compile(t, NewSet, c[0])
 		if got := f.Result(f.reload(f.of(c[1])), 0).String(); got != c[2] {
@@ -291,9 +296,35 @@ func TestParseErrors(t *testing.T) {
 		"stdev(x)": "stddev", "median(x)": "percentile(x, 50)", "sum()": "one argument", "top(x)": "two arguments",
 		"top(x, y)": "constant", "top(x, 1.5)": "whole", "collect(x, 1001)": "1000", "percentile(x, 101)": "0 to 100",
 		"percentile(x, 0.95)": "write 95", "amount": "one call", "sum(x) / count()": "",
+		"top([price, $value], 10)": "reject every record", "sum(a > b)": "count_if", "count_if(a * 2)": "a condition", `avg("many")`: "a number",
+		"max_by(a, {b: c})": "object", "min(a ? [b] : null)": "list", "count_by(split(a, b), 3)": "toJSON", "count_by(a, 0)": "from 1",
 	} {
 		if _, err := Parse("a", source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", source, err, want)
+		}
+	}
+}
+
+func TestArgumentsThatCanWork(t *testing.T) {
+	for _, source := range []string{`sum("2")`, "sum(trim(a))", "max(a ? [b] : c)", "max_by([a], b)", "count_if(a ?? false)", "count_by(a > b, 2)", "min(null)"} {
+		if _, err := Parse("a", source); err != nil {
+			t.Errorf("%s: %v", source, err)
+		}
+	}
+}
+
+func TestDistinctValuesMergeInAnyOrder(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	f := compile(t, NewSet, "collect_distinct(x, 5)", "count_by(x, 5)", "count_distinct_exact(x)")
+	for range 50 {
+		records, seen := make([]record, 60), map[string]bool{}
+		for i := range records {
+			spelling := []string{"%d", `"%d"`, `"%d.0"`, `"%040d"`}[random.IntN(4)]
+			records[i].x = value.Trusted(fmt.Sprintf(spelling, random.IntN(12)))
+			seen[KeyText(records[i].x).Text()] = true
+		}
+		if got := f.Result(f.whole(random, records), 2); !value.Equal(got, value.Int(int64(len(seen)))) {
+			t.Fatalf("got %s distinct values, want %d", got, len(seen))
 		}
 	}
 }
@@ -322,13 +353,16 @@ func TestStoredFormat(t *testing.T) {
 }
 
 func FuzzLoad(f *testing.F) {
-	seed := compile(f, NewRetractableSet, everything...)
-	row := seed.stored(seed.of(`[1, -2.5, "3"]`))
-	for i := range len(row[1]) {
-		f.Add(row[0], row[1][:i]+"\x7f"+row[1][i+1:])
+	sources := append(slices.Clone(everything), "collect_distinct(x, 2)", "count_by(x, 2)", "count_distinct_exact(x)")
+	seeds := map[bool]fixture{false: compile(f, NewSet, sources...), true: compile(f, NewRetractableSet, sources...)}
+	for retractable, seed := range seeds {
+		row := seed.stored(seed.of(`[1, -2.5, "3"]`))
+		for i := range len(row[1]) {
+			f.Add(retractable, row[0], row[1][:i]+"\x7f"+row[1][i+1:])
+		}
 	}
-	f.Fuzz(func(t *testing.T, json, state string) {
-		s := fixture{seed.Set, t}
+	f.Fuzz(func(t *testing.T, retractable bool, json, state string) {
+		s := fixture{seeds[retractable].Set, t}
 		st := s.New()
 		if s.Load(st, json, state) != nil {
 			return

@@ -94,7 +94,9 @@ func (s *Set) check(a *aggregate, in *input, r *expr.Record) (err error) {
 		return checkOrdered(in.x)
 	case opFirst, opLast, opMinBy, opMaxBy, opCollect:
 		return s.checkDepth(in.x)
-	case opCount, opCountDistinct, opCustom:
+	case opCollectDistinct, opCountBy:
+		return checkScalar(in.x)
+	case opCount, opCountDistinct, opCountDistinctExact, opCustom:
 	}
 	return err
 }
@@ -104,6 +106,13 @@ func checkOrdered(v value.Value) error {
 		return fmt.Errorf("%s is neither a number nor text", v.Describe())
 	}
 	return nil
+}
+
+func checkScalar(v value.Value) error {
+	if v.Kind() == value.KindBool || checkOrdered(v) == nil {
+		return nil
+	}
+	return fmt.Errorf("%s is not a number, text or a boolean", v.Describe())
 }
 
 // checkDepth refuses a value that could not be read back from a list in a row.

@@ -40,9 +40,12 @@ func (h histogram) find(key int32) (int, bool) {
 	return slices.BinarySearchFunc(h, key, func(b bucket, key int32) int { return cmp.Compare(b.key, key) })
 }
 
-func (h *histogram) add(x float64) {
-	h.insert(bucket{bucketKey(x), 1})
-	h.trim()
+func (h *histogram) remove(x float64) {
+	if i, found := h.find(bucketKey(x)); found && (*h)[i].count > 1 {
+		(*h)[i].count--
+	} else if found {
+		*h = slices.Delete(*h, i, i+1)
+	}
 }
 
 func (h *histogram) insert(b bucket) {

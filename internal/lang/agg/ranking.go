@@ -3,6 +3,7 @@ package agg
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/edge/edge/internal/lang/value"
@@ -92,6 +93,27 @@ func (r *ranking) offer(spec *Spec, e entry) bool {
 	r.entries = slices.Insert(r.entries, i, entry{e.x.Clone(), e.y.Clone(), e.at})
 	r.bytes += e.size()
 	return true
+}
+
+// merge takes in clones of the best of some entries, which are in order. It moves
+// each of its own at most once, and only those that rank below a new one.
+func (r *ranking) merge(spec *Spec, entries []entry) {
+	own, added := len(r.entries), len(entries)
+	for own+added > spec.Limit {
+		if own > 0 && rank(spec.op, &entries[added-1], &r.entries[own-1]) < 0 {
+			own--
+			r.bytes -= r.entries[own].size()
+		} else {
+			added--
+		}
+	}
+	r.entries = slices.Grow(r.entries[:own], added)[:own+added]
+	for i, e := range slices.Backward(entries[:added]) {
+		at := sort.Search(own, func(j int) bool { return rank(spec.op, &e, &r.entries[j]) < 0 })
+		copy(r.entries[at+i+1:], r.entries[at:own])
+		r.entries[at+i], own = entry{e.x.Clone(), e.y.Clone(), e.at}, at
+		r.bytes += e.size()
+	}
 }
 
 func (r *ranking) reset() {

@@ -10,6 +10,9 @@ import (
 // Result returns the value of aggregate i. It stays valid when st changes.
 func (s *Set) Result(st State, i int) value.Value {
 	a, c := &s.aggs[i], &st.cells[i]
+	if a.given && !c.best.IsNull() {
+		return c.best
+	}
 	switch a.op {
 	case opCount, opCountIf:
 		return value.Int(c.n)
@@ -29,6 +32,10 @@ func (s *Set) Result(st State, i int) value.Value {
 		}
 	case opCountDistinct:
 		return value.Int(c.read().distinct.count())
+	case opCountDistinctExact:
+		return value.Int(c.n + int64(len(c.read().tokens)))
+	case opCollectDistinct, opCountBy:
+		return a.spec.Least(c.read().least.values)
 	case opPercentile:
 		return c.read().extremes.clamp(c.read().histogram.percentile(a.spec.percent))
 	case opCustom:
@@ -71,16 +78,15 @@ func stddev(n int64, sum, squares value.Value) value.Value {
 	return value.Float(root)
 }
 
-// SetResult overwrites the result of aggregate i, which must be min, max, top or
-// collect. A caller that follows a table keeps the values of those in order by
-// itself, since Remove can't. v is a list for top and collect; null empties the
-// aggregate. st keeps no reference to v.
+// SetResult overwrites the result of aggregate i of a retractable Set, which is neither
+// Retractable nor a percentile. A caller that follows a table keeps the values of those
+// by itself, since Remove can't. Null empties the aggregate. st keeps no reference to v.
 func (s *Set) SetResult(st State, i int, v value.Value) {
 	a, c := &s.aggs[i], &st.cells[i]
-	switch a.op {
-	case opMin, opMax:
+	switch {
+	case a.given || a.op == opMin || a.op == opMax:
 		c.best = v.Clone()
-	case opTop, opCollect:
+	case a.op == opCollect:
 		r := &c.write().ranking
 		r.reset()
 		for item := range v.Items() {
@@ -89,6 +95,11 @@ func (s *Set) SetResult(st State, i int, v value.Value) {
 	default:
 		panic("agg: SetResult on " + a.spec.Func)
 	}
+}
+
+// SetExtremes tells percentile i the least and greatest of its values, which Remove may have changed.
+func (s *Set) SetExtremes(st State, i int, least, greatest value.Value) {
+	st.cells[i].write().extremes = extremes{least.Clone(), greatest.Clone()}
 }
 
 // AppendFields appends the results as the members of a JSON object, without its

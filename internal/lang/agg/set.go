@@ -28,6 +28,8 @@ type aggregate struct {
 	x, y  expr.Func
 	label string // `"name":`, after a comma for all but the first
 	spec  *Spec
+	// given says that the state is just the result, in cell.best, from SetResult.
+	given bool
 }
 
 // A State holds a Set's aggregates for one group. It is a handle: copies share
@@ -47,7 +49,9 @@ type cell struct {
 type more struct {
 	squares   value.Sum
 	ranking   ranking
+	least     least
 	distinct  distinct
+	tokens    tokens
 	histogram histogram
 	extremes  extremes // of the histogram
 	custom    *customState
@@ -99,10 +103,15 @@ func NewSet(specs []*Spec, slot func(field string) int) *Set {
 
 // NewRetractableSet is NewSet for states that Remove meets after they have been
 // stored. It also stores how many values each sum has, so that the sum is null
-// again when the last one goes.
+// again when the last one goes. Aggregates that are not Retractable get their
+// results from SetResult, and a percentile its bounds from SetExtremes.
 func NewRetractableSet(specs []*Spec, slot func(field string) int) *Set {
 	s := NewSet(specs, slot)
 	s.retractable = true
+	for i := range s.aggs {
+		o := s.aggs[i].op
+		s.aggs[i].given = o.picks() || o == opCountDistinct || o >= opTop && o != opCollect && o != opCustom
+	}
 	return s
 }
 
@@ -117,7 +126,9 @@ func (s *Set) Reset(st State) {
 		if m != nil {
 			m.squares, m.histogram = value.Sum{}, m.histogram[:0]
 			m.custom, m.extremes = nil, extremes{}
+			m.tokens = nil
 			m.ranking.reset()
+			m.least.reset()
 			m.distinct.reset()
 		}
 	}
@@ -132,6 +143,7 @@ func (s *Set) Size(st State) int {
 		if m := c.more; m != nil {
 			size += int(unsafe.Sizeof(*m)) + m.ranking.bytes +
 				cap(m.ranking.entries)*int(unsafe.Sizeof(entry{})) +
+				m.least.bytes + cap(m.least.values)*int(unsafe.Sizeof(Counted{})) + len(m.tokens)*tokenCost +
 				cap(m.histogram)*int(unsafe.Sizeof(bucket{})) +
 				cap(m.distinct.hashes)*8 + cap(m.distinct.registers) + m.custom.bytes()
 		}
@@ -142,7 +154,7 @@ func (s *Set) Size(st State) int {
 // Add adds one record. st keeps no reference to it.
 func (s *Set) Add(st State, in Inputs, at Order) {
 	for i := range s.aggs {
-		if arg := &in.args[i]; !arg.x.IsNull() {
+		if arg := &in.args[i]; !arg.x.IsNull() && !s.aggs[i].given {
 			s.addCell(&s.aggs[i], &st.cells[i], arg, at)
 		}
 	}
@@ -164,8 +176,16 @@ func (s *Set) addCell(a *aggregate, c *cell, arg *input, at Order) {
 	case opCountDistinct:
 		s.scratch = arg.x.AppendKey(s.scratch[:0])
 		c.write().distinct.add(xxhash.Sum64(s.scratch))
+	case opCountDistinctExact:
+		s.scratch = AppendToken(s.scratch[:0], arg.x)
+		c.write().tokens.add(string(s.scratch))
+	case opCollectDistinct, opCountBy:
+		c.write().least.offer(a.spec.Limit, Counted{arg.x, 1})
 	case opPercentile:
-		c.write().histogram.add(arg.x.Float64())
+		c.write().histogram.insert(bucket{bucketKey(arg.x.Float64()), 1})
+		if !s.retractable { // Remove must find a value where it was put
+			c.more.histogram.trim()
+		}
 		c.more.extremes.widen(extremes{arg.x, arg.x})
 	case opCustom:
 		s.mergeCustom(a, c, arg.x.Text())
@@ -187,9 +207,13 @@ func (c *cell) offer(o op, v value.Value) {
 // Remove takes a record out of the Retractable aggregates, exactly, and leaves
 // the others alone. The record need not have been added to st: a partial State
 // of a retractable Set can owe it, be stored, and settle when it is merged.
+// It also leaves a percentile that has it.
 func (s *Set) Remove(st State, in Inputs) {
 	for i := range s.aggs {
 		a, c, arg := &s.aggs[i], &st.cells[i], &in.args[i]
+		if a.op == opPercentile && !arg.x.IsNull() {
+			c.write().histogram.remove(arg.x.Float64())
+		}
 		if arg.x.IsNull() || !a.spec.Retractable() {
 			continue
 		}
@@ -228,9 +252,9 @@ func (s *Set) mergeCell(a *aggregate, c, other *cell) {
 	m.distinct.merge(&other.more.distinct)
 	m.histogram.merge(other.more.histogram)
 	m.extremes.widen(other.more.extremes)
-	for _, e := range other.more.ranking.entries {
-		if !m.ranking.offer(a.spec, e) {
-			break // the rest rank lower still
-		}
+	m.ranking.merge(a.spec, other.more.ranking.entries)
+	m.least.merge(a.spec.Limit, &other.more.least)
+	for token := range other.more.tokens {
+		m.tokens.add(token)
 	}
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/edge/edge/internal/lang/value"
 )
 
-// MaxList is the greatest k of top, and the greatest n of collect.
+// MaxList is the greatest k of top, and the greatest n of collect, collect_distinct and count_by.
 const MaxList = 1000
 
 type op uint8
@@ -32,7 +32,7 @@ const (
 	opStddev
 	opCountDistinct
 	opPercentile
-	// The rest keep the best few records of a ranking.
+	// These six keep the best few records of a ranking.
 	opFirst
 	opLast
 	opMinBy
@@ -40,8 +40,15 @@ const (
 	opTop
 	opCollect
 
+	opCollectDistinct
+	opCountBy
+	opCountDistinctExact
+
 	opCustom // has no entry in functions, as no file can name it
 )
+
+// picks reports whether the result is the value of the one record that ranks best.
+func (o op) picks() bool { return o >= opFirst && o <= opMaxBy }
 
 type function struct {
 	name    string
@@ -65,6 +72,10 @@ var functions = []function{
 	opMaxBy:         {"max_by", 2, "max_by(shop, price)"},
 	opTop:           {"top", 2, "top(score, 3)"},
 	opCollect:       {"collect", 2, "collect(page, 10)"},
+
+	opCollectDistinct:    {"collect_distinct", 2, "collect_distinct(country, 10)"},
+	opCountBy:            {"count_by", 2, "count_by(status, 10)"},
+	opCountDistinctExact: {"count_distinct_exact", 1, "count_distinct_exact(user)"},
 }
 
 // elsewhere maps other systems' names to what is written here.
@@ -77,6 +88,7 @@ var elsewhere = map[string]string{
 	"arg_min": "min_by(x, y)", "argmin": "min_by(x, y)", "arg_max": "max_by(x, y)", "argmax": "max_by(x, y)",
 	"earliest_by_offset": "first(x)", "latest_by_offset": "last(x)", "latest": "last(x)",
 	"collect_list": "collect(x, n)", "array_agg": "collect(x, n)", "sum_if": "sum(condition ? x : 0)",
+	"collect_set": "collect_distinct(x, n)", "histogram": "count_by(x, n)", "uniqexact": "count_distinct_exact(x)",
 }
 
 // A Spec is one aggregate of a node. Make one with Parse.
@@ -84,7 +96,7 @@ type Spec struct {
 	Name string       // the field that holds the result
 	Func string       // such as "sum"
 	Args []*expr.Expr // as written, constants included
-	// Limit is the most values that the result holds: k of top, n of collect, else 1.
+	// Limit is the most values that the result holds: k of top, n of the lists, else 1.
 	Limit int
 
 	op      op
@@ -96,7 +108,7 @@ var (
 	callHead     = regexp.MustCompile(`^\s*(\w+)\s*\(`)
 	sqlStar      = regexp.MustCompile(`(?i)^\s*count\s*\(\s*\*\s*\)`)
 	sqlDistinct  = regexp.MustCompile(`(?i)^\s*count\s*\(\s*distinct(\s+[\w$]|\s*\()`)
-	errNotAlone  = errors.New("an aggregate is one call, such as sum(amount); to compute with results, use `set` in a node that reads this one")
+	errNotAlone  = errors.New("an aggregate is one call, such as sum(amount); to compute with results, use `derive`")
 	errCountStar = errors.New("write count() to count records")
 )
 
@@ -108,7 +120,7 @@ func Parse(name, source string) (*Spec, error) {
 	case sqlStar.MatchString(source):
 		return nil, errCountStar
 	case sqlDistinct.MatchString(source):
-		return nil, errors.New("write count_distinct(x) to count distinct values")
+		return nil, errors.New("write count_distinct(x) to count distinct values, or count_distinct_exact(x) if there may be thousands and no estimate will do")
 	case head == nil:
 		if o, err := lookup(strings.TrimSpace(source)); err == nil {
 			return nil, fmt.Errorf("%s needs parentheses, as in %s", functions[o].name, functions[o].example)
@@ -129,10 +141,13 @@ func Parse(name, source string) (*Spec, error) {
 		return nil, fmt.Errorf("%s takes %s, not %d: write it as in %s", f.name, want, len(args), f.example)
 	}
 	s := &Spec{Name: name, Func: f.name, Args: args, Limit: 1, op: o}
-	if o == opPercentile || o == opTop || o == opCollect {
+	if f.arity == 2 && !o.picks() {
 		if err := s.readParameter(); err != nil {
 			return nil, err
 		}
+	}
+	if err := s.checkKinds(); err != nil {
+		return nil, err
 	}
 	return s, nil
 }
@@ -200,6 +215,12 @@ func (s *Spec) Retractable() bool {
 
 // OverTable reports whether the aggregate can follow a table's changes. Those
 // that are not Retractable need the caller's help: see Set.SetResult.
-func (s *Spec) OverTable() bool {
-	return s.Retractable() || s.op == opMin || s.op == opMax || s.op == opCollect
+func (s *Spec) OverTable() bool { return s.op != opCustom }
+
+// Recent reports whether storing the aggregate needs a format that the first releases can't read.
+func (s *Spec) Recent(overTable bool) bool {
+	if overTable {
+		return !s.Retractable() && s.op != opMin && s.op != opMax && s.op != opCollect
+	}
+	return s.op > opCollect && s.op != opCustom
 }

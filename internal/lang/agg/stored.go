@@ -19,7 +19,8 @@ import (
 //	order  = time:varint partition:varint offset:varint seq:varint
 //
 // An empty aggregate has no payload. Nor have count, count_if, min, max, top,
-// or sum outside a retractable Set. For the others it is:
+// collect_distinct, count_by, sum outside a retractable Set, or those inside one
+// whose result is given. For the others it is:
 //
 //	sum, avg              n:varint sum:json
 //	stddev                n:varint sum:json squares:json
@@ -27,6 +28,7 @@ import (
 //	min_by, max_by        order y:json
 //	count_distinct        0:byte, then up to 2,048 ascending XXH64 hashes of the
 //	                      key texts, little-endian; or 1:byte and 16,384 registers
+//	count_distinct_exact  { token:text }, ascending, of those that are not settled
 //	percentile            { step:varint count:varint } by ascending bucket key,
 //	                      where step is the key less the one before, or less 0
 //	and under 0x00, name  least:json greatest:json, each null unless it lies inside the
@@ -43,7 +45,7 @@ func (s *Set) AppendState(dst []byte, st State) []byte {
 	start := len(dst)
 	for i := range s.aggs {
 		a := &s.aggs[i]
-		if !s.hasPayload(a.op) {
+		if !s.hasPayload(a.op) || a.given {
 			continue
 		}
 		s.encodeCustom(a, st.cells[i].read().custom)
@@ -65,7 +67,7 @@ func (s *Set) AppendState(dst []byte, st State) []byte {
 }
 
 func (s *Set) hasPayload(o op) bool {
-	return o >= opAvg && o != opTop || o == opSum && s.retractable
+	return o >= opAvg && o != opTop && o != opCollectDistinct && o != opCountBy || o == opSum && s.retractable
 }
 
 func appendText[T string | []byte](dst []byte, text T) []byte {
@@ -98,6 +100,10 @@ func appendPayload(dst []byte, o op, c *cell) []byte {
 		}
 		for _, hash := range m.distinct.hashes {
 			dst = binary.LittleEndian.AppendUint64(dst, hash)
+		}
+	case opCountDistinctExact:
+		for _, token := range m.tokens.sorted() {
+			dst = appendText(dst, token)
 		}
 	case opCustom:
 		if m.custom != nil {
@@ -173,8 +179,16 @@ func (s *Set) loadCell(a *aggregate, c *cell, result value.Value, payload, extre
 	if result.IsNull() && payload == "" {
 		return true
 	}
+	if a.given {
+		c.best = result
+		return payload == ""
+	}
 	r := reader{rest: payload}
 	switch a.op {
+	case opCountDistinctExact:
+		return c.loadExact(result, &r)
+	case opCollectDistinct, opCountBy:
+		r.bad = !c.write().least.load(a.spec, result)
 	case opCount, opCountIf:
 		n, whole := result.Int64()
 		c.n, r.bad = n, !whole
@@ -201,7 +215,7 @@ func (s *Set) loadCell(a *aggregate, c *cell, result value.Value, payload, extre
 		return payload != ""
 	case opPercentile:
 		c.write().histogram.load(&r)
-		r.bad = r.bad || !c.more.extremes.load(extremes, c.more.histogram)
+		r.bad = r.bad || len(c.more.histogram) > maxBuckets && !s.retractable || !c.more.extremes.load(extremes, c.more.histogram)
 	default:
 		c.write().ranking.load(a.spec, result, &r)
 	}
@@ -232,7 +246,7 @@ func (h *histogram) load(r *reader) {
 	for key := int64(0); len(*h) == 0 || r.more(); {
 		step, count := r.varint(), r.varint()
 		key += step
-		if key < -maxKey || key > maxKey || count < 1 || len(*h) > 0 && step < 1 || len(*h) == maxBuckets {
+		if key < -maxKey || key > maxKey || count < 1 || len(*h) > 0 && step < 1 {
 			r.bad = true
 			return
 		}

@@ -121,7 +121,7 @@ func failure(name string, err error) error {
 
 var aggregates = []string{
 	"count", "count_if", "count_distinct", "sum", "min", "max", "avg", "stddev",
-	"first", "last", "min_by", "max_by", "percentile", "top", "collect",
+	"first", "last", "min_by", "max_by", "percentile", "top", "collect", "collect_distinct", "count_by", "count_distinct_exact",
 }
 
 // instead tells what to write for functions that other languages have.
@@ -134,7 +134,7 @@ var instead = map[string]string{
 func unknownFunction(name string) error {
 	switch {
 	case name == "now":
-		return fmt.Errorf("there is no %s(): a result must be the same whenever a record is processed; $time is the record's own time", name)
+		return fmt.Errorf("there is no %s() here: a result must be the same whenever a record is processed; $time is the record's own time, and only `time: now()` makes that the time of processing", name)
 	case slices.Contains(aggregates, name):
 		return fmt.Errorf("%s(…) is an aggregate: it must be the whole of an entry under `aggregate`, whose result a later node can use by name", name)
 	}

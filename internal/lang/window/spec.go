@@ -43,7 +43,9 @@ type Spec struct {
 	Every int64
 
 	size length
-	grid grid // where windows start
+	grid grid // where windows start, or sessions are split
+
+	zoneFrom string // see InOwnZones
 }
 
 // A length is a size or step as the user wrote it.
@@ -122,7 +124,10 @@ func New(kind Kind, size, every, zone string) (Spec, error) {
 	if location != time.UTC {
 		s.grid.zone = location
 	}
-	s.Size, s.grid.step = s.size.fixed(s.grid.zone), s.size
+	s.Size = s.size.fixed(s.grid.zone)
+	if aligned {
+		s.grid.step = s.size
+	}
 	if kind == Hopping {
 		if s.grid.step, err = parseLength(every); err != nil {
 			return Spec{}, fmt.Errorf("every: %w", err)
@@ -187,6 +192,12 @@ func (s Spec) checkStep(size, every string) error {
 func (s Spec) String() string {
 	if s.Kind == None {
 		return s.Kind.String()
+	}
+	if split := s.Split(); split.Kind != None {
+		return "session " + s.size.text(nil, false) + " split" + strings.TrimPrefix(split.String(), Tumbling.String())
+	} else if s.OwnZones() {
+		anyZone := time.FixedZone("the zone from "+s.zoneFrom, 0)
+		return s.In(anyZone).String()
 	}
 	text := s.Kind.String() + " " + s.size.text(s.grid.zone, s.Kind == Tumbling)
 	if s.Kind == Hopping {

@@ -111,7 +111,7 @@ func soleAggregate(n *plan.Node) (string, bool) {
 	for n.Group == nil && n.Follows() && len(n.From) == 1 && n.Select == nil && n.Set == nil && n.With == nil {
 		n = n.From[0] // It only filters.
 	}
-	if n.Group == nil || len(n.Group.Aggregates) != 1 {
+	if n.Group == nil || len(n.Group.Aggregates)+len(n.Group.Derive) != 1 {
 		return "", false
 	}
 	return n.Group.Aggregates[0].Name, true

@@ -37,7 +37,7 @@ func shownFields(n *plan.Node) []string {
 	}
 	at := 0
 	if n.Group != nil {
-		at = len(fields) - len(n.Group.Aggregates)
+		at = len(fields) - len(n.Group.Aggregates) - len(n.Group.Derive)
 	}
 	return slices.Insert(slices.Clone(fields), at, rowjson.WindowStart, rowjson.WindowEnd)
 }

@@ -33,6 +33,8 @@ func NewFill(n *plan.Node, f Filter, r *Rollup) (*Fill, error) {
 		return nil, fmt.Errorf("fill adds the empty ones among tumbling windows, and %s has none of those: drop it", n.Name)
 	case n.Having != nil:
 		return nil, fmt.Errorf("a window that %s lacks may be hidden by its `having`, and so may not be empty: drop fill, or move the `having` to a derived table", n.Name)
+	case stored.OwnZones():
+		return nil, fmt.Errorf("the windows of %s follow each record's own zone, so an empty one has no bounds: drop fill", n.Name)
 	case n.Group == nil:
 		return nil, fmt.Errorf("a window that %s lacks may have been filtered out, and so may not be empty: ask the table that it is derived from", n.Name)
 	case r != nil && r.into.Kind == window.None:
@@ -69,7 +71,7 @@ func (s *Scan) Fill(ctx context.Context, rows iter.Seq2[Merged, error], f *Fill)
 	return func(yield func(Merged, error) bool) {
 		// Asked only once rows have been read, so it is no less than when they were.
 		expired := sync.OnceValue(func() int64 { return s.cluster.expiredUpTo(ctx, s.store) })
-		m, bounds, like := newMerger(s.store.Group, s.Keys[0], len(s.store.Group.By)), f.bounds, ""
+		m, bounds, like := newMerger(s.store, s.Keys[0], len(s.store.Group.By)), f.bounds, ""
 		fillUpTo := func(next int64) bool {
 			for ; len(bounds) > 1 && bounds[0] <= next; bounds = bounds[1:] {
 				if bounds[0] == next || bounds[1] <= expired() {

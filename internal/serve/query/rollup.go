@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/edge/edge/internal/engine/aggregate"
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/value"
@@ -31,6 +32,11 @@ type Rollup struct {
 // the given size, or "all". The zone defaults to that of n's windows. Rows of
 // different keys are merged too, and with "all" also those that have no window.
 func NewRollup(n *plan.Node, size, zone string) (*Rollup, error) {
+	if n.Group != nil {
+		if err := aggregate.CheckMerge(n); err != nil {
+			return nil, err
+		}
+	}
 	switch stored := n.Window(); {
 	case stored.Kind == window.None && n.Group != nil && size == "all":
 		return &Rollup{size: size}, nil
@@ -42,6 +48,8 @@ func NewRollup(n *plan.Node, size, zone string) (*Rollup, error) {
 		return nil, fmt.Errorf("rollup merges tumbling windows, which hold each record once, and those of %s are %s: add a table with tumbling ones", n.Name, stored.Kind)
 	case n.Group == nil:
 		return nil, fmt.Errorf("%s has no aggregates of its own to merge: ask the table that it is derived from", n.Name)
+	case stored.OwnZones() && size != "all":
+		return nil, fmt.Errorf("the windows of %s follow each record's own zone, so no larger ones hold them all whole: use rollup=all", n.Name)
 	case size == "all":
 		return &Rollup{size: size}, nil
 	}
@@ -85,7 +93,7 @@ func (s *Scan) Stored(ctx context.Context) iter.Seq2[Merged, error] {
 func (s *Scan) Rollup(ctx context.Context, r *Rollup) iter.Seq2[Merged, error] {
 	return func(yield func(Merged, error) bool) {
 		s.states = true
-		m := newMerger(s.store.Group, r.key, r.fields)
+		m := newMerger(s.store, r.key, r.fields)
 		for row, err := range s.Rows(ctx) {
 			if err == nil && r.into.Kind != window.None && m.Rows > 0 && row.Window >= m.Time && !m.give(yield) {
 				return
@@ -109,12 +117,12 @@ type merger struct {
 	Merged
 	by         []plan.Field
 	fields     []value.Value // of by
-	aggregates *agg.Set
+	aggregates aggregate.Stored
 	sum, one   agg.State
 }
 
-func newMerger(g *plan.Group, key string, fields int) *merger {
-	set := agg.NewSet(g.Aggregates, nil)
+func newMerger(n *plan.Node, key string, fields int) *merger {
+	g, set := n.Group, aggregate.NewStored(n)
 	m := &merger{by: g.By[:min(fields, len(g.By))], fields: make([]value.Value, len(g.By)), aggregates: set, sum: set.New(), one: set.New()}
 	m.Key = key
 	return m
@@ -122,10 +130,10 @@ func newMerger(g *plan.Group, key string, fields int) *merger {
 
 func (m *merger) add(row state.Row, r *Rollup) error {
 	if r.into.Kind == window.None {
-		m.Time = row.Time
 		if m.Rows == 0 {
-			m.Window = row.Window
+			m.Window, m.Time = row.Window, row.Time
 		}
+		m.Time = max(m.Time, row.Time)
 	} else {
 		m.Window, m.Time = r.into.Slice(row.Window)
 		if row.Time > m.Time {
@@ -133,7 +141,7 @@ func (m *merger) add(row state.Row, r *Rollup) error {
 				ErrStraddles, eventtime.Format(row.Window), eventtime.Format(row.Time), r.size)
 		}
 	}
-	if err := m.aggregates.Load(m.one, row.Value, row.State); err != nil {
+	if err := m.aggregates.LoadRow(m.one, row); err != nil {
 		return fmt.Errorf("the window at %s: %w", eventtime.Format(row.Window), err)
 	}
 	m.aggregates.Merge(m.sum, m.one)

@@ -92,7 +92,7 @@ func newTable(name string, n *plan.Node, found []string) *table {
 			t.columns = append(t.columns, column{name: field, role: roleField, field: field})
 		}
 		if n.Group != nil {
-			boundsAt = len(t.columns) - len(n.Group.Aggregates)
+			boundsAt = len(t.columns) - len(n.Group.Aggregates) - len(n.Group.Derive)
 			for i, a := range n.Group.Aggregates {
 				t.columns[boundsAt+i].fractional = slices.Contains(fractionalAggregates, a.Func)
 			}

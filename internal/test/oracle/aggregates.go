@@ -2,6 +2,7 @@ package oracle
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -14,6 +15,7 @@ import (
 type member struct {
 	record
 	args [][]value.Value
+	own  span // its window, if it has a zone of its own
 }
 
 func (m member) compare(other member) int {
@@ -49,6 +51,8 @@ func accepts(function string, i int, v value.Value) bool {
 		return numeric
 	case "min", "max", "top":
 		return ordered
+	case "collect_distinct", "count_by":
+		return ordered || v.Kind() == value.KindBool
 	case "min_by", "max_by":
 		return i == 0 || ordered
 	}
@@ -62,6 +66,10 @@ func withAggregates(v value.Value, specs []*agg.Spec, members []member) value.Va
 		})
 		// Records at one position, such as closed windows, go by their values.
 		slices.SortStableFunc(counted, func(a, b member) int {
+			// Of a table's rows, which otherwise go by key, these two take the time first.
+			if (spec.Func == "first" || spec.Func == "last") && a.time != b.time {
+				return cmp.Compare(a.time, b.time)
+			}
 			return cmp.Or(a.compare(b), slices.CompareFunc(a.args[i], b.args[i], value.Compare))
 		})
 		var args [][]value.Value
@@ -85,7 +93,9 @@ func result(spec *agg.Spec, args [][]value.Value) value.Value {
 	switch spec.Func {
 	case "count_if":
 		return value.Int(int64(len(slices.DeleteFunc(xs, func(x value.Value) bool { return !x.Bool() }))))
-	case "count_distinct":
+	case "collect_distinct", "count_by":
+		return leastValues(spec, xs)
+	case "count_distinct", "count_distinct_exact":
 		seen := map[string]bool{}
 		for _, x := range xs {
 			seen[string(x.AppendKey(nil))] = true
@@ -116,6 +126,28 @@ func result(spec *agg.Spec, args [][]value.Value) value.Value {
 		return slices.MaxFunc(args, byY)[0]
 	}
 	return statistic(spec.Func, args)
+}
+
+// leastValues is collect_distinct or count_by.
+func leastValues(spec *agg.Spec, xs []value.Value) value.Value {
+	counts, shown := map[string]int64{}, map[string]value.Value{}
+	for _, x := range xs {
+		key := string(x.AppendKey(nil))
+		counts[key]++
+		if counts[key] == 1 || x.Kind() != value.KindText {
+			shown[key] = x
+		}
+	}
+	keys := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return value.Compare(value.Text(a), value.Text(b)) })
+	var items []value.Value
+	var fields []value.Field
+	for _, key := range keys[:min(len(keys), spec.Limit)] {
+		items, fields = append(items, shown[key]), append(fields, value.Field{Name: key, Value: value.Int(counts[key])})
+	}
+	if spec.Func == "count_by" {
+		return value.Object(fields)
+	}
+	return value.List(items)
 }
 
 // asNumber returns numeric text as its number, and anything else as it is.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
 )
@@ -113,9 +114,22 @@ func (r *run) aggregate(n *plan.Node, in []record, out *output) {
 		if !ok {
 			continue
 		}
-		if late(g.Window, x.time, x.watermark(n)) {
+		w := g.Window
+		if g.ZoneFrom != nil {
+			name, _ := r.eval(g.ZoneFrom, x)
+			zone, err := eventtime.Zone(name.Text())
+			if err != nil || name.Text() == "" {
+				r.reject(n, x, "invalid")
+				continue
+			}
+			w = w.In(zone)
+		}
+		if late(w, x.time, x.watermark(n)) {
 			r.reject(n, x, "late")
 		} else if m, ok := r.member(n, g.Aggregates, x); ok {
+			if g.ZoneFrom != nil {
+				m.own = aligned(w, x.time)[0]
+			}
 			groups[key] = append(groups[key], m)
 		}
 	}
@@ -130,7 +144,9 @@ func (r *run) aggregate(n *plan.Node, in []record, out *output) {
 
 // row aggregates those of a key's records that lie in a window.
 func (r *run) row(n *plan.Node, key string, w span, all []member) record {
-	members := slices.DeleteFunc(slices.Clone(all), func(m member) bool { return m.time < w.start || m.time > w.last })
+	members := slices.DeleteFunc(slices.Clone(all), func(m member) bool {
+		return m.time < w.start || m.time > w.last || n.Group.ZoneFrom != nil && m.own.start != w.start
+	})
 	row := record{group: key, key: value.Text(key), value: value.Object(nil), time: w.last, clock: never}
 	for _, f := range n.Group.By {
 		// A part that came both as a number and as text shows as the number.
@@ -150,5 +166,12 @@ func (r *run) row(n *plan.Node, key string, w span, all []member) record {
 		row.time = slices.MaxFunc(members, func(a, b member) int { return cmp.Compare(a.time, b.time) }).time
 	}
 	row.value = withAggregates(row.value, n.Group.Aggregates, members)
+	for _, f := range n.Group.Derive {
+		v, err := r.eval(f.Expr, row)
+		if err != nil {
+			v = value.Value{}
+		}
+		row.value = row.value.With(f.Name, v)
+	}
 	return row
 }

@@ -30,11 +30,17 @@ func windows(w window.Spec, members []member) (all []span) {
 		case window.None:
 			add(span{never, forever, forever})
 		case window.Tumbling, window.Hopping:
-			add(aligned(w, t)...)
+			if !w.OwnZones() {
+				add(aligned(w, t)...)
+			} else if i := slices.IndexFunc(all, func(s span) bool { return s.start == m.own.start }); i < 0 {
+				all = append(all, m.own)
+			} else if m.own.end > all[i].end {
+				all[i] = m.own
+			}
 		case window.Sliding:
 			add(span{t - w.Size, t, t}, span{t + 1, t + 1 + w.Size, t + 1 + w.Size})
 		case window.Session:
-			if latest >= 0 && t-all[latest].end <= w.Size {
+			if latest >= 0 && t-all[latest].end <= w.Size && (w.Split().Kind == window.None || aligned(w.Split(), t)[0].start <= all[latest].start) {
 				all[latest].end, all[latest].last = t, t
 			} else {
 				add(span{t, t, t})
