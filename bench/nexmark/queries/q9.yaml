@@ -1,0 +1,26 @@
+# The winning bid of each auction: the highest, and of equals the first.
+name: q9
+streams:
+  bid: {topic: bid, time: dateTime, grace: 4s}
+  valid:
+    from: bid
+    join: {with: auctions, by: auction, as: lot, as_of: true}
+    where: dateTime <= lot.expires
+tables:
+  auctions: {topic: auction, time: dateTime, grace: 4s, key: id}
+  winning:
+    from: valid
+    group_by: auction
+    aggregate:
+      bid: max_by($value, price)
+  result:
+    from: winning
+    select:
+      id: auction
+      itemName: bid.lot.itemName
+      seller: bid.lot.seller
+      category: bid.lot.category
+      expires: bid.lot.expires
+      bidder: bid.bidder
+      price: bid.price
+      bid_dateTime: bid.dateTime
