@@ -1,13 +1,17 @@
 package instance
 
 import (
+	"fmt"
+	"log/slog"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
 
 	"github.com/edge/edge/internal/cluster/partition"
+	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/test/clustertest"
 	"github.com/edge/edge/testenv"
 )
@@ -37,5 +41,23 @@ func TestAPartitionLeavesAFullDisk(t *testing.T) {
 	}
 	if rows != 20 {
 		t.Fatalf("%d rows of 20", rows)
+	}
+}
+
+func TestAPipelineThatOutgrowsMemoryWhileEmptySaysSo(t *testing.T) {
+	text := "name: wide\ntables:\n"
+	for n := range 200 {
+		text += fmt.Sprintf("  t%d: {topic: t}\n", n)
+	}
+	p, err := plan.Parse("wide.yaml", []byte(text), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var log strings.Builder
+	i := &Instance{config: Config{Plan: p, Memory: 64 << 20, Log: slog.New(slog.NewTextHandler(&log, nil))}}
+	i.checkMemory(8)
+	i.checkMemory(64)
+	if got := log.String(); strings.Count(got, "WARN") != 1 || !strings.Contains(got, "about 300 MiB") || !strings.Contains(got, "at least 3 instances") {
+		t.Fatal(got)
 	}
 }
