@@ -155,3 +155,16 @@ func TestAsOfIsRebuiltAndReadAnewWhileTheTableIsIdle(t *testing.T) {
 		equal(t, "records sent", 1+len(c.sent["out"]), orders)
 	}
 }
+
+// The tombstone seemed to be at 30, until a price came after it that is from 20.
+func TestAsOfKeepsWhatFollowsATombstone(t *testing.T) {
+	c := start(t, pricedOrders)
+	c.price("k", 10, 1)
+	c.now += 20_000
+	c.put("prices", "k", "")
+	c.price("k", 20, 2)
+	c.price("k", 90, 3)
+	c.order("k", 50)
+	c.order("k", 51)
+	c.wantSent("out", `k {"t":50,"price":2}`, `k {"t":51,"price":2}`)
+}

@@ -249,7 +249,10 @@ func (j *asOf) Tick(in op.Progress) (op.Progress, error) {
 	// No record that is yet to meet a version is before this.
 	earliest := min(j.stream.Advance(in), first)
 	_, err = j.replaced.Drain(min(op.Earlier(earliest, -1), j.table), func(timer state.Row) error {
-		version := state.ID{Key: timer.Key}
+		version, err := j.versions.Get(state.ID{Key: timer.Key})
+		if err != nil || version.Deleted() {
+			return err // such as a tombstone that a later write has cancelled
+		}
 		_, end := op.PrefixRange(string(wire.AppendText(j.id[:0], op.ByPrefix(timer))))
 		return j.versions.Each(version.Next(), end, func(row state.Row) (bool, error) {
 			j.versions.Delete(row)
