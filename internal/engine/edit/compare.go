@@ -188,6 +188,9 @@ func (d *diff) judgeKnown(c *Change) {
 	if c.Action != Rebuild {
 		return
 	}
+	if old, n := d.former[c.old], c.node; old != nil && !n.Table && n.To != nil && old.Grace != n.Grace {
+		c.Warnings = append(c.Warnings, "its grace changes, so at the switch its output may skip or repeat the records between the two watermarks: change `grace` in an edit of its own")
+	}
 	c.id, c.start = d.shadowID(c.Node), startOf(c.node.Backfill)
 	if c.start.From == "" {
 		c.start = e.Start

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/edge/edge/internal/plan"
@@ -55,6 +56,7 @@ func (d *diff) compose() *composer {
 			g.live[c] = g.add(c.node.Clone(c.id, func(in *plan.Node) *plan.Node { return g.live[d.changes[in.Index]] }))
 		case c.old != "":
 			g.frozen = true
+			g.standIn(c)
 		}
 		unedited[c] = fits
 	}
@@ -66,6 +68,21 @@ func (d *diff) compose() *composer {
 	g.frozen = g.frozen || d.former == nil && d.number == 0 && find(d.changes, d.dropsState) != nil
 	d.bindNext()
 	return g
+}
+
+// standIn runs a node's new definition on its old state, if that fits, until the cut at
+// which the shadow begins. No source is read meanwhile, but what was between partitions
+// arrives, so the old version has sent all that it owes when it stops.
+func (g *composer) standIn(c *Change) {
+	complete := true
+	n := c.node.Clone(c.old, func(in *plan.Node) *plan.Node {
+		running := g.byID[g.changes[in.Index].old]
+		complete = complete && running != nil
+		return running
+	})
+	if g.number == 0 && complete && maps.Equal(n.Shape(), g.ledger.Nodes[c.old].Shape) {
+		g.add(n)
+	}
 }
 
 func (g *composer) add(n *plan.Node) *plan.Node {
