@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -77,6 +78,10 @@ func (p *Plan) editText() (text []byte) {
 	}
 	return text
 }
+
+// Lineage is the identity by which other nodes' rows and messages refer to n. That of
+// a copy is its original's, as what they have kept must stay true when it has gone.
+func (n *Node) Lineage() string { return cmp.Or(n.Original, n.ID) }
 
 // Definition is the same for two nodes that compute the same from the same identities.
 func (n *Node) Definition() []Line { return stored.all(n) }

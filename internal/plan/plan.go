@@ -63,6 +63,8 @@ type Node struct {
 	Edit
 	// Filling says that its rows are still being computed. Only a plan for queries has it.
 	Filling bool
+	// Original is the identity of the node that a private copy stands in for; see package edit.
+	Original string
 
 	columns []string // the fields that its readers see, or nil if only the data tells them
 }

@@ -154,6 +154,9 @@ func (g *composer) shade(c *Change, id string, start Start, part *Part) *plan.No
 	if part.Change == nil || part.Replaces != "" {
 		n.To = nil // the live version writes it
 	}
+	if part.Change == nil {
+		n.Original = c.id
+	}
 	if takesRows {
 		seeds := slices.Clone(n.From)
 		if joinsOuter(n) {

@@ -62,7 +62,7 @@ func (c *Codec) AppendHead(dst []byte, r *Record) []byte {
 	dst = wire.AppendInt(wire.AppendInt(wire.AppendInt(dst, r.Time), r.Seen.Clock-r.Time), Forever-r.Seen.Bound)
 	var source, from, headers string
 	if r.Source != nil {
-		source = r.Source.ID
+		source = r.Source.Lineage()
 	}
 	dst = wire.AppendInt(wire.AppendInt(wire.AppendInt(wire.AppendText(dst, source), int64(r.Partition)), int64(r.Seq)), r.Offset)
 	if keyed {
@@ -159,7 +159,7 @@ func (c *Codec) Decode(data string) (*Record, error) {
 
 func (c *Codec) source(id string) *plan.Node {
 	for _, n := range c.n.Nodes {
-		if n.Source != nil && n.ID == id {
+		if n.Source != nil && n.Lineage() == id {
 			return n
 		}
 	}
@@ -168,7 +168,7 @@ func (c *Codec) source(id string) *plan.Node {
 
 func (c *Codec) inputName(id string) string {
 	for _, in := range c.n.From {
-		if in.ID == id {
+		if in.Lineage() == id {
 			return in.Name
 		}
 	}
@@ -179,7 +179,7 @@ func (c *Codec) inputName(id string) string {
 func (n *Node) InputID(name string) string {
 	for _, in := range n.From {
 		if in.Name == name {
-			return in.ID
+			return in.Lineage()
 		}
 	}
 	return name
