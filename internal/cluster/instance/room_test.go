@@ -34,6 +34,7 @@ func TestAPartitionLeavesAFullDisk(t *testing.T) {
 		f.env.Produce(f.topic, testenv.Record(strconv.Itoa(i), `{"x":1}`))
 	}
 	clustertest.Eventually(t, "b has both partitions, and a no files", func() bool { return serves(b, 0) && serves(b, 1) && !a.dir.holds(p) })
+	full.Store(false) // At the end b stops first, and a takes its partitions.
 	f.catchUp(b)
 	var rows int64
 	for _, s := range b.Status() {
