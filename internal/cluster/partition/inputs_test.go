@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/edge/edge/internal/cluster/safeguard"
+	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/testenv"
 )
 
@@ -106,6 +108,8 @@ func TestResetStartsOverBesideOldState(t *testing.T) {
 	r.useSnapshots(t.TempDir(), "")
 	dir := r.ran()
 	r.drop(r.plan.Changelog(), r.plan.Shuffle(), r.out)
+	_, err := safeguard.MarkReset(r.ctx, broker.Client{Client: r.Client()}, r.plan)
+	r.check(err)
 	r.check(r.deploy(counting))
 	r.restores(FromEmpty, inDir(dir))
 }
