@@ -163,3 +163,15 @@ func TestFilesForTopicsOfSingleValues(t *testing.T) {
 		}
 	}
 }
+
+func TestStreamsShowTheirHeaders(t *testing.T) {
+	p, err := plan.Parse("p.yaml", []byte("name: p\nstreams:\n  s: {topic: s, to: {topic: out, headers: {twice: n * 2}}}"), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out, summary strings.Builder
+	job := Job{Plan: p, Format: "jsonl", Results: &out, Summary: &summary, Inputs: []Input{{Topic: "s", Name: "s.jsonl", Reader: strings.NewReader(`{"n":2}`)}}}
+	if err := job.Run(t.Context()); err != nil || out.String() != `{"name":"s","key":null,"value":{"n":2},"headers":{"twice":"4"}}`+"\n" {
+		t.Errorf("got %v, %s", err, &out)
+	}
+}

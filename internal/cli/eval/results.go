@@ -38,10 +38,12 @@ func newResults(nodes []*plan.Node) *results {
 }
 
 func (r *results) tap(record engine.Emitted) {
-	n := record.Node
-	if n.Table || r.err != nil || !slices.Contains(r.nodes, n) {
+	// The engine runs copies of the plan's nodes.
+	at := slices.IndexFunc(r.nodes, func(n *plan.Node) bool { return n.Name == record.Node.Name })
+	if at < 0 || record.Node.Table || r.err != nil {
 		return
 	}
+	n := r.nodes[at]
 	if r.spools[n] == nil {
 		var file *os.File
 		file, r.err = os.CreateTemp("", "edge-")
