@@ -41,6 +41,19 @@ tables:
 		b.Stream("dated").Topic("dated").Time("day").TimeFormat("%d/%m/%Y").TimeZone("Asia/Tokyo").Grace("1d").Explode("items").Key("shop", "items.sku").To("items")
 		b.Table("users").Topic("users").CDC("debezium").Key("id").Global()
 	}},
+	"producers and edits": {`
+dropped: [old]
+streams:
+  rows: {topic_pattern: 'rows-.*', format: csv, columns: [a, b], delimiter: ';', compression: gzip, max_jump: 1h}
+  items: {topic: batches, key_format: json, key_fields: [shop, id], records: items}
+tables:
+  large: {from: rows, group_by: a, window: {tumbling: 1d, offset: 6h}, aggregate: {n: count()}, having: n > 1, index: [n], backfill: true, revision: 2, was: big}
+`, func(b *aggregator.Builder) {
+		b.Dropped("old")
+		b.Stream("rows").TopicPattern("rows-.*").Format("csv").Columns("a", "b").Delimiter(";").Compression("gzip").MaxJump("1h")
+		b.Stream("items").Topic("batches").KeyFormat("json").KeyFields("shop", "id").Records("items")
+		b.Table("large").From("rows").GroupBy("a").Tumbling("1d").Offset("6h").Aggregate("n", "count()").Having("n > 1").Index("n").Backfill().Revision(2).Was("big")
+	}},
 	"results": {`
 streams:
   s: {topic: s, time: now()}
