@@ -30,6 +30,7 @@ type table struct {
 	index   map[state.ID]int // into touched
 	record  *op.Record
 	buf     []byte
+	warned  bool
 }
 
 // touch is a row that has changed in this batch.
@@ -80,9 +81,7 @@ func (t *table) Write(old state.Row, rowTime int64, value, private []byte, cause
 			return err
 		}
 	}
-	if err := t.json.Fault(row); err != nil {
-		n.Warn(fmt.Sprintf("%s shows null in some rows for %v", n.Name, err))
-	}
+	t.checkDerived(row)
 	if t.having != nil {
 		var err error
 		if old, row, err = t.having.show(row, cause.Time); err != nil || old.Deleted() && row.Deleted() {
@@ -104,6 +103,17 @@ func (t *table) Write(old state.Row, rowTime int64, value, private []byte, cause
 		return t.publish(r)
 	}
 	return nil
+}
+
+// checkDerived warns of the first row in which a field of `derive` fails.
+func (t *table) checkDerived(row state.Row) {
+	if t.warned {
+		return
+	}
+	if err := t.json.Fault(row); err != nil {
+		t.warned = true
+		t.n.Warn(fmt.Sprintf("%s shows null where a derived field fails, as does %v", t.n.Name, err))
+	}
 }
 
 func (t *table) touch(old, row state.Row, cause *op.Record) {

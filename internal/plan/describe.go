@@ -72,7 +72,7 @@ func (p *Plan) warnings(n *Node) (lines []Line) {
 	if !n.HasGrace {
 		mend = "`grace` and `retain`"
 	}
-	if w := n.countsUpdates(); w != "" {
+	for _, w := range n.doubts() {
 		lines = append(lines, Line{"warning", w})
 	}
 	switch {

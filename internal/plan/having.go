@@ -24,12 +24,17 @@ func (d *draft) checkHaving() {
 // Warnings says where a valid pipeline is likely to give wrong numbers.
 func (p *Plan) Warnings() (all []string) {
 	for _, n := range p.Nodes {
-		if w := n.countsUpdates(); w != "" {
-			all = append(all, w)
-		}
-		if n.Source != nil && n.Source.Now {
-			all = append(all, n.Name+" has `time: now()`, so its results are not repeatable: a backlog, a backfill or a replay puts its records in other windows")
-		}
+		all = append(all, n.doubts()...)
+	}
+	return all
+}
+
+func (n *Node) doubts() (all []string) {
+	if w := n.countsUpdates(); w != "" {
+		all = append(all, w)
+	}
+	if n.Source != nil && n.Source.Now {
+		all = append(all, n.Name+" has `time: now()`, so its results are not repeatable: a backlog, a backfill or a replay puts its records in other windows")
 	}
 	return all
 }

@@ -171,7 +171,7 @@ func (a *aggregate) Push(r *op.Record) error {
 	number := a.partial(c, key, a.slice)
 	c.entries[number].cover(a.group.typed(), r.Time, r.Time)
 	c.states.Add(number, inputs, r.Order())
-	n.Held += c.states.Size() - size
+	n.Held += (c.states.Size() - size) * a.exact.weight()
 	return nil
 }
 

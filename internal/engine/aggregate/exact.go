@@ -19,6 +19,7 @@ type exact struct {
 	places  []int     // of those aggregates
 	values  *op.Rows  // by window, key, aggregate and token; nil for sliding windows
 	release *op.Queue // of rows whose values may be needed no longer, by their end
+	growth  int       // see weight
 	settled agg.State // scratch, as is the next
 	id      []byte
 }
@@ -35,7 +36,7 @@ func exactTables(n *plan.Node) []op.Private {
 
 // newExact returns nil for a table with no such aggregate.
 func newExact(a *aggregate) *exact {
-	x := &exact{a: a, settled: a.set.New()}
+	x := &exact{a: a, settled: a.set.New(), growth: 1}
 	for i, spec := range a.n.Group.Aggregates {
 		if spec.Exact() {
 			x.places = append(x.places, i)
@@ -46,8 +47,24 @@ func newExact(a *aggregate) *exact {
 	}
 	if a.window.Kind != window.Sliding {
 		x.values, x.release = a.n.Private("values"), a.n.Queue("release")
+		windows := 0
+		if a.window.Kind == window.Hopping {
+			for range a.window.Covering(0) {
+				windows++
+			}
+		}
+		x.growth = max(windows, 1) * (op.RowCost + op.SendOverhead) / agg.TokenCost
 	}
 	return x
+}
+
+// weight is how many bytes of the batch a byte of a partial may turn into, as each
+// of its tokens becomes a row in each window. A nil exact makes none.
+func (x *exact) weight() int {
+	if x == nil {
+		return 1
+	}
+	return x.growth
 }
 
 // count takes the tokens out of a row's new state, and counts those that the row

@@ -60,7 +60,7 @@ func (a *aggregate) receive(message string) error {
 	c.states.Merge(number, s.state)
 	a.n.Held += len(message) + c.states.Size() - size
 	if a.exact != nil {
-		a.n.Held += a.set.Size(s.state)
+		a.n.Held += a.set.Size(s.state) * a.exact.weight()
 	}
 	return nil
 }

@@ -41,10 +41,28 @@ func newDeriver(fields []plan.Field) *deriver {
 	return d
 }
 
+const maxIdle = 16
+
+func (w *Writer) take() *deriver {
+	select {
+	case d := <-w.idle:
+		return d
+	default:
+		return newDeriver(w.derive)
+	}
+}
+
+func (w *Writer) give(d *deriver) {
+	select {
+	case w.idle <- d:
+	default:
+	}
+}
+
 // appendDerived appends the whole row. A field that fails is null, and the error is the first one's.
 func (w *Writer) appendDerived(dst []byte, row state.Row) (_ []byte, fault error) {
-	d := w.derivers.Get().(*deriver)
-	defer w.derivers.Put(d)
+	d := w.take()
+	defer w.give(d)
 	d.json = w.appendAggregate(d.json[:0], row)
 	r := &d.record
 	r.Key = value.Text(row.Key)
@@ -53,7 +71,7 @@ func (w *Writer) appendDerived(dst []byte, row state.Row) (_ []byte, fault error
 	for _, f := range d.fields {
 		v, err := f.eval(r)
 		if err != nil {
-			v, fault = value.Value{}, cmp.Or(fault, fmt.Errorf("the derived field %s, whose expression fails on their values", f.name))
+			v, fault = value.Value{}, cmp.Or(fault, fmt.Errorf("%s: %w", f.name, err))
 		}
 		r.Fields[f.slot] = v
 		dst = v.AppendJSON(append(value.AppendString(append(dst, ','), f.name), ':'))
@@ -63,7 +81,7 @@ func (w *Writer) appendDerived(dst []byte, row state.Row) (_ []byte, fault error
 
 // Fault says why a field of `derive` is null in a row, if an error is the cause.
 func (w *Writer) Fault(row state.Row) error {
-	if w.derivers == nil || row.Deleted() {
+	if w.derive == nil || row.Deleted() {
 		return nil
 	}
 	_, err := w.appendDerived(nil, row)

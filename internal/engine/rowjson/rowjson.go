@@ -3,8 +3,6 @@
 package rowjson
 
 import (
-	"sync"
-
 	"strconv"
 
 	"github.com/edge/edge/internal/lang/agg"
@@ -26,9 +24,10 @@ type Writer struct {
 	windowed bool
 	grouped  bool
 	epoch    bool
-	fields   []field    // of an aggregating table: the group's, then the aggregates
-	groups   int        // how many of them are the group's
-	derivers *sync.Pool // nil without `derive`
+	fields   []field // of an aggregating table: the group's, then the aggregates
+	groups   int     // how many of them are the group's
+	derive   []plan.Field
+	idle     chan *deriver // each is for one goroutine at a time
 }
 
 type field struct {
@@ -57,7 +56,7 @@ func New(n *plan.Node) *Writer {
 		add(spec.Name, set.Result(set.New(), i))
 	}
 	if n.Group.Derive != nil {
-		w.derivers = &sync.Pool{New: func() any { return newDeriver(n.Group.Derive) }}
+		w.derive, w.idle = n.Group.Derive, make(chan *deriver, maxIdle)
 	}
 	return w
 }
@@ -73,7 +72,7 @@ func (w *Writer) InEpochMillis() *Writer {
 // fields that the pipeline has today, whenever it was written.
 func (w *Writer) Append(dst []byte, row state.Row) []byte {
 	switch {
-	case w.derivers != nil:
+	case w.derive != nil:
 		dst, _ = w.appendDerived(dst, row)
 		return dst
 	case w.grouped:

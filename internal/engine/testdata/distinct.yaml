@@ -6,6 +6,10 @@ x-distinct: &distinct
   counts: count_by(ref, 4)
 streams:
   in: {topic: a, time: t, grace: 5s}
+  recent:
+    from: in
+    over: {by: g, last: 20s, aggregate: {least: "collect_distinct(v, 3)", counts: "count_by(ref, 4)"}}
+    to: recent
 tables:
   all: {from: in, aggregate: *distinct}
   everywhere: {from: in, group_by: g, aggregate: *distinct, global: true}

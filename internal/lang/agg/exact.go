@@ -14,8 +14,8 @@ import (
 // taken over with Settle and keeps in a row each. Of two States that are merged,
 // at most one may have been settled.
 
-// tokenCost is about what a token takes in memory.
-const tokenCost = 64
+// TokenCost is about what a token takes in memory.
+const TokenCost = 64
 
 // AppendToken appends what a distinct value is known by: its key text or, from
 // 32 bytes on, the SHA-256 of that.

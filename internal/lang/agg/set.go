@@ -143,7 +143,7 @@ func (s *Set) Size(st State) int {
 		if m := c.more; m != nil {
 			size += int(unsafe.Sizeof(*m)) + m.ranking.bytes +
 				cap(m.ranking.entries)*int(unsafe.Sizeof(entry{})) +
-				m.least.bytes + cap(m.least.values)*int(unsafe.Sizeof(Counted{})) + len(m.tokens)*tokenCost +
+				m.least.bytes + cap(m.least.values)*int(unsafe.Sizeof(Counted{})) + len(m.tokens)*TokenCost +
 				cap(m.histogram)*int(unsafe.Sizeof(bucket{})) +
 				cap(m.distinct.hashes)*8 + cap(m.distinct.registers) + m.custom.bytes()
 		}

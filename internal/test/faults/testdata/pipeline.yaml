@@ -45,6 +45,33 @@ tables:
     from: minutes
     window: {tumbling: 1h}
     aggregate: {n: sum(n), most: max(n)}
+  visits:
+    from: events
+    group_by: g
+    window: {session: 2s, split: 5m}
+    aggregate:
+      n: count()
+      refs: count_distinct_exact(ref)
+      outcomes: count_by(ok, 2)
+    derive: {repeats: n - refs}
+    retain: 20m
+  local_hours:
+    from: events
+    group_by: g
+    window:
+      tumbling: 1h
+      time_zone_from: 'g == "a" ? "Asia/Kolkata" : "Europe/Berlin"'
+    aggregate:
+      refs: count_distinct_exact(ref)
+    emit: final
+    to: ${NAME}-local-hours
+  favourites:
+    from: accounts
+    group_by: g
+    aggregate:
+      refs: count_distinct(ref)
+      least: collect_distinct(ref, 3)
+      newest: max_by(event, id)
   versions:
     topic: ${NAME}-accounts
     time: t
