@@ -14,9 +14,9 @@ import (
 	"github.com/edge/edge/internal/test/oracle"
 )
 
-// verify compares every table, output and rejection with what the oracle makes
-// of the source topics. The input must have stopped.
-func (c *cluster) verify() {
+// verifyTables compares every table with what the oracle makes of the source
+// topics, and returns that and their number of records. The input must have stopped.
+func (c *cluster) verifyTables() (*oracle.Result, int) {
 	c.t.Helper()
 	m := c.live()[0]
 	c.check(c.awaitFresh(m))
@@ -31,23 +31,34 @@ func (c *cluster) verify() {
 	want, err := oracle.Run(c.plan, sources, oracle.Options{Now: time.Now().UnixMilli()})
 	c.check(err)
 
-	report := func(err error) {
-		if err != nil {
-			c.t.Error(err)
-		}
-	}
-	rows, finals := 0, 0
 	for _, n := range c.plan.Nodes {
 		if n.Table {
-			report(want.CheckTable(n.Name, c.table(m, n)))
-			rows += len(want.Tables[n.Name])
+			c.report(want.CheckTable(n.Name, c.table(m, n)))
 		}
+	}
+	return want, read
+}
+
+func (c *cluster) report(err error) {
+	c.t.Helper()
+	if err != nil {
+		c.t.Error(err)
+	}
+}
+
+// verify compares every output and rejection too.
+func (c *cluster) verify() {
+	c.t.Helper()
+	want, read := c.verifyTables()
+	rows, finals := 0, 0
+	for _, n := range c.plan.Nodes {
+		rows += len(want.Tables[n.Name])
 		if n.To != nil {
-			report(want.CheckOutput(n.Name, c.output(n.To.Topic)))
+			c.report(want.CheckOutput(n.Name, c.output(n.To.Topic)))
 			finals += len(want.Emitted[n.Name])
 		}
 	}
-	report(want.CheckRejected(c.output(c.plan.Rejected())))
+	c.report(want.CheckRejected(c.output(c.plan.Rejected())))
 	if finals == 0 || len(want.Rejected) == 0 {
 		c.t.Error("the input closed no window, or had no bad record")
 	}
