@@ -30,7 +30,7 @@ const (
 	firstPause = 100 * time.Millisecond
 	listPage   = 1000
 	// probeTimeout is how long a silent server can delay a start.
-	probeTimeout = 5 * time.Second
+	probeTimeout = 3 * time.Second
 )
 
 // s3 is a prefix of a bucket on an S3 server.

@@ -85,7 +85,7 @@ type Instance struct {
 	closeErr            error
 
 	appender appender
-	unsure   bool        // whether this may be a lost pipeline, started from nothing
+	unsure   atomic.Bool // whether this may be a lost pipeline, started from nothing
 	settled  atomic.Bool // it has been ready once
 
 	// mu guards what follows, and the slots' fields. It is never held during a

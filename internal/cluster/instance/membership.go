@@ -73,6 +73,7 @@ func (i *Instance) assigned(a group.Assignment) {
 		}
 	} else if owned := ownedBy(a, me); !slices.Equal(owned, ownedBy(before, me)) {
 		i.config.Log.Info("rebalanced", "owns", owned, "instances", len(a.Instances))
+		i.checkMemory()
 	}
 }
 

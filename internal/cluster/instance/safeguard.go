@@ -21,14 +21,15 @@ func (i *Instance) openTopics(ctx context.Context) (partitions int32, err error)
 		err = safeguard.CheckNotLost(ctx, c, p, snapshots)
 	}
 	// A missing right is better explained by the checks that follow.
-	if i.unsure = errors.Is(err, safeguard.ErrUnsure); err != nil && !i.unsure && !broker.Denied(err) {
+	i.unsure.Store(errors.Is(err, safeguard.ErrUnsure))
+	if err != nil && !i.unsure.Load() && !broker.Denied(err) {
 		return 0, err
 	}
 	doubt := err
 	if partitions, err = partition.EnsureTopics(ctx, i.admin, p, i.config.ReplicationFactor, i.config.Log); err != nil || snapshots == nil {
 		return partitions, err
 	}
-	if i.unsure {
+	if i.unsure.Load() {
 		i.config.Log.Warn("starting from nothing; this instance will stop serving if the bucket turns out to have snapshots", "error", doubt)
 		_ = safeguard.MarkUnchecked(ctx, c, p) // It is refused if another instance has joined, which has then done it.
 		return partitions, nil
@@ -37,7 +38,8 @@ func (i *Instance) openTopics(ctx context.Context) (partitions int32, err error)
 	if unchecked {
 		err = safeguard.CheckFirstRun(ctx, c, p, snapshots)
 	}
-	if i.unsure = errors.Is(err, safeguard.ErrUnsure); i.unsure || broker.Denied(err) {
+	i.unsure.Store(errors.Is(err, safeguard.ErrUnsure))
+	if i.unsure.Load() || broker.Denied(err) {
 		err = nil
 	}
 	return partitions, err
@@ -46,7 +48,7 @@ func (i *Instance) openTopics(ctx context.Context) (partitions int32, err error)
 // settleDoubt asks the bucket until it answers, and closes the instance, with no
 // snapshot, if this run should not have begun.
 func (i *Instance) settleDoubt() {
-	for i.unsure && i.life.Err() == nil {
+	for i.unsure.Load() && i.life.Err() == nil {
 		err := safeguard.CheckFirstRun(i.life, broker.Client{Client: i.client}, i.config.Plan, i.config.Snapshots)
 		if _, lost := errors.AsType[broker.StopError](err); lost {
 			i.config.Log.Error("serving nothing", "error", err)
@@ -55,7 +57,7 @@ func (i *Instance) settleDoubt() {
 			_ = i.Close(now) // It can only fail.
 			return
 		}
-		i.unsure = err != nil
+		i.unsure.Store(err != nil)
 		broker.Sleep(i.life, recheckInterval)
 	}
 }

@@ -138,7 +138,7 @@ func (i *Instance) update(change func()) {
 func (i *Instance) openPartition(s *slot) {
 	c := i.config
 	open := partition.Start(partition.Config{
-		Plan: c.Plan, Plans: i.plans, Catalog: &i.catalog, Terms: i.terms, Partition: s.number, Partitions: i.Partitions(), Dir: i.dir.of(s.number),
+		Plan: c.Plan, Plans: i.plans, Catalog: &i.catalog, Terms: i.terms, SilentBucket: i.unsure.Load, Partition: s.number, Partitions: i.Partitions(), Dir: i.dir.of(s.number),
 		Kafka: i.kafka, Snapshots: c.Snapshots, Formats: c.Formats, Memory: i.memoryShare(),
 		CommitInterval: c.CommitInterval, SnapshotInterval: c.SnapshotInterval, AcceptLoss: c.AcceptLoss,
 		StillOurs: func(ctx context.Context) bool { return i.stillOurs(ctx, s) },
@@ -204,28 +204,6 @@ func (i *Instance) removeFiles(s *slot) {
 	i.update(func() { s.onDisk = false })
 	if err := os.RemoveAll(i.dir.of(s.number)); err != nil {
 		i.config.Log.Warn("cannot remove the files of a partition that has moved away", "partition", s.number, "error", err)
-	}
-}
-
-// memoryShare divides the budget among the partitions that are open or about to be.
-func (i *Instance) memoryShare() int {
-	i.mu.RLock()
-	defer i.mu.RUnlock()
-	held := 0
-	for _, s := range i.slots {
-		if s.open != nil || s.role != bystander {
-			held++
-		}
-	}
-	return i.config.Memory / max(held, 1)
-}
-
-func (i *Instance) shareMemory() {
-	share := i.memoryShare()
-	for _, s := range i.view() {
-		if s.open != nil {
-			s.open.SetMemory(share)
-		}
 	}
 }
 

@@ -41,6 +41,8 @@ type Config struct {
 	CommitInterval time.Duration
 	// SnapshotInterval is the longest that a change waits for a snapshot, 5 minutes by default.
 	SnapshotInterval time.Duration
+	// SilentBucket says that the instance is still waiting to hear whether this is a first run.
+	SilentBucket func() bool
 	// AcceptLoss goes on past a recreated topic or records lost to retention.
 	AcceptLoss bool
 	// StillOurs is asked before each fencing, and again soon after a no. It keeps

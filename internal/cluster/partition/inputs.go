@@ -168,8 +168,10 @@ func (o *owner) beginInbox(ctx context.Context) error {
 		return o.lostChangelog()
 	}
 	// The instance has checked at its start, and deals with a silent bucket. Kafka may have been replaced since.
-	if err := safeguard.CheckNotLost(ctx, o.cluster, o.cfg.Plan, o.cfg.Snapshots); err != nil && !errors.Is(err, safeguard.ErrUnsure) {
-		return err
+	if o.cfg.SilentBucket == nil || !o.cfg.SilentBucket() {
+		if err := safeguard.CheckNotLost(ctx, o.cluster, o.cfg.Plan, o.cfg.Snapshots); err != nil && !errors.Is(err, safeguard.ErrUnsure) {
+			return err
+		}
 	}
 	probe := *c
 	r := o.newReader(ctx, o.cluster, []*fetch.Cursor{&probe}, c.Topic)

@@ -55,6 +55,8 @@ func Fence(ctx context.Context, kafka []kgo.Opt, name string) (*Producer, error)
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchMaxBytesFn(w.limit),
 		kgo.StopProducerOnDataLossDetected(),
+		// A cut or a fresh query commits again while the last markers are being written.
+		kgo.ConcurrentTransactionsBackoff(4*time.Millisecond),
 		// A batch is in memory as a whole, and bounded by the engine.
 		kgo.ManualFlushing(),
 		kgo.MaxBufferedRecords(1<<30),
