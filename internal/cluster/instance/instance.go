@@ -130,7 +130,6 @@ func Start(ctx context.Context, config Config) (_ *Instance, err error) {
 	if err != nil {
 		return nil, err
 	}
-	i.checkMemory(partitions)
 	if err := i.checkRights(ctx); err != nil {
 		return nil, err
 	}

@@ -56,9 +56,16 @@ func TestAPipelineThatOutgrowsMemoryWhileEmptySaysSo(t *testing.T) {
 	}
 	var log strings.Builder
 	i := &Instance{config: Config{Plan: p, Memory: 64 << 20, Log: slog.New(slog.NewTextHandler(&log, nil))}}
-	i.checkMemory(8)
-	i.checkMemory(64)
-	if got := log.String(); strings.Count(got, "WARN") != 1 || !strings.Contains(got, "about 300 MiB") || !strings.Contains(got, "at least 3 instances") {
+	for range 64 {
+		i.slots = append(i.slots, &slot{})
+	}
+	for _, held := range []int{4, 64} {
+		for _, s := range i.slots[:held] {
+			s.role = owner
+		}
+		i.checkMemory()
+	}
+	if got := log.String(); strings.Count(got, "WARN") != 1 || !strings.Contains(got, "about 1792MiB") || !strings.Contains(got, "64 partitions") {
 		t.Fatal(got)
 	}
 }
