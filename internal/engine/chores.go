@@ -28,7 +28,8 @@ func (e *Engine) HasChores() bool { return e.chores.left }
 func (c *chores) build(e *Engine) {
 	c.e = e
 	for _, table := range slices.Sorted(maps.Keys(e.cfg.Checkpoint.Rows)) {
-		if id, _, _ := strings.Cut(table, "."); e.saved.Gone(id) {
+		id, _, _ := strings.Cut(table, ".")
+		if e.saved.Gone(id) || id != "" && e.saved.Nodes[id] == nil && e.cfg.Checkpoint.Rows[table] == 0 {
 			c.dropped = append(c.dropped, e.batch.View.Table(table))
 		}
 	}

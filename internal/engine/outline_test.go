@@ -50,7 +50,10 @@ tables:
   NEWjoined: {from: [NEWb, NEWc], join: {with: NEWc, by: ref, as: other}, group_by: {g: other.g, kind: '$from endsWith "b"'}, aggregate: {n: count(), most: max(id)}}
   NEWsessions: {from: NEWrecent, group_by: id, window: {session: 3s}, aggregate: {most: max(n)}, emit: final, retain: 1m, to: sessions}`
 	before := parse(t, strings.ReplaceAll(text, "NEW", ""))
-	after := parse(t, text).Bind(func(n *plan.Node) string { return strings.TrimPrefix(n.Name, "NEW") })
+	after := edited(t, parse(t, text), nil, func(n *plan.NodeSpec) bool {
+		n.Was = strings.TrimPrefix(n.Name, "NEW")
+		return true
+	})
 	eachSeed(t, func(t *testing.T, rng *rand.Rand) {
 		c, steps := generated(t, before, rng), rng.IntN(600)
 		c.wander(rng, false, func(step int) bool { return step < steps })

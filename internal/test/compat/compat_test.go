@@ -132,7 +132,7 @@ func (c *cluster) rows(t *testing.T) map[string]string {
 		}
 		before := len(all)
 		for _, store := range c.stores {
-			for _, row := range must(store.Scan(n.Name, state.First, state.End, 1e6)) {
+			for _, row := range must(store.Scan(n.ID, state.First, state.End, 1e6)) {
 				all[fmt.Sprint(n.Name, row.ID)] = row.Value
 			}
 		}
