@@ -40,7 +40,7 @@ var constants = map[string]int{
 
 // statedLimits returns the figure in each row of limits.md.
 func statedLimits(t *testing.T) map[string]int {
-	page, err := os.ReadFile("limits.md")
+	page, err := os.ReadFile("reference/limits.md")
 	check(t, err)
 	limits := map[string]int{}
 	for _, row := range regexp.MustCompile(`(?m)^\| (.+?) \| (\d[^|]*) \|`).FindAllStringSubmatch(string(page), -1) {

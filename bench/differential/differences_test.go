@@ -4,7 +4,7 @@ func l(key string, time int64, v int) input { return input{"l", key, time, &valu
 func r(key string, time int64, v int) input { return input{"r", key, time, &value{V: v}} }
 func null(key string, time int64) input     { return input{"l", key, time, nil} }
 
-// differences are deliberate, and docs/kafka-streams.md lists them. The grace is 20 throughout.
+// differences are deliberate, and docs/tutorial/kafka-streams.md lists them. The grace is 20 throughout.
 var differences = []struct {
 	name, topology string
 	inputs         []input

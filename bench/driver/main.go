@@ -1,5 +1,5 @@
 // Command driver measures edge against Kafka Streams. bench/run starts it beside
-// the servers that it needs, and docs/performance.md explains the method.
+// the servers that it needs, and docs/internals/performance.md explains the method.
 package main
 
 import (

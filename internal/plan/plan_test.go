@@ -102,7 +102,7 @@ func TestAcceptanceCasesLoad(t *testing.T) {
 
 func TestDocumentedPipelinesLoad(t *testing.T) {
 	for _, page := range []string{"pipeline.md", "time.md"} {
-		text, err := os.ReadFile("../../docs/" + page)
+		text, err := os.ReadFile("../../docs/reference/" + page)
 		if err != nil {
 			t.Fatal(err)
 		}

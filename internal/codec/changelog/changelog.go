@@ -1,5 +1,5 @@
 // Package changelog is the format of the records in a pipeline's changelog
-// topic. docs/formats.md spells out the bytes.
+// topic. docs/internals/formats.md spells out the bytes.
 //
 // A commit writes one record for each row that it changed and then its
 // checkpoint. A row's key names the row and nothing else, so compaction keeps

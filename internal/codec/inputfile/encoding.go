@@ -36,7 +36,7 @@ var foreign = map[string]string{
 }
 
 // Encoding is a character encoding. With the zero one a file is read as UTF-8,
-// or as docs/input-files.md says if it is not.
+// or as docs/reference/input-files.md says if it is not.
 type Encoding struct {
 	name  string
 	codec encoding.Encoding

@@ -1,6 +1,6 @@
 // Package inputfile reads files of records as a stream: JSON lines, JSON arrays,
 // pretty-printed JSON, CSV, TSV and dumps by kcat -J, plain or gzipped. The form
-// is told from the content. docs/input-files.md gives the rules.
+// is told from the content. docs/reference/input-files.md gives the rules.
 package inputfile
 
 import (

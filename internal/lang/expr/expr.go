@@ -2,7 +2,7 @@
 // closures.
 //
 // The syntax and the parser are expr-lang's. The meaning is edge's own, because
-// expr-lang's machine rounds numbers and fails on null; docs/expressions.md
+// expr-lang's machine rounds numbers and fails on null; docs/reference/expressions.md
 // describes it. Parse finds every mistake that does not depend on a record, so
 // compiling cannot fail.
 package expr

@@ -134,7 +134,7 @@ func TestSizeLimits(t *testing.T) {
 }
 
 func TestEveryFunctionIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/expressions.md")
+	page, err := os.ReadFile("../../../docs/reference/expressions.md")
 	if err != nil {
 		t.Fatal(err)
 	}

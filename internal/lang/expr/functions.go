@@ -144,7 +144,7 @@ func unknownFunction(name string) error {
 	if near, ok := suggest.Nearest(name, functionNames()); ok {
 		return fmt.Errorf("unknown function %s: did you mean %s?", name, near)
 	}
-	return fmt.Errorf("unknown function %s: docs/expressions.md lists them all", name)
+	return fmt.Errorf("unknown function %s: docs/reference/expressions.md lists them all", name)
 }
 
 func functionNames() []string {

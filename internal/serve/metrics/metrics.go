@@ -1,5 +1,5 @@
 // Package metrics tells Prometheus about one instance. Its names are a promise;
-// docs/monitoring.md explains them.
+// docs/reference/monitoring.md explains them.
 package metrics
 
 import (

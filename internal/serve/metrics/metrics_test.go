@@ -108,10 +108,10 @@ func TestDocsAndAlertsNameRealMetrics(t *testing.T) {
 		}
 		return string(text)
 	}
-	docs := read("../../../docs/monitoring.md")
+	docs := read("../../../docs/reference/monitoring.md")
 	for _, match := range regexp.MustCompile(`# TYPE (edge_\w+)`).FindAllStringSubmatch(body, -1) {
 		if !strings.Contains(docs, "`"+match[1]+"`") {
-			t.Errorf("docs/monitoring.md lacks %s", match[1])
+			t.Errorf("docs/reference/monitoring.md lacks %s", match[1])
 		}
 	}
 	for _, name := range regexp.MustCompile(`edge_\w+`).FindAllString(docs+read("../../../deploy/alerts.yaml"), -1) {

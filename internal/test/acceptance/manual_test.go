@@ -31,7 +31,7 @@ func TestTheBinary(t *testing.T) {
 		t.Fatalf("%v: %s", err, out)
 	}
 	t.Run("released", func(t *testing.T) { checkReleased(t, filepath.Join(bin, "edge")) })
-	for _, page := range []string{"README.md", "docs/tutorial.md"} {
+	for _, page := range []string{"README.md", "docs/tutorial/first-pipeline.md"} {
 		t.Run(page, func(t *testing.T) { followPage(t, string(must(os.ReadFile(filepath.Join(root, page)))), bin) })
 	}
 }

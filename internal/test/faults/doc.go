@@ -1,6 +1,6 @@
 // Package faults has only tests. They run real `edge run` processes on Apache
 // Kafka and MinIO, do them harm, and compare the results with an oracle.
-// docs/guarantees.md says what they show.
+// docs/reference/guarantees.md says what they show.
 //
 //	testenv/with-real-services go test ./internal/test/faults
 //	testenv/with-real-services go test ./internal/test/faults -v -timeout 0 -run Faults -faults 200 -seed 7

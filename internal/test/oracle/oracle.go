@@ -1,6 +1,6 @@
 // Package oracle says what a pipeline must compute, for tests to compare with.
 //
-// It is docs/pipeline.md and docs/time.md written down as plainly as Go allows:
+// It is docs/reference/pipeline.md and docs/reference/time.md written down as plainly as Go allows:
 // one node at a time, over all of its input at once, by brute force. It shares
 // no code with the engine's operators or aggregates, and has no batches, shuffle
 // or stored state. [Generate] makes input for it.
