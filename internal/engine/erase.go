@@ -15,8 +15,13 @@ import (
 // when messages have arrived. So call it on every partition, and again after
 // [Stages] rounds, until none finds a row. After [ErrFull], Freeze and try again.
 func (e *Engine) Erase(store, key string) (found int, err error) {
+	served := e.Served().Node(store)
+	if served == nil || !served.Table {
+		return 0, nil
+	}
 	for _, n := range e.nodes {
-		if !n.Table || n.Name != store {
+		// While an edit is pending, the live nodes still have their former names.
+		if !n.Table || n.ID != served.ID && (n.part == nil || n.Name != store) {
 			continue
 		}
 		// A tick leaves nothing of the key in the operators' memory.

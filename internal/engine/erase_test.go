@@ -138,3 +138,19 @@ tables:
 	}
 	expectSame(t, "output", sent, []string{"7@0/10000 1", "7@0/10000 null", "other@10000/20000 1"})
 }
+
+func TestEraseGoesByTheNewNamesDuringABackfill(t *testing.T) {
+	c := start(t, "tables: {a: {topic: first}, b: {topic: second}}")
+	c.put("first", "k", `{"v":1}`)
+	c.put("second", "k", `{"v":2}`)
+	c.deploy(parse(t, "tables: {b: {topic: first, was: a}, a: {topic: second, was: b}, added: {topic: first, backfill: true}}"))
+	c.round()
+	equal(t, "pending", c.members[0].Pending(), true)
+	for _, m := range c.members {
+		_, err := m.Erase("b", "k")
+		c.must(err)
+	}
+	c.settle()
+	c.wantRows("b")
+	c.wantRows("a", `k {"v":2}`)
+}
