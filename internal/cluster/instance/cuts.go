@@ -2,6 +2,7 @@ package instance
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -34,8 +35,8 @@ func (i *Instance) AwaitCut(ctx context.Context, p int32, number int64) error {
 	return open.AwaitCut(ctx, number)
 }
 
-// rest brings the partitions to a last cut, if no instance stays and all of them
-// run. Without one, each stores a snapshot of its own as it closes.
+// rest brings the partitions to a last cut, if no instance stays.
+// Without one, each stores a snapshot of its own as it closes.
 func (i *Instance) rest(ctx context.Context) {
 	i.mu.RLock()
 	a := i.assignment
@@ -44,34 +45,64 @@ func (i *Instance) rest(ctx context.Context) {
 	if !last || !i.StoresCuts() || slices.Contains(a.Owners, "") || !i.member.Alive() {
 		return
 	}
-	var owned []*partition.Partition
-	atCut := 0
-	for _, s := range i.view() {
-		if s.role != owner {
-			continue
-		}
-		if !s.running() {
-			return
-		}
-		owned = append(owned, s.open)
-		if status := s.open.Status(); status.Snapshot.CutOffset == status.Checkpoint.Changelog.Next && status.Lag == 0 {
-			atCut++
-		}
-	}
-	if atCut == len(a.Owners) {
-		return
-	}
 	limit := lastCutTimeout
 	if deadline, ok := ctx.Deadline(); ok {
 		limit = min(limit, time.Until(deadline)/2)
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
+	if err := i.lastCut(ctx); err != nil {
+		i.config.Log.Warn("stopping without a last cut, so the newest cut in the bucket lacks the latest changes", "error", err)
+	}
+}
+
+func (i *Instance) lastCut(ctx context.Context) error {
+	owned, err := i.runningShare(ctx)
+	if err != nil {
+		return err
+	}
+	changed := slices.ContainsFunc(owned, func(open *partition.Partition) bool {
+		status := open.Status()
+		return status.Snapshot.CutOffset != status.Checkpoint.Changelog.Next || status.Lag != 0
+	})
+	if !changed && len(owned) == int(i.Partitions()) {
+		return nil
+	}
 	g, ctx := errgroup.WithContext(ctx)
 	for _, open := range owned {
 		g.Go(func() error { return open.Rest(ctx) })
 	}
-	if err := g.Wait(); err != nil {
-		i.config.Log.Warn("stopping without a last cut, so the newest cut in the bucket lacks the latest changes", "error", err)
+	return g.Wait()
+}
+
+// runningShare returns the partitions that are owned here, once all of them run. When
+// instances stop one after the other, the last has only just taken over.
+func (i *Instance) runningShare(ctx context.Context) ([]*partition.Partition, error) {
+	for {
+		changed := i.Changed()
+		var owned []*partition.Partition
+		var late error
+		for _, s := range i.view() {
+			if s.role != owner {
+				continue
+			}
+			owned = append(owned, s.open)
+			if s.running() {
+				continue
+			}
+			late = fmt.Errorf("partition %d is not running", s.number)
+			// Neither a failure nor a first restore is worth the wait.
+			if !i.settled.Load() || s.open != nil && s.open.Status().Err != nil {
+				return nil, late
+			}
+		}
+		if late == nil {
+			return owned, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, late
+		}
 	}
 }
