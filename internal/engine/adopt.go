@@ -102,7 +102,7 @@ func (e *Engine) Served() *plan.Plan { return e.shadow.Served }
 func (e *Engine) BuiltFrom(feed string, partition int32, live state.Position) (table string, first int64, ok bool) {
 	topic, _, _ := strings.Cut(feed, edit.FeedMark)
 	for _, n := range e.nodes {
-		if n.part == nil || n.part.Change == nil || !slices.ContainsFunc(e.sourcesOf(feed), func(s *source) bool { return n.counts(s.n) }) {
+		if n.part == nil || n.part.Change == nil || n.part.Derived || !slices.ContainsFunc(e.sourcesOf(feed), func(s *source) bool { return n.counts(s.n) }) {
 			continue
 		}
 		if from, needs := e.saved.BuiltFrom(n.part.Change, topic, partition, live); needs && (!ok || from < first) {

@@ -163,8 +163,7 @@ func (g *composer) prolong(r Request) *Layout {
 	return out
 }
 
-// sourcesOf returns the sources whose records n counts. A table that takes its rows
-// from other tables has none.
+// sourcesOf returns the sources whose records n counts.
 func sourcesOf(n *plan.Node) (sources []*plan.Source) {
 	seen := map[*plan.Node]bool{}
 	var visit func(n *plan.Node)
@@ -183,9 +182,7 @@ func sourcesOf(n *plan.Node) (sources []*plan.Source) {
 			visit(n.With)
 		}
 	}
-	if !n.Follows() {
-		visit(n)
-	}
+	visit(n)
 	return sources
 }
 

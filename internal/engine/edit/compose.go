@@ -18,6 +18,9 @@ type Part struct {
 	Replaces string
 	// Seeds are the live tables whose existing rows it has to be given.
 	Seeds []*plan.Node
+	// Derived says that all its rows come from tables that are live or are rebuilt
+	// themselves, so that it needs no history of its own.
+	Derived bool
 	// Twin is a live node that reads the same topic by the same clock, or nil.
 	Twin *plan.Node
 }
@@ -164,6 +167,10 @@ func (g *composer) shade(c *Change, id string, start Start, part *Part) *plan.No
 		}
 		part.Seeds = slices.DeleteFunc(seeds, func(in *plan.Node) bool { return g.parts[in.ID] != nil })
 	}
+	part.Derived = own.Follows() && !slices.ContainsFunc(n.From, func(in *plan.Node) bool {
+		from := g.parts[in.ID]
+		return from != nil && (from.Change == nil || from.Change.Action != Rebuild)
+	})
 	g.parts[id] = part
 	return g.add(n)
 }

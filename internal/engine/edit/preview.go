@@ -26,7 +26,7 @@ func (g *composer) preview() *Preview {
 		reading := Reading{Topics: map[string]Start{}}
 		for _, source := range sourcesOf(g.byID[c.id]) {
 			for _, feed := range g.feeds {
-				if feed.Suffix == source.Feed {
+				if feed.Suffix == source.Feed && !g.parts[c.id].Derived {
 					reading.Topics[source.Topic] = feed.Start
 				}
 			}
