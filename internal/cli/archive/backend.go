@@ -42,6 +42,7 @@ func (v *view) Read(p int32, _ bool, f func(store.View) error) error {
 	if p < 0 || int(p) >= len(v.files) {
 		return partition.ErrNotReady
 	}
+	v.reads.Add(1)
 	return f(v.files[p].store)
 }
 

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -157,6 +158,70 @@ func TestADamagedCutGivesWayAsAWhole(t *testing.T) {
 		}
 		return total == 10
 	})
+}
+
+// removeChunks deletes the chunks that appear while do runs, when remove is called.
+func (b *bank) removeChunks(do func()) (remove func()) {
+	chunks := func() []string {
+		paths, err := filepath.Glob(filepath.Join(b.Config.Snapshots, b.plan.Name, "*", "chunks", "*", "*", "*"))
+		check(b.t, err)
+		return paths
+	}
+	before := chunks()
+	do()
+	b.member.Kill()
+	return func() {
+		for _, path := range chunks() {
+			if !slices.Contains(before, path) {
+				check(b.t, os.Remove(path))
+			}
+		}
+	}
+}
+
+func TestRowsThatWereServedNeverVanish(t *testing.T) {
+	const accounts = 30_000 // more than the cache holds
+	b := newBank(t)
+	b.pay(1)
+	remove := b.removeChunks(func() { b.payMany(accounts) })
+	newest := b.cuts()[0]
+	var replicas []*Replica
+	for _, at := range []time.Time{{}, newest.Time} {
+		r := b.serve(ReplicaConfig{At: at, CacheSize: 1, Memory: 1})
+		r.stop() // The test refreshes it.
+		r.working.Wait()
+		replicas = append(replicas, r)
+		if code := lookUp(r, accounts-1); code != http.StatusOK {
+			t.Fatalf("a row of the newest cut gives %d", code)
+		}
+	}
+	remove()
+	for _, r := range replicas {
+		codes := map[int]int{}
+		for account := 10; account < accounts; account += 997 {
+			codes[lookUp(r, account)]++
+			check(t, r.refresh(t.Context()))
+		}
+		if codes[http.StatusServiceUnavailable] == 0 || codes[http.StatusNotFound] > 0 || r.current.label != format(newest.Time) {
+			t.Errorf("got the statuses %v, and it ends at the cut of %s; want 503 and no 404, at %s", codes, r.current.label, format(newest.Time))
+		}
+	}
+
+	// Were known damage to wake the replica, it would ask the bucket without a pause.
+	r := replicas[0]
+	<-r.wake
+	for account := 10; account < accounts; account += 997 {
+		lookUp(r, account)
+	}
+	if len(r.wake) > 0 {
+		t.Error("damage that was known has woken the replica again")
+	}
+}
+
+func lookUp(r *Replica, account int) (status int) {
+	w := httptest.NewRecorder()
+	r.ServeHTTP(w, httptest.NewRequest(http.MethodGet, fmt.Sprint("http://localhost/stores/totals/key/", account), nil))
+	return w.Code
 }
 
 func TestListing(t *testing.T) {

@@ -40,8 +40,11 @@ func (f *remoteFile) ReadAt(p []byte, offset int64) (int, error) {
 
 // note tells the replica of damage, which shows only when its chunk is fetched.
 func (f *remoteFile) note(err error) error {
-	if isDamage(err) {
-		f.replica.damaged.LoadOrStore(f.entry.id(), fmt.Errorf("%s: %w", f.entry, err))
+	if !isDamage(err) {
+		return err
+	}
+	// Only news wakes it: each look meets the same damage again.
+	if _, known := f.replica.damaged.LoadOrStore(f.entry.id(), fmt.Errorf("%s: %w", f.entry, err)); !known {
 		select {
 		case f.replica.wake <- struct{}{}:
 		default:

@@ -88,7 +88,23 @@ func (r *Replica) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	r.mu.RUnlock()
 	defer v.requests.Done()
 	w.Header().Set(v.header, v.label)
-	v.api.ServeHTTP(w, request)
+	response, reads := &statusWriter{ResponseWriter: w}, v.reads.Load()
+	v.api.ServeHTTP(response, request)
+	if v.reads.Load() > reads && response.status < http.StatusInternalServerError {
+		v.answered.Store(true)
+	}
+}
+
+type statusWriter struct {
+	http.ResponseWriter
+	status int
+}
+
+func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w *statusWriter) WriteHeader(status int) {
+	w.status = status
+	w.ResponseWriter.WriteHeader(status)
 }
 
 func (r *Replica) follow(ctx context.Context) {
@@ -115,25 +131,35 @@ func (r *Replica) warn(err error) {
 	}
 }
 
-// refresh moves to the newest sound moment, if that is later than the current one or that one is damaged.
+// refresh moves to the newest sound moment, if that is later than the current one.
+// It goes back only from a damaged one that has answered nothing: rows that
+// clients have seen must not vanish, so what can't be had then stays a 503.
 func (r *Replica) refresh(ctx context.Context) error {
 	old := r.current // Only this goroutine changes it.
-	sound := old != nil && r.damageOf(old.entries...) == nil
-	if sound && !r.config.At.IsZero() {
+	var damage error
+	if old != nil {
+		damage = r.damageOf(old.entries...)
+	}
+	onward := old != nil && (damage == nil || old.answered.Load())
+	if onward && damage != nil && !r.warned[damage.Error()] {
+		r.warned[damage.Error()] = true
+		r.config.Log.Warn("queries that need what is damaged fail, as going back to an older cut would lose rows; a restart passes over it", "error", damage)
+	}
+	if onward && !r.config.At.IsZero() {
 		return nil
 	}
 	cuts, err := r.archive.cuts(ctx, r.warn)
 	if err != nil {
 		return err
 	}
-	if sound && old.cut != nil {
+	if onward && old.cut != nil {
 		if cuts = slices.DeleteFunc(cuts, old.notBefore); len(cuts) == 0 {
 			return nil
 		}
 	}
 	var next *view
 	_, err = r.archive.firstSoundOf(ctx, cuts, r.config.At, r.warn, func(m moment) (err error) {
-		if sound && m.cut == nil && !old.behind(m) {
+		if onward && m.cut == nil && !old.behind(m) {
 			return nil
 		}
 		if next, err = r.open(m); err != nil || old == nil {
@@ -147,6 +173,10 @@ func (r *Replica) refresh(ctx context.Context) error {
 	})
 	if err != nil || next == nil {
 		return err
+	}
+	if !onward && old != nil && old.answered.Load() { // while the other was being fetched
+		next.close()
+		return nil
 	}
 	r.mu.Lock()
 	r.current = next

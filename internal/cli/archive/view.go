@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -30,6 +31,9 @@ type view struct {
 	// header and label tell each answer's reader which moment this is.
 	header, label string
 	requests      sync.WaitGroup
+	// reads counts those of its files, and answered is set once a client has had the result of one.
+	reads    atomic.Int64
+	answered atomic.Bool
 }
 
 // notBefore reports whether serving c would be no step forward.
