@@ -28,7 +28,6 @@ import (
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/edit"
-	"github.com/edge/edge/internal/engine/explode"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
@@ -131,7 +130,7 @@ func New(cfg Config) (*Engine, error) {
 	}
 	cfg.Plan = layout.Plan
 	e := build(cfg, saved, layout)
-	if err := explode.CheckBacklogs(cfg.Plan, cfg.Checkpoint); err != nil {
+	if err := op.CheckBacklogs(Tables(cfg.Plan), cfg.Checkpoint); err != nil {
 		return nil, err
 	}
 	e.encoded = cfg.Checkpoint.Engine
@@ -288,7 +287,7 @@ func (e *Engine) Touch() { e.touched = true }
 // previous batch must have been Committed. Progress is normally sent about
 // once a second; eager sends it now.
 func (e *Engine) Freeze(eager bool) (*state.Batch, error) {
-	e.eager, e.batch.Busy, e.batch.Behind = eager, false, false
+	e.eager, e.batch.Busy, e.batch.Behind, e.batch.Passing = eager, false, false, 0
 	e.gates.tick()
 	e.chores.begin()
 	for _, n := range e.nodes {
@@ -303,7 +302,7 @@ func (e *Engine) Freeze(eager bool) (*state.Batch, error) {
 	for _, x := range e.exchanges {
 		x.flush()
 	}
-	e.saved.Version, e.saved.Serial = e.batch.Version, e.batch.LastSerial
+	e.saved.Version, e.saved.Serial = max(e.batch.Version, e.batch.Passing), e.batch.LastSerial
 	encoded, err := e.saved.encode()
 	if err != nil {
 		return nil, err

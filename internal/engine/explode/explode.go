@@ -4,14 +4,11 @@ package explode
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
-	"github.com/edge/edge/state"
 )
 
 // MaxExploded bounds the bytes that `explode` repeats of one record, which
@@ -22,7 +19,7 @@ const MaxExploded = 64 << 20
 func Step(s *plan.Explode) op.Step {
 	return op.Step{
 		Reads:  func(after op.Need) op.Need { return after.And(op.Need{Fields: []string{s.Field}}) },
-		Tables: []op.Private{{Role: backlogRole}},
+		Tables: []op.Private{{Role: op.Exploding}},
 		New:    func(n *op.Node) op.Operator { return newExplode(n, s.Field) },
 	}
 }
@@ -40,39 +37,16 @@ type explode struct {
 	inline  bool // elements never wait, as their record would overtake them by another path
 }
 
-const backlogRole = "exploding"
-
 // elementsPerTask is about how many bytes of a list one task has.
 const elementsPerTask = 16 << 10
 
 func newExplode(n *op.Node, field string) *explode {
 	x := &explode{n: n, field: field, list: n.Slot(field), set: n.Setter(field, n.Needs.Steps), out: n.NewRecord()}
-	x.backlog, x.codec, x.inline = n.Backlog(backlogRole), n.NewCodec(n.Needs.Steps.Without(field)), bypassed(n.Node, n.Nodes)
+	x.backlog, x.codec, x.inline = n.Backlog(op.Exploding), n.NewCodec(n.Needs.Steps.Without(field)), n.Bypassed()
 	for _, name := range n.Needs.Steps.Without(field).Fields {
 		x.others = append(x.others, n.Slot(name))
 	}
 	return x
-}
-
-// bypassed reports whether a merge gets both what stems from n, and records of
-// n's topics that have not passed through it.
-func bypassed(n *plan.Node, all []*plan.Node) bool {
-	topics := n.Topics()
-	through, around := map[*plan.Node]bool{n: true}, map[*plan.Node]bool{}
-	for _, m := range all {
-		if m == n {
-			continue
-		}
-		fedBy := func(set map[*plan.Node]bool) bool {
-			return slices.ContainsFunc(m.From, func(parent *plan.Node) bool { return set[parent] })
-		}
-		if len(m.From) > 1 && fedBy(through) && fedBy(around) {
-			return true
-		}
-		through[m] = fedBy(through) || through[m.With]
-		around[m] = fedBy(around) || around[m.With] || m.Source != nil && slices.Contains(topics, m.Source.Topic)
-	}
-	return false
 }
 
 func (x *explode) Push(r *op.Record) error {
@@ -217,16 +191,4 @@ func (x *explode) repeated(r *op.Record, base, list value.Value) (total int) {
 func (x *explode) Tick(in op.Progress) (op.Progress, error) {
 	err := x.backlog.Work(x.resume)
 	return x.n.Stall(in, !x.backlog.Empty()), err
-}
-
-// CheckBacklogs refuses a pipeline that has lost an `explode` with elements yet to go.
-func CheckBacklogs(p *plan.Plan, c state.Checkpoint) error {
-	for table, rows := range c.Rows {
-		id, waits := strings.CutSuffix(table, "."+backlogRole)
-		if waits && rows > 0 && !slices.ContainsFunc(p.Nodes, func(n *plan.Node) bool { return n.ID == id && plan.StepOf[*plan.Explode](n) != nil }) {
-			return &op.StopError{Err: fmt.Errorf("%s has records yet to explode, and this pipeline lacks that step: run the previous pipeline "+
-				"with --until-caught-up so that they are applied, then this one", id)}
-		}
-	}
-	return nil
 }

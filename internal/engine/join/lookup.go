@@ -9,11 +9,12 @@ import (
 // lookup joins a stream to a table's current rows.
 type lookup struct {
 	joint
-	route *op.Route // nil if the table is global
+	waiting *waiting
+	route   *op.Route // nil if the table is global
 }
 
 func lookupStep(n *plan.Node, j *plan.Join) op.Step {
-	s := op.Step{New: func(n *op.Node) op.Operator { return newLookup(n, j) }}
+	s := op.Step{Tables: []op.Private{waitingTable}, New: func(n *op.Node) op.Operator { return newLookup(n, j) }}
 	if !n.With.Global {
 		s.Shuffles = []op.Shuffle{{Role: "records", Why: toMeet(n, j)}}
 	}
@@ -22,13 +23,16 @@ func lookupStep(n *plan.Node, j *plan.Join) op.Step {
 
 func newLookup(n *op.Node, s *plan.Join) *lookup {
 	l := &lookup{joint: newJoint(n, s)}
+	l.waiting = newWaiting(n, l.join)
 	if !n.With.Global {
 		l.route = n.Route("records", n.Needs.Steps.Without(s.As), l.arrive)
 	}
 	return l
 }
 
-func (l *lookup) Push(r *op.Record) error {
+func (l *lookup) Push(r *op.Record) error { return l.waiting.push(r) }
+
+func (l *lookup) join(r *op.Record) error {
 	switch key, ok, valid := l.joinKey(r); {
 	case !valid:
 		return nil
@@ -50,8 +54,9 @@ func (l *lookup) arrive(key string, r *op.Record) error {
 }
 
 func (l *lookup) Tick(in op.Progress) (op.Progress, error) {
+	in, err := l.waiting.tick(in)
 	if l.route != nil {
 		in = l.route.Sync(in)
 	}
-	return in, nil
+	return in, err
 }

@@ -19,6 +19,8 @@ func tablesStep(n *plan.Node, j *plan.Join) op.Step {
 	if n.Source != nil {
 		s.Shuffles = []op.Shuffle{{Role: "left", Why: op.ToOwner(nil)}}
 		s.Tables = []op.Private{lastwrite.Table("order", false)}
+	} else {
+		s.Tables = []op.Private{waitingTable}
 	}
 	// Each left row may meet just the right row with its own key.
 	if j.By == nil && (n.Source != nil || len(n.From) == 1 && n.From[0].Window().Kind == window.None) {
@@ -35,12 +37,13 @@ func tablesStep(n *plan.Node, j *plan.Join) op.Step {
 // leftSide keeps the left rows of a join between tables, where their key lives.
 type leftSide struct {
 	joint
-	rows   *op.Rows
-	codec  *op.Codec
-	route  *op.Route        // only for a topic; a table's rows are in place
-	order  *lastwrite.Order // likewise
-	arrive func(*op.Record) error
-	buf    []byte
+	rows    *op.Rows
+	codec   *op.Codec
+	route   *op.Route        // only for a topic; a table's rows are in place
+	order   *lastwrite.Order // likewise
+	waiting *waiting         // only for a table
+	arrive  func(*op.Record) error
+	buf     []byte
 }
 
 func (l *leftSide) open(n *op.Node, s *plan.Join, arrive func(*op.Record) error) {
@@ -48,6 +51,8 @@ func (l *leftSide) open(n *op.Node, s *plan.Join, arrive func(*op.Record) error)
 	*l = leftSide{joint: newJoint(n, s), rows: n.Private("left"), codec: n.NewCodec(needed), arrive: arrive}
 	if n.Source != nil {
 		l.route, l.order = n.Route("left", needed, l.atOwner), lastwrite.New(n, "order")
+	} else {
+		l.waiting = newWaiting(n, arrive)
 	}
 }
 
@@ -62,7 +67,7 @@ func (l *leftSide) atOwner(key string, r *op.Record) error {
 func (l *leftSide) Push(r *op.Record) error {
 	switch {
 	case l.route == nil:
-		return l.arrive(r)
+		return l.waiting.push(r)
 	case r.Key.IsNull():
 		l.n.Counts.NullKey++
 		return nil
@@ -72,12 +77,14 @@ func (l *leftSide) Push(r *op.Record) error {
 
 // sync returns the left side's progress. The right side's clock plays no part,
 // but the join has loaded only when both have.
-func (l *leftSide) sync(in op.Progress) op.Progress {
+func (l *leftSide) sync(in op.Progress) (_ op.Progress, err error) {
 	if l.route != nil {
 		in = l.route.Sync(in)
+	} else {
+		in, err = l.waiting.tick(in)
 	}
 	in.Loaded = min(in.Loaded, l.n.Joined.Promised.Loaded)
-	return in
+	return in, err
 }
 
 // revive returns a stored left row, to be joined again because of a change at the given time.
@@ -154,7 +161,10 @@ func (j *keyJoin) withoutLeft(cause *op.Record, match value.Value) error {
 	return j.n.Next(j.with(r, match))
 }
 
-func (j *keyJoin) Tick(in op.Progress) (op.Progress, error) { return j.sync(in), j.order.Sweep() }
+func (j *keyJoin) Tick(in op.Progress) (op.Progress, error) {
+	in, err := j.sync(in)
+	return in, cmp.Or(err, j.order.Sweep())
+}
 
 // foreignJoin joins a table's rows to another's by any expression.
 //
@@ -361,7 +371,11 @@ func (j *foreignJoin) tell(changed state.Row) (bool, error) {
 }
 
 func (j *foreignJoin) Tick(in op.Progress) (op.Progress, error) {
-	in = j.requests.Sync(j.sync(in))
+	in, err := j.sync(in)
+	if err != nil {
+		return in, err
+	}
+	in = j.requests.Sync(in)
 	if err := cmp.Or(j.order.Sweep(), j.notify()); err != nil {
 		return in, err
 	}

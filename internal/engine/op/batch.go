@@ -13,6 +13,7 @@ type Batch struct {
 	// Busy says that work is left for the next batch, and Behind that no input may come before it.
 	Busy, Behind bool
 	Version      int // see Uses
+	Passing      int // a version that only this batch's state needs
 	LastSerial   int64
 	Former       int32 // see Origin
 

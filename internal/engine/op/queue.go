@@ -114,31 +114,3 @@ func Apart(row state.Row, from, _ int32) state.Row {
 	row.Key = string(wire.AppendInt([]byte(row.Key), int64(from)))
 	return row
 }
-
-// A Backlog holds what records have left to do that their batch had no room
-// for, in order of arrival. The engine is full until it is worked off,
-// so it stays short, and its operator can hold its watermark meanwhile.
-type Backlog struct{ *Queue }
-
-func (n *Node) Backlog(role string) Backlog { return Backlog{n.Queue(role)} }
-
-func (b Backlog) Empty() bool { return b.Rows.Count == 0 }
-
-func (b Backlog) Put(task []byte) { b.Add(state.ID{Window: b.batch.Serial()}, task) }
-
-// Work gives each task to do, which goes on until the sweep is spent, and
-// returns what is then left of the task.
-func (b Backlog) Work(do func(task string) (rest []byte, err error)) error {
-	if b.Empty() {
-		return nil
-	}
-	done, err := b.DrainWhile(Forever, func(row state.Row) (bool, error) {
-		rest, err := do(row.State)
-		if rest != nil {
-			b.page[0] = b.Rows.Keep(row, rest)
-		}
-		return rest == nil, err
-	}, func(state.Row) error { return nil })
-	b.batch.Behind = b.batch.Behind || !done
-	return err
-}

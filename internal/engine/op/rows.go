@@ -3,6 +3,7 @@ package op
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/layer"
@@ -50,6 +51,10 @@ func (s *View) Counts() map[string]int64 {
 	maps.Copy(counts, s.start)
 	for _, set := range s.sets {
 		counts[set.Name] = set.Count
+		// A stream that joins a table keeps nothing else, and leaves nothing behind.
+		if set.Count == 0 && strings.HasSuffix(set.Name, "."+Joining) {
+			delete(counts, set.Name)
+		}
 	}
 	return counts
 }
