@@ -66,6 +66,8 @@ type Node struct {
 	} `json:"held_by"`
 	// Read records either Passed, were Skipped as the pipeline says, or were Rejected as faulty or late.
 	Read, Passed, Skipped, Rejected int64
+	// CompleteSince is the time before which its backfill or rebuild read no history. It is zero if none is missing.
+	CompleteSince time.Time `json:"complete_since"`
 }
 
 // Backfill is how far a node has been computed from its sources.

@@ -80,6 +80,9 @@ func (p Printer) report(s client.Status, now time.Time) error {
 		}
 		nodes.add(value.Text(n.Name), value.Int(n.Read), value.Int(n.Passed), value.Int(n.Skipped), value.Int(n.Rejected),
 			value.Text(watermark), value.Text(heldBy))
+		if !n.CompleteSince.IsZero() {
+			troubles = append(troubles, fmt.Sprintf("%s is complete only since %s", n.Name, n.CompleteSince.Format(time.RFC3339Nano)))
+		}
 	}
 	if len(s.IdleTopics) > 0 {
 		troubles = append(troubles, "Idle topics, which hold their watermarks back: "+strings.Join(s.IdleTopics, ", "))
