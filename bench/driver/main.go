@@ -25,7 +25,7 @@ type options struct {
 	Only   []string `placeholder:"NAME" help:"Measure only these: ${names}."`
 	Runs   int      `default:"3" help:"Measured runs of each."`
 	Scale  float64  `default:"1" help:"Multiplies the size of every input."`
-	Report string   `placeholder:"FILE" type:"path" help:"Also write the tables to this Markdown file, and a chart beside it as .svg."`
+	Report string   `placeholder:"FILE" type:"path" help:"Also write the comparison to this Markdown file, and a chart beside it as .svg."`
 
 	EdgeOnly       bool          `help:"Leave out Kafka Streams."`
 	Profile        string        `placeholder:"DIR" type:"path" help:"Write CPU and heap profiles of edge's measured spans here."`

@@ -88,8 +88,8 @@ func (r *results) note(label string, edge, peer sample) {
 
 func (b *bench) publish() error {
 	var tables bytes.Buffer
-	fmt.Fprintf(&tables, "%s\nEach figure is a median, with the least and greatest in brackets.\n", b.setting())
-	b.writeTables(&tables)
+	fmt.Fprintf(&tables, "%s\nThroughput is over all runs. Any other figure is a median, with the least and greatest in brackets.\n", b.setting())
+	b.writeComparison(&tables)
 
 	var err error
 	if b.Report != "" {
@@ -97,6 +97,7 @@ func (b *bench) publish() error {
 		page := fmt.Appendf(nil, "![How many times better edge is, and the targets](%s)\n\n%s", filepath.Base(chart), &tables)
 		err = errors.Join(writePage(b.Report, page), os.WriteFile(chart, drawChart(b.rows), 0o644))
 	}
+	b.writeDetails(&tables)
 	out := os.Stdout
 	if b.JSON {
 		for _, r := range b.rows {
@@ -138,8 +139,8 @@ func (b *bench) setting() string {
 		find(`version "(.*)"`, java), b.Runs, b.Scale, b.CommitInterval)
 }
 
-func (r *results) writeTables(w io.Writer) {
-	var rows, costs, notes [][]any
+func (r *results) writeComparison(w io.Writer) {
+	var rows [][]any
 	for _, r := range r.rows {
 		verdict := ""
 		if r.ratio() < r.target {
@@ -147,6 +148,12 @@ func (r *results) writeTables(w io.Writer) {
 		}
 		rows = append(rows, []any{"`" + r.name + "`", r.unit, r.edge, r.peer, figure(r.ratio()), figure(r.target) + verdict})
 	}
+	writeTable(w, rows, "Name", "Unit", "edge", "Peer", "Times better", "Target")
+}
+
+// writeDetails writes the raw tables, which are printed but kept off the page.
+func (r *results) writeDetails(w io.Writer) {
+	var costs, notes [][]any
 	for _, c := range r.costs {
 		var pauses sample
 		if c.side == peer {
@@ -162,7 +169,6 @@ func (r *results) writeTables(w io.Writer) {
 	for _, n := range r.notes {
 		notes = append(notes, []any{n.label, n.edge, n.peer})
 	}
-	writeTable(w, rows, "Name", "Unit", "edge", "Peer", "Times better", "Target")
 	writeTable(w, costs, "One run of", "By", "Records", "Wall, s", "CPU, s", "Broker's CPU, s", "JVM pauses, s", "Peak, MiB", "To Kafka, MiB")
 	writeTable(w, notes, "Figure", "edge", "Peer")
 }
