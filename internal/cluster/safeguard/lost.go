@@ -19,7 +19,8 @@ import (
 const bucketTimeout = 2 * time.Second
 
 // resetNote is the metadata of the group's offsets after a reset. Kafka is all
-// that a reset is sure to reach, and the next run overwrites it by committing.
+// that a reset is sure to reach. The note holds until a run commits any offset,
+// even of another topic, as one does whose file was edited after the reset.
 const resetNote = "edge reset"
 
 // ErrUnsure means that Kafka has no state, and the bucket didn't say whether it ever had.
@@ -41,6 +42,16 @@ func MarkReset(ctx context.Context, c broker.Client, p *plan.Plan) (bool, error)
 	if len(offsets) == 0 {
 		return false, nil
 	}
+	// A group that could not be deleted has offsets, which would void the note.
+	old, err := groupOffsets(ctx, c, p)
+	if err != nil {
+		return false, err
+	}
+	old.Each(func(o kadm.OffsetResponse) {
+		if o.At >= 0 && existing.Has(o.Topic) {
+			offsets.Add(kadm.Offset{Topic: o.Topic, Partition: o.Partition, At: -1, LeaderEpoch: -1, Metadata: resetNote})
+		}
+	})
 	if err := note(ctx, c, p, offsets); err != nil {
 		return false, fmt.Errorf("noting the reset in the group %q: %w", p.Name, err)
 	}
@@ -52,20 +63,22 @@ func note(ctx context.Context, c broker.Client, p *plan.Plan, offsets kadm.Offse
 	return broker.AskCoordinator(ctx, func() error { return kadm.NewClient(c.Client).CommitAllOffsets(ctx, p.Name, offsets) })
 }
 
-// noted reports whether one of the group's offsets has a note.
-func noted(ctx context.Context, c broker.Client, p *plan.Plan, text string) (found bool, err error) {
-	var offsets kadm.OffsetResponses
+func groupOffsets(ctx context.Context, c broker.Client, p *plan.Plan) (offsets kadm.OffsetResponses, err error) {
 	err = broker.AskCoordinator(ctx, func() (err error) {
 		offsets, err = kadm.NewClient(c.Client).FetchOffsets(ctx, p.Name)
 		return err
 	})
-	if errors.Is(err, kerr.GroupIDNotFound) {
-		return false, nil
-	} else if err != nil {
-		return false, fmt.Errorf("reading the offsets of the group %q: %w", p.Name, err)
+	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return nil, fmt.Errorf("reading the offsets of the group %q: %w", p.Name, err)
 	}
-	offsets.Each(func(o kadm.OffsetResponse) { found = found || o.Metadata == text })
-	return found, nil
+	return offsets, nil
+}
+
+// noted reports whether one of the group's offsets has a note, and whether a run has committed any.
+func noted(ctx context.Context, c broker.Client, p *plan.Plan, text string) (found, ran bool, err error) {
+	offsets, err := groupOffsets(ctx, c, p)
+	offsets.Each(func(o kadm.OffsetResponse) { found, ran = found || o.Metadata == text, ran || o.At >= 0 })
+	return found, ran, err
 }
 
 // blank reports whether Kafka holds nothing of the pipeline's state, and wasn't reset.
@@ -82,7 +95,7 @@ func blank(ctx context.Context, c broker.Client, p *plan.Plan) (bool, error) {
 	if ok, err := empty(); !ok {
 		return false, err
 	}
-	if reset, err := noted(ctx, c, p, resetNote); reset || err != nil {
+	if reset, ran, err := noted(ctx, c, p, resetNote); reset && !ran || err != nil {
 		return false, err
 	}
 	return empty() // Another instance may have committed, and overwritten the note.

@@ -27,7 +27,8 @@ func MarkUnchecked(ctx context.Context, c broker.Client, p *plan.Plan) error {
 
 // Unchecked reports whether [MarkUnchecked] was called for the present changelog.
 func Unchecked(ctx context.Context, c broker.Client, p *plan.Plan) (bool, error) {
-	return noted(ctx, c, p, uncheckedNote)
+	found, _, err := noted(ctx, c, p, uncheckedNote)
+	return found, err
 }
 
 // CheckFirstRun fails with a [broker.StopError] if the bucket has snapshots of

@@ -65,6 +65,24 @@ func TestALostPipelineStartsEmptyOnlyAfterAReset(t *testing.T) {
 	c.expectRefusal("edge recover", "edge reset")
 }
 
+func TestAResetIsUsedUpByARunOnOtherTopics(t *testing.T) {
+	c := lostBank(t)
+	c.check(reset.Job{Plan: c.Plan(), Kafka: c.Client(), Out: t.Output()}.Run(t.Context()))
+	c.Edit(strings.Replace(firstVersion, "topic: payments", "topic: transfers", 1))
+	c.CreateTopic(c.Topic("transfers"), 2)
+	c.Produce(c.Topic("transfers"), testenv.Record("", `{"account":"ann","cents":2}`))
+	m := c.Start()
+	m.Settle()
+	m.Stop()
+	must(c.Admin().DeleteTopics(t.Context(), c.Plan().Changelog(), c.Plan().Shuffle()))
+	c.expectRefusal("edge recover", "edge reset")
+
+	// With no topic to delete, a reset leaves the group and its offsets.
+	must(c.Admin().DeleteTopics(t.Context(), c.Plan().Rejected()))
+	c.check(reset.Job{Plan: c.Plan(), Kafka: c.Client(), Out: t.Output()}.Run(t.Context()))
+	c.Start().Stop()
+}
+
 func TestALostPipelineIsFoundOutWhenTheBucketAnswers(t *testing.T) {
 	c := lostBank(t)
 	var up atomic.Bool
