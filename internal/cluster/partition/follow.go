@@ -112,7 +112,7 @@ func (f *follower) replay(ctx context.Context) error {
 		case resp := <-reader.Responses:
 			chunks, err := reader.Accept(resp, time.Now())
 			if lost, ok := errors.AsType[fetch.TruncatedError](err); ok {
-				return cmp.Or(f.lose(lost.Error(), "go on from what the changelog holds"), fmt.Errorf("%w: %w", restore.ErrNotWhole, err))
+				return cmp.Or(f.lose(lost.Cursor.Topic, lost.Error(), "go on from what the changelog holds"), fmt.Errorf("%w: %w", restore.ErrNotWhole, err))
 			}
 			if is[fetch.OutOfRangeError](err) {
 				if failure := fetch.Measure(ctx, f.cluster, c); failure != nil || c.Next >= c.Start {

@@ -116,7 +116,7 @@ func (o *owner) resume(topic string, id broker.TopicID, cursors []*fetch.Cursor,
 		for _, c := range cursors {
 			c.Seek(c.Start)
 		}
-		return o.lose(fmt.Sprintf("topic %q was deleted and recreated (its id was %s and is %s), so whatever was unread in it is lost", topic, at.TopicID, id),
+		return o.lose(topic, fmt.Sprintf("topic %q was deleted and recreated (its id was %s and is %s), so whatever was unread in it is lost", topic, at.TopicID, id),
 			"keep the state and read the new topic from its start")
 	}
 	for _, c := range cursors {
@@ -128,11 +128,11 @@ func (o *owner) resume(topic string, id broker.TopicID, cursors []*fetch.Cursor,
 		c.SeekAfter(at.Next[c.Partition], epoch) // 0 for a partition that was added since
 		switch {
 		case c.Next < c.Start:
-			err = o.lose(fmt.Sprintf("offsets %d to %d of %s were deleted before they were read", c.Next, c.Start-1, c),
+			err = o.lose(c.Topic, fmt.Sprintf("offsets %d to %d of %s were deleted before they were read", c.Next, c.Start-1, c),
 				"go on without them")
 			c.Seek(c.Start)
 		case c.Next > c.End:
-			err = o.lose(fmt.Sprintf("%s ends at offset %d, but was read up to %d: Kafka has lost records", c, c.End, c.Next),
+			err = o.lose(c.Topic, fmt.Sprintf("%s ends at offset %d, but was read up to %d: Kafka has lost records", c, c.End, c.Next),
 				"go on from its end")
 			c.Seek(c.End)
 		}
@@ -145,7 +145,7 @@ func (o *owner) resume(topic string, id broker.TopicID, cursors []*fetch.Cursor,
 
 // rewind judges the one loss that only a fetch can show.
 func (o *owner) rewind(lost fetch.TruncatedError) error {
-	if err := o.lose(lost.Error(), "keep what they added, and read the records that took their place"); err != nil {
+	if err := o.lose(lost.Cursor.Topic, lost.Error(), "keep what they added, and read the records that took their place"); err != nil {
 		return err
 	}
 	lost.Cursor.Seek(lost.From)
@@ -215,7 +215,7 @@ func (o *owner) lostChangelog() error {
 	if o.lossAccepted {
 		return nil
 	}
-	err := o.lose(fmt.Sprintf("topic %q was in use before the present %q: the changelog was deleted or recreated, and the state with it", o.inbox.Topic, o.cfg.Plan.Changelog()),
+	err := o.lose(o.cfg.Plan.Changelog(), fmt.Sprintf("topic %q was in use before the present %q: the changelog was deleted or recreated, and the state with it", o.inbox.Topic, o.cfg.Plan.Changelog()),
 		"rebuild from what the sources still hold, which repeats outputs")
 	o.lossAccepted = err == nil
 	return err

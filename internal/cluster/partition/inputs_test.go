@@ -9,6 +9,7 @@ import (
 
 	"github.com/edge/edge/internal/cluster/safeguard"
 	"github.com/edge/edge/internal/kafka/broker"
+	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/testenv"
 )
 
@@ -99,6 +100,19 @@ func TestLostChangelog(t *testing.T) {
 			r.check(r.deploy(counting))
 			r.stops(r.own(0), r.plan.Changelog(), "--accept-data-loss")
 			r.counted(r.own(0, acceptLoss))
+		})
+	}
+}
+
+func TestTheLossOfOneInternalTopicNamesRecover(t *testing.T) {
+	for name, topic := range map[string]func(*plan.Plan) string{"changelog": (*plan.Plan).Changelog, "shuffle": (*plan.Plan).Shuffle} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, 1)
+			r.useSnapshots(t.TempDir(), "")
+			r.ran()
+			r.drop(topic(r.plan))
+			r.check(r.deploy(counting))
+			r.stops(r.own(0), topic(r.plan), "edge recover", "edge reset")
 		})
 	}
 }

@@ -175,7 +175,7 @@ func (b *Bases) verify() error {
 
 // ahead handles a base that holds commits which the changelog no longer has.
 func (b *Bases) ahead(base string, offset int64) error {
-	return b.cfg.Lose(fmt.Sprintf("%s ends at offset %d, but %s was written at %d: Kafka has lost commits", b.changelog, b.changelog.End, base, offset),
+	return b.cfg.Lose(b.changelog.Topic, fmt.Sprintf("%s ends at offset %d, but %s was written at %d: Kafka has lost commits", b.changelog, b.changelog.End, base, offset),
 		"go on from what the changelog holds")
 }
 

@@ -33,7 +33,7 @@ type Config struct {
 	// StallTimeout is how long a silent bucket can hold up a download.
 	StallTimeout time.Duration
 	// Lose returns nil if the restore may go on past a loss of data.
-	Lose func(loss, consequence string) error
+	Lose func(topic, loss, consequence string) error
 	// OnFile gets each file that is opened, and nil before it is closed.
 	OnFile     func(*File)
 	OnProgress func(Progress)
