@@ -34,7 +34,7 @@ var constants = map[string]int{
 	"Rejected records that `/rejected` looks through":         api.RejectedTail,
 	"An answer of `/rejected`":                                api.MaxPageBytes,
 	"Such answers being gathered at once":                     api.MaxTails,
-	"Memory for sorts, joins and temporary tables":            int(sqlquery.Limits{}.WithDefaults().Memory),
+	"Memory for sorts, joins and temporary tables":            sqlquery.Limits{}.WithDefaults().Memory,
 	"Statements running at once":                              sqlquery.Limits{}.WithDefaults().Concurrent,
 }
 

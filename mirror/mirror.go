@@ -103,7 +103,7 @@ func (m *Mirror) Run(ctx context.Context) error {
 		err := (&session{Mirror: m}).run(ctx)
 		m.note(func(s *Status) { s.Ready = false })
 		if ctx.Err() != nil {
-			return nil // That is the way to stop.
+			return nil //nolint:nilerr // That is the way to stop.
 		}
 		if refused(err) {
 			return err

@@ -120,7 +120,8 @@ func compare(t *testing.T, got, want []value.Value) {
 			differences = append(differences, fmt.Sprintf("%s %+d", row, n))
 		}
 	}
-	if slices.Sort(differences); len(differences) > 0 {
+	slices.Sort(differences)
+	if len(differences) > 0 {
 		t.Errorf("edge has %d rows and DuckDB %d, and %d differ:\n%s", len(got), len(want), len(differences), strings.Join(differences[:min(len(differences), 6)], "\n"))
 	}
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // Lines says what the node does.
-func (n *Node) Lines() []Line { return append(asWritten.all(n), n.Edit.lines()...) }
+func (n *Node) Lines() []Line { return append(asWritten.all(n), n.editLines()...) }
 
 // Describe writes an account of the plan for people: that of each node, and the
 // topics and rights that it needs. It makes one write, whose error it leaves to w.

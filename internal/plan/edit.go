@@ -53,7 +53,7 @@ func (c *compiler) dropped(names []string) {
 	c.plan.Dropped = names
 }
 
-func (e Edit) lines() (lines []Line) {
+func (e Edit) editLines() (lines []Line) {
 	if e.Backfill != nil {
 		lines = append(lines, Line{"backfill", "when it is new, from " + e.Backfill.String()})
 	}
@@ -69,7 +69,7 @@ func (e Edit) lines() (lines []Line) {
 // editText is the part of a fingerprint that the keys of an edit make: nothing, without them.
 func (p *Plan) editText() (text []byte) {
 	for _, n := range p.Nodes {
-		if lines := n.Edit.lines(); lines != nil {
+		if lines := n.editLines(); lines != nil {
 			text = fmt.Appendf(text, "%q %q\n", n.Name, lines)
 		}
 	}

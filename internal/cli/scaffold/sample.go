@@ -50,7 +50,7 @@ func FromFile(topic string, file io.Reader, encoding inputfile.Encoding) (*Sampl
 		if err != nil && !errors.Is(err, io.EOF) {
 			return nil, err
 		}
-		if err != nil || !s.add(r) {
+		if errors.Is(err, io.EOF) || !s.add(r) {
 			s.Warnings = reader.Warnings()
 			return s, nil
 		}

@@ -95,7 +95,7 @@ func (j *Job) Run(ctx context.Context) error {
 	for {
 		err := j.catchUp(ctx)
 		if ctx.Err() != nil {
-			return nil // That is the way to stop.
+			return nil //nolint:nilerr // That is the way to stop.
 		}
 		refusal, _ := errors.AsType[*client.Error](err)
 		if errors.As(err, new(mirror.Refusal)) || refusal != nil && (refusal.Code == "unknown_store" ||

@@ -29,7 +29,7 @@ func (i *Instance) checkFit(ctx context.Context) error {
 	defer cancel()
 	checkpoints, err := i.latestCheckpoints(ctx)
 	if err != nil || len(checkpoints) == 0 {
-		return nil //nolint:nilerr // see above
+		return nil
 	}
 	_, refusal, _ := preview.Of(ctx, i.admin, preview.Request{Next: i.config.Plan, Checkpoints: checkpoints, AcceptLoss: i.config.AcceptLoss})
 	return refusal

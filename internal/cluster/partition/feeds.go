@@ -115,7 +115,7 @@ func (o *owner) placeFeed(ctx context.Context, f *feed, start edit.Start, positi
 	if start.From == edit.AtTime && (f.first > f.Start || f.Start == 0) { // the topic reaches back that far
 		f.since = start.Time
 	}
-	f.Seek(min(next, f.End))
+	f.MoveTo(min(next, f.End))
 	return nil
 }
 
@@ -232,10 +232,10 @@ func (o *owner) acceptFeeds(ctx context.Context, resp *fetch.Response) error {
 		})
 		switch {
 		case errors.Is(err, errLevel) || err == nil && f.leader != nil && f.Next >= f.leader.Next:
-			f.Seek(f.leader.Next)
+			f.MoveTo(f.leader.Next)
 			f.level, o.urgent = true, true
 		case errors.Is(err, format.ErrUnavailable):
-			f.Seek(f.Next)
+			f.MoveTo(f.Next)
 			f.retryAt = now.Add(time.Second)
 		case err != nil:
 			return err
@@ -272,7 +272,7 @@ func (o *owner) passOn(in *engine.Input) error {
 		}
 		in.Topic = f.input
 		if err := o.processInput(in); errors.Is(err, format.ErrUnavailable) {
-			f.Seek(in.Offset)
+			f.MoveTo(in.Offset)
 			f.level = false
 			o.report(f)
 		} else if err != nil {

@@ -90,7 +90,7 @@ func (f *follower) restore(ctx context.Context) error {
 func (f *follower) replay(ctx context.Context) error {
 	c := f.cursor
 	r := f.disk.Replay(c.ID.String(), f.replayMemory())
-	c.Seek(f.file.Store.Checkpoint().Changelog.Next)
+	c.MoveTo(f.file.Store.Checkpoint().Changelog.Next)
 	reader := f.newReader(ctx, f.cluster, []*fetch.Cursor{c}, c.Topic)
 	defer reader.Close()
 
@@ -100,7 +100,7 @@ func (f *follower) replay(ctx context.Context) error {
 	for {
 		if c.Next < c.Start {
 			r.Skip(c.Next, c.Start)
-			c.Seek(c.Start)
+			c.MoveTo(c.Start)
 		}
 		reader.Request(time.Now())
 		select {

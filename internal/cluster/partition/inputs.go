@@ -98,11 +98,11 @@ func (o *owner) begin(ctx context.Context, s *source) error {
 	for i, c := range s.cursors {
 		switch {
 		case byTime != nil && byTime[i] >= 0:
-			c.Seek(byTime[i])
+			c.MoveTo(byTime[i])
 		case byTime != nil || start.Latest:
-			c.Seek(c.End)
+			c.MoveTo(c.End)
 		default:
-			c.Seek(c.Start)
+			c.MoveTo(c.Start)
 		}
 		if c.Next > 0 {
 			s.first[c.Partition] = c.Next
@@ -114,7 +114,7 @@ func (o *owner) begin(ctx context.Context, s *source) error {
 func (o *owner) resume(topic string, id broker.TopicID, cursors []*fetch.Cursor, at state.Position) error {
 	if at.TopicID != id.String() {
 		for _, c := range cursors {
-			c.Seek(c.Start)
+			c.MoveTo(c.Start)
 		}
 		return o.lose(topic, fmt.Sprintf("topic %q was deleted and recreated (its id was %s and is %s), so whatever was unread in it is lost", topic, at.TopicID, id),
 			"keep the state and read the new topic from its start")
@@ -130,11 +130,11 @@ func (o *owner) resume(topic string, id broker.TopicID, cursors []*fetch.Cursor,
 		case c.Next < c.Start:
 			err = o.lose(c.Topic, fmt.Sprintf("offsets %d to %d of %s were deleted before they were read", c.Next, c.Start-1, c),
 				"go on without them")
-			c.Seek(c.Start)
+			c.MoveTo(c.Start)
 		case c.Next > c.End:
 			err = o.lose(c.Topic, fmt.Sprintf("%s ends at offset %d, but was read up to %d: Kafka has lost records", c, c.End, c.Next),
 				"go on from its end")
-			c.Seek(c.End)
+			c.MoveTo(c.End)
 		}
 		if err != nil {
 			return err
@@ -148,7 +148,7 @@ func (o *owner) rewind(lost fetch.TruncatedError) error {
 	if err := o.lose(lost.Cursor.Topic, lost.Error(), "keep what they added, and read the records that took their place"); err != nil {
 		return err
 	}
-	lost.Cursor.Seek(lost.From)
+	lost.Cursor.MoveTo(lost.From)
 	for _, c := range o.cursors {
 		c.SeekAfter(c.Next, c.Epoch) // whatever else the response held is dropped
 	}
@@ -163,7 +163,7 @@ var errFound = errors.New("found")
 // starts with another changelog's record, has outlived its changelog.
 func (o *owner) beginInbox(ctx context.Context) error {
 	c := o.inbox
-	defer func() { c.Seek(c.Start) }()
+	defer func() { c.MoveTo(c.Start) }()
 	if c.Start > 0 {
 		return o.lostChangelog()
 	}

@@ -106,11 +106,11 @@ func (o *owner) takeUp(s *source, at state.Position) {
 	for _, c := range s.cursors {
 		next := at.Next[c.Partition]
 		if at.TopicID != s.id.String() {
-			c.Seek(c.Start)
+			c.MoveTo(c.Start)
 			o.log.Warn("a topic was deleted and recreated, and is read from its start", "source", c.String())
 			continue
 		}
-		c.Seek(min(max(next, c.Start), c.End))
+		c.MoveTo(min(max(next, c.Start), c.End))
 		if c.Next != next {
 			o.log.Warn("a topic is read again, but no longer has the offset at which it was left", "source", c.String(), "left_at", next, "from", c.Next)
 		}

@@ -81,7 +81,7 @@ type Stretch struct {
 func (t Tail) Ends(ctx context.Context) (LogEnds, error) {
 	ctx, cancel := context.WithTimeout(ctx, tailSilence)
 	defer cancel()
-	infos, err := broker.Client{t.Client}.Describe(ctx, t.Topic)
+	infos, err := broker.Client{Client: t.Client}.Describe(ctx, t.Topic)
 	if err != nil {
 		return LogEnds{}, err
 	}
@@ -130,7 +130,7 @@ func (t Tail) Read(ctx context.Context, span Span, more func(Stretch) bool) erro
 	builders := map[*fetch.Cursor]*commitBuilder{}
 	for p, offset := range span.From {
 		cur := fetch.NewCursor(t.Topic, info, p)
-		cur.Seek(offset)
+		cur.MoveTo(offset)
 		cursors = append(cursors, cur)
 		builders[cur] = &commitBuilder{keep: span.Keep, told: offset, heard: time.Now(), done: Stretch{Partition: p, Next: offset}}
 	}

@@ -123,7 +123,7 @@ func (g *regroup) readResult(group *openGroup, i int) error {
 		return nil
 	}
 	rows, err := front(prefix)
-	result := value.Value{}
+	var result value.Value
 	switch spec.Func {
 	case "collect", "top":
 		var items []value.Value

@@ -163,7 +163,7 @@ func (p *processor) fire(key string, wall bool, due, time int64) error {
 	if err != nil {
 		return p.stop(fmt.Sprintf("the timer %q of the key %q, due at %s", timer.Name, key, eventtime.Format(timer.Time)), err)
 	}
-	return p.finish(t, op.Horizon{Clock: p.n.Promised.Horizon.Clock, Bound: op.Never}, false)
+	return p.finish(t, op.Horizon{Clock: p.n.Promised.Clock, Bound: op.Never}, false)
 }
 
 func (p *processor) stop(what string, err error) error {

@@ -112,7 +112,7 @@ func (t Topics) Read(ctx context.Context, topic, id string, from map[int32]int64
 	heard := map[*fetch.Cursor]time.Time{}
 	for p, offset := range from {
 		cursor := fetch.NewCursor(topic, infos[topic], p)
-		cursor.Seek(offset)
+		cursor.MoveTo(offset)
 		cursors, heard[cursor] = append(cursors, cursor), time.Now()
 	}
 	reader := fetch.NewReader(ctx, c, t.Log, fetchBytes, cursors, topic)
@@ -155,7 +155,7 @@ func (t Topics) Read(ctx context.Context, topic, id string, from map[int32]int64
 				cursor.Held = true
 				delete(heard, cursor)
 			case next != cursor.Next:
-				cursor.Seek(next)
+				cursor.MoveTo(next)
 			}
 		}
 	}

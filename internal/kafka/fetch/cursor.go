@@ -41,10 +41,10 @@ func (c *Cursor) String() string {
 	return fmt.Sprintf("partition %d of topic %q", c.Partition, c.Topic)
 }
 
-// Seek also makes the reader drop what it has fetched from elsewhere.
-func (c *Cursor) Seek(offset int64) { c.SeekAfter(offset, NoEpoch) }
+// MoveTo also makes the reader drop what it has fetched from elsewhere.
+func (c *Cursor) MoveTo(offset int64) { c.SeekAfter(offset, NoEpoch) }
 
-// SeekAfter is seek, to an offset that follows a record of the given leader epoch.
+// SeekAfter is MoveTo, to an offset that follows a record of the given leader epoch.
 func (c *Cursor) SeekAfter(offset int64, epoch int32) {
 	c.Next, c.fetchAt, c.Epoch, c.fetchEpoch = offset, offset, epoch, epoch
 }

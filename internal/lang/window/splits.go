@@ -11,7 +11,7 @@ func (s Spec) Splits(finer Spec) (start, end int64, split bool) {
 		run  = 400
 		days = 4 * 366
 	)
-	t := int64(from)
+	t := from
 	for i := range int64(run + days) {
 		if i >= run {
 			t = from + (i-run)*eventtime.Day

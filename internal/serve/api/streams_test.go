@@ -64,9 +64,10 @@ func (m *memoryTopic) Read(ctx context.Context, topic, _ string, from map[int32]
 				}
 			}
 			from[p] = v.Reached(p, next+int64(len(records)))
-			if from[p] == browse.AllDone {
+			switch from[p] {
+			case browse.AllDone:
 				return nil
-			} else if from[p] == browse.Done {
+			case browse.Done:
 				delete(from, p)
 			}
 		}

@@ -21,7 +21,7 @@ func (p params) conditions(st *store) (all []query.Condition, err error) {
 		if !ok {
 			continue
 		}
-		if fields := st.Node.Fields(); fields != nil && !slices.Contains(fields, field) {
+		if fields := st.Fields(); fields != nil && !slices.Contains(fields, field) {
 			return nil, badRequest("%s has no field %q: %s", st.Name, field, choices(field, fields))
 		}
 		all = append(all, query.Condition{Field: field, Value: p.Get(name)})

@@ -106,8 +106,10 @@ func (s *Scan) Fill(ctx context.Context, rows iter.Seq2[Merged, error], f *Fill)
 func (s *Scan) anyRow(ctx context.Context) string {
 	all := *s
 	all.From, all.To, all.After, all.Limit = nil, nil, nil, 1
-	for row := range all.Rows(ctx) { // After an error, the key's parts will do.
-		return row.Value
+	for row, err := range all.Rows(ctx) {
+		if err == nil { // After an error, the key's parts will do.
+			return row.Value
+		}
 	}
 	return ""
 }

@@ -41,7 +41,7 @@ tables:
 	s.want(t, `SELECT x, value ->> 'x' FROM people`, `[7,7]`)
 	s.want(t, `SELECT * FROM people WHERE value IS NOT NULL`, `["1",7]`)
 	s.want(t, `SELECT value FROM people, json_each('[3]')`, `[3]`)
-	s.refuses(t, `SELECT nmae FROM users`, Invalid, `did you mean "name"?`)
+	s.refuses(t, `SELECT naxe FROM users`, Invalid, `did you mean "name"?`)
 	s.refuses(t, `SELECT p.name FROM users, people p`, Invalid, `check which table`)
 	s.refuses(t, `SELECT id FROM raw`, Invalid, `value ->> 'id'`)
 }

@@ -53,7 +53,8 @@ func (c *Cluster) roll(members []*Member) {
 
 func (c *Cluster) preview(m *Member) (steps map[string]preview.Step) {
 	c.t.Helper()
-	response := must(http.Post(m.URL+"/pipeline/plan", "application/json", strings.NewReader(c.Plan().Text())))
+	response, err := http.Post(m.URL+"/pipeline/plan", "application/json", strings.NewReader(c.Plan().Text()))
+	c.check(err)
 	defer response.Body.Close()
 	var answer struct{ Nodes []preview.Step }
 	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil || response.StatusCode != http.StatusOK {

@@ -71,7 +71,8 @@ tables:
 		}
 	}
 	// The hours' counts can't be added up.
-	response := must(http.Get(m.URL + "/stores/buyers/key/s?rollup=all"))
+	response, err := http.Get(m.URL + "/stores/buyers/key/s?rollup=all")
+	c.check(err)
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusBadRequest {
 		t.Errorf("a rollup of exact counts gives %s", response.Status)

@@ -164,8 +164,8 @@ var (
 )
 
 func (s surface) addMetrics(url string) {
-	must(http.Post(url+"/snapshots?fresh=true", "", nil)).Body.Close() // which some metrics wait for
-	response := must(http.Get(url + "/metrics"))
+	must(http.Post(url+"/snapshots?fresh=true", "", nil)).Body.Close() //nolint:bodyclose // It is closed. Some metrics wait for a snapshot.
+	response := must(http.Get(url + "/metrics"))                       //nolint:bodyclose // The linter doesn't see through must.
 	defer response.Body.Close()
 	for _, series := range sample.FindAllStringSubmatch(string(must(io.ReadAll(response.Body))), -1) {
 		for _, name := range label.FindAllStringSubmatch(series[2], -1) {
