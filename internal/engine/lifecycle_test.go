@@ -73,7 +73,15 @@ func TestRebuildTakesBackKeysOfAnotherForm(t *testing.T) {
 	c.at(0, "k", 1, 11)
 	delete(c.sent, "out")
 	c.apply(timed("", "revision: 2, "+counting))
-	c.wantSent("out", `k@0/10000 null`, `k@10000/20000 null`, `k {"n":2}`)
+	c.wantSent("out", `k@0/10000 null`, `k {"n":2}`, `k@10000/20000 null`)
+}
+
+func TestRebuildSendsRowsWhoseDerivedFieldsChange(t *testing.T) {
+	c := start(t, timed("", counting+", derive: {fee: n * 2}"))
+	c.at(0, "k", 1)
+	delete(c.sent, "out")
+	c.apply(timed("", "revision: 2, "+counting+", derive: {fee: n * 3}"))
+	c.wantSent("out", `k {"n":1,"fee":3}`)
 }
 
 func TestRebuildSendsEachFinalWindowOnce(t *testing.T) {

@@ -227,8 +227,7 @@ func (t *table) flush() error {
 		}
 		// In the shadow, rows are partial numbers; see handOver.
 		send := n.output != nil && !n.Final && n.part == nil && t.n.SpeaksFor(c.after.Key)
-		// A topic that has none of the rows yet gets this one when handOver reaches it.
-		if h := n.saved.Handover; h != nil && h.Old == "" && c.after.Compare(h.Next.id()) >= 0 {
+		if h := n.saved.Handover; h != nil && c.after.Compare(h.Next.id()) >= 0 {
 			send = false
 		}
 		// A session's end is part of its Kafka key, so the shorter one is taken back.
