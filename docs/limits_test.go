@@ -11,6 +11,7 @@ import (
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/engine/match"
+	"github.com/edge/edge/internal/kafka/fetch"
 	"github.com/edge/edge/internal/kafka/topics"
 	"github.com/edge/edge/internal/serve/api"
 	"github.com/edge/edge/internal/serve/query"
@@ -21,6 +22,7 @@ import (
 // tests of their own packages try them. Every other limit has probes.
 var constants = map[string]int{
 	"One key's open attempts in `match`":                      match.MaxAttempts,
+	"A Kafka record, uncompressed":                            fetch.MaxRecord,
 	"A batch that edge sends to Kafka":                        topics.MaxMessageBytes,
 	"A value after `compression` is undone":                   format.MaxInflated,
 	"Records in one value":                                    format.MaxRecords,

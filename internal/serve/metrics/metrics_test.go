@@ -60,6 +60,10 @@ tables:
 	}
 	checkpoint := run.Store().Checkpoint()
 	checkpoint.Changelog.Next = 50
+	// A backfill has read a quarter of its records in ten seconds.
+	checkpoint.Engine = []byte(strings.Replace(string(checkpoint.Engine), `"nodes":{`,
+		`"edit":{"began":990000,"stores":{"added":{"id":"added#1","filling":true}}},`+
+			`"nodes":{"added#1":{"name":"added","watermarks":{},"fill":{"read":1,"total":4}},`, 1))
 	m := New(source{p, []partition.Status{
 		{Partition: 0, State: partition.Running, Lag: 7, Checkpoint: checkpoint, Commits: 4, CommitTime: time.Second,
 			Snapshot: partition.SnapshotStatus{Time: now.Add(-time.Minute), Offset: 30}},
@@ -81,6 +85,7 @@ func TestSamples(t *testing.T) {
 		`edge_records_skipped_total{node="orders",partition="0",pipeline="shop",reason="null_key"} 1`,
 		`edge_watermark_delay_seconds{node="orders",partition="0",pipeline="shop"} 15`,
 		`edge_store_rows{partition="0",pipeline="shop",store="orders"} 1`,
+		`edge_backfill_left_seconds{node="added",partition="0",pipeline="shop"} 30`,
 		`edge_snapshot_age_seconds{partition="0",pipeline="shop"} 60`,
 		`edge_snapshot_tail_records{partition="0",pipeline="shop"} 20`,
 		`edge_restore_progress_ratio{partition="1",pipeline="shop"} 0.25`,
