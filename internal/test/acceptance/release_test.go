@@ -61,14 +61,11 @@ func surfaceOf(t *testing.T, binary string) surface {
 	must(0, json.Unmarshal(must(exec.Command(binary, "schema").Output()), &schema))
 	s.addFields(schema, schema, "key ", nil)
 
-	dir := t.TempDir()
-	const pipeline = "name: p\ntables: {t: {topic: in, grace: 0s, window: {tumbling: 1m}, aggregate: {n: count()}}}"
-	must(0, os.WriteFile(filepath.Join(dir, "p.yaml"), []byte(pipeline), 0o600))
-	must(0, os.WriteFile(filepath.Join(dir, "in.jsonl"), []byte(strings.Repeat("{}\n", 100)), 0o600))
-	dev := exec.CommandContext(t.Context(), binary, "dev", "p.yaml", "--instances=1", "--input=in=in.jsonl")
-	dev.Dir, dev.Stderr = dir, t.Output()
-	dev.Env = []string{"TMPDIR=" + dir, "EDGE_LISTEN=127.0.0.1:0", "EDGE_KAFKA_LISTEN=127.0.0.1:0", "EDGE_S3_LISTEN=127.0.0.1:0"}
-	url := startDev(t, dev)
+	r := newReader(t, filepath.Dir(binary))
+	r.save("p.yaml", "name: p\ntables: {t: {topic: in, grace: 0s, window: {tumbling: 1m}, aggregate: {n: count()}}}")
+	r.save("in.jsonl", strings.Repeat("{}\n", 100))
+	r.serve("'" + binary + "' dev p.yaml --instances=1 --input=in=in.jsonl")
+	url := "http://" + r.http
 	s.addRoutes(url)
 	s.addMetrics(url)
 	return s
