@@ -56,6 +56,7 @@ tables:
 	})
 	eachSeed(t, func(t *testing.T, rng *rand.Rand) {
 		c, steps := generated(t, before, rng), rng.IntN(600)
+		c.round() // A partition's first commit stores the names.
 		c.wander(rng, false, func(step int) bool { return step < steps })
 		c.plan = after
 		c.restart()

@@ -212,3 +212,6 @@ func (i *Instance) ownedOffsets() partition.Offsets {
 	}
 	return offsets
 }
+
+// noTelemetry spares each client that closes a second's wait for a broker that is away.
+var noTelemetry = kgo.DisableClientMetrics()

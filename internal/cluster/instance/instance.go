@@ -107,7 +107,7 @@ func Start(ctx context.Context, config Config) (_ *Instance, err error) {
 	}
 	i := &Instance{
 		config:         config,
-		kafka:          slices.Concat([]kgo.Opt{kgo.SeedBrokers(config.Brokers...), kgo.ClientID("edge-" + config.Plan.Name)}, config.Kafka),
+		kafka:          slices.Concat([]kgo.Opt{kgo.SeedBrokers(config.Brokers...), noTelemetry, kgo.ClientID("edge-" + config.Plan.Name)}, config.Kafka),
 		plans:          partition.NewPlans(config.Plan),
 		fingerprint:    config.Plan.Fingerprint(),
 		changed:        make(chan struct{}),

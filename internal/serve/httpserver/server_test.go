@@ -66,7 +66,7 @@ func TestSilentClientsAreCutOffAndSlowAnswersAreNot(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				listener := &pipes{conns: make(chan net.Conn)}
-				server := &Server{listener: listener}
+				server := &Server{listener: listener, decided: make(chan struct{})}
 				server.UseTLS(c.tls)
 				server.Serve(handler, slog.New(slog.DiscardHandler))
 				defer server.Close()

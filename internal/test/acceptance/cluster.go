@@ -119,7 +119,7 @@ func (c *Cluster) TryStart() (_ *Member, err error) {
 		m.server.Config.Handler = mux
 	}
 	m.server.Start()
-	c.t.Cleanup(m.Kill)
+	c.t.Cleanup(m.end)
 	return m, nil
 }
 

@@ -30,6 +30,11 @@ type Member struct {
 // without leaving the group.
 func (m *Member) Kill() {
 	m.Cable.Cut()
+	m.end()
+}
+
+// end waits for nothing, unless the instance can't reach Kafka to leave its group.
+func (m *Member) end() {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
 	m.server.CloseClientConnections()
