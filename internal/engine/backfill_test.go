@@ -69,7 +69,8 @@ func TestEditsAgainstOracle(t *testing.T) {
 		}
 		whole := parse(t, string(text))
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".yaml"), func(t *testing.T) {
-			eachSeed(t, func(t *testing.T, rng *rand.Rand) { editAtRandom(t, whole, rng) })
+			// Each of these computes a pipeline several times over.
+			someSeeds(t, (*seeds+2)/3, func(t *testing.T, rng *rand.Rand) { editAtRandom(t, whole, rng) })
 		})
 	}
 }

@@ -24,8 +24,10 @@ var (
 	firstSeed = flag.Uint64("seed", 0, "the first simulation's seed")
 )
 
-func eachSeed(t *testing.T, test func(t *testing.T, rng *rand.Rand)) {
-	for seed := *firstSeed; seed < *firstSeed+*seeds && !t.Failed(); seed++ {
+func eachSeed(t *testing.T, test func(t *testing.T, rng *rand.Rand)) { someSeeds(t, *seeds, test) }
+
+func someSeeds(t *testing.T, count uint64, test func(t *testing.T, rng *rand.Rand)) {
+	for seed := *firstSeed; seed < *firstSeed+count && !t.Failed(); seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { test(t, rand.New(rand.NewPCG(seed, 0))) })
 	}
 }
