@@ -17,7 +17,7 @@ import (
 
 // Aggregator is one running instance of a pipeline. It is safe for concurrent use.
 type Aggregator struct {
-	stopTracking context.CancelFunc
+	stopTracking *context.CancelFunc // a pointer keeps the type comparable
 	instance     *instance.Instance
 	api          *api.Server
 	peers        *http.Client
@@ -75,7 +75,8 @@ func Start(ctx context.Context, p *Pipeline, c Config) (*Aggregator, error) {
 	}
 	a.api = api.New(a.instance, api.Options{Route: route, Ingest: c.Ingest, Formats: formats, Guard: guard, Client: a.peers, Memory: int(c.Memory), Log: c.Log})
 	var tracking context.Context
-	tracking, a.stopTracking = context.WithCancel(context.WithoutCancel(ctx))
+	a.stopTracking = new(context.CancelFunc)
+	tracking, *a.stopTracking = context.WithCancel(context.WithoutCancel(ctx))
 	go a.api.TrackLag(tracking)
 	return a, nil
 }
@@ -147,7 +148,7 @@ func (a *Aggregator) Snapshot(ctx context.Context) error { return a.api.Snapshot
 // Whatever ctx cuts short, nothing is lost or counted twice.
 func (a *Aggregator) Close(ctx context.Context) error {
 	defer a.peers.CloseIdleConnections()
-	defer a.stopTracking()
+	defer (*a.stopTracking)()
 	a.api.EndWatches()
 	return errors.Join(a.instance.Close(ctx), a.removeTempDir())
 }

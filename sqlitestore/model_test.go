@@ -102,7 +102,7 @@ func restless(t *testing.T, r *rand.Rand) func(*state.Batch) store.View {
 				t.Fatalf("batch %d: Sum is %d, want %d", batch.Checkpoint.Number, sum, batch.Checkpoint.Sum)
 			}
 		}
-		return s
+		return store.ViewOf(s)
 	}
 }
 

@@ -15,8 +15,16 @@ const (
 	turn = 4096
 )
 
-// Filter picks rows for [Store.Select] and [Store.Count].
-type Filter = state.Filter
+// Filter picks the rows that meet all its conditions. The zero Filter picks every row.
+type Filter struct {
+	// From and To pick From <= ID < To. Set both or neither: [state.First]
+	// and [state.End] leave one side open.
+	From, To state.ID
+	// FromKey and ToKey, where set, pick FromKey <= Key <= ToKey.
+	FromKey, ToKey *string
+	// Prefix picks the keys that start with these bytes.
+	Prefix string
+}
 
 func bounded(f Filter) Filter {
 	if f.From == (state.ID{}) && f.To == (state.ID{}) {

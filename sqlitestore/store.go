@@ -93,8 +93,8 @@ type Store struct {
 }
 
 var (
-	_ state.Store = (*Store)(nil)
-	_ store.View  = (*Store)(nil)
+	_ state.Store          = (*Store)(nil)
+	_ store.Reader[Filter] = (*Store)(nil)
 )
 
 // Open opens or creates the file at path, and gives it the tables that it

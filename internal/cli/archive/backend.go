@@ -43,7 +43,7 @@ func (v *view) Read(p int32, _ bool, f func(store.View) error) error {
 		return partition.ErrNotReady
 	}
 	v.reads.Add(1)
-	return f(v.files[p].store)
+	return f(store.ViewOf(v.files[p].store))
 }
 
 func (v *view) Status() (all []partition.Status) {

@@ -35,7 +35,7 @@ func (i *Instance) Read(p int32, stale bool, f func(store.View) error) error {
 	if !i.serves(open) {
 		return errSwitching
 	}
-	return open.Read(stale, func(s *sqlitestore.Store) error { return f(s) })
+	return open.Read(stale, func(s *sqlitestore.Store) error { return f(store.ViewOf(s)) })
 }
 
 // Await returns once partition p, which must be owned here, has committed its

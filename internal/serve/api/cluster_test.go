@@ -237,7 +237,7 @@ func (n *node) Read(p int32, stale bool, f func(store.View) error) error {
 	if err != nil {
 		return err
 	}
-	return f(n.files[p])
+	return f(store.ViewOf(n.files[p]))
 }
 
 func (n *node) Ends(_ context.Context, topics ...string) (partition.Offsets, error) {

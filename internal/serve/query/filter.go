@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/edge/edge/internal/engine/store"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/routing"
 	"github.com/edge/edge/state"
@@ -30,8 +31,8 @@ type Filter struct {
 }
 
 // span is a Filter as a partition's file takes it.
-func (f Filter) span() state.Filter {
-	s := state.Filter{From: state.First, To: state.End, FromKey: f.FromKey, ToKey: f.ToKey, Prefix: f.Prefix}
+func (f Filter) span() store.Filter {
+	s := store.Filter{From: state.First, To: state.End, FromKey: f.FromKey, ToKey: f.ToKey, Prefix: f.Prefix}
 	if f.From != nil {
 		s.From = state.ID{Window: *f.From}
 	}

@@ -25,7 +25,7 @@ type read struct {
 	keys []string
 	// also, if any, are sorted and add to the keys of span. They go to a peer as a read of their own.
 	also  []string
-	span  state.Filter
+	span  store.Filter
 	where []Condition
 	// limit is the size of the page; 0 asks for the count.
 	limit int

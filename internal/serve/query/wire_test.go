@@ -5,13 +5,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/edge/edge/internal/engine/store"
 	"github.com/edge/edge/state"
 )
 
 var (
 	sampleRead = read{
 		partition: 3, store: "s", keys: []string{"", "\xff"}, limit: 7, states: true,
-		span: state.Filter{From: state.ID{Window: -1, Key: "a"}, To: state.ID{Window: 2}, ToKey: new(""), Prefix: "p"},
+		span: store.Filter{From: state.ID{Window: -1, Key: "a"}, To: state.ID{Window: 2}, ToKey: new(""), Prefix: "p"},
 	}
 	samplePage = page{age: time.Millisecond, count: 2, Cut: Cut{Least: 1, Most: 2, Mark: state.Mark{TopicID: "t", Next: 3}},
 		rows: []state.Row{{ID: state.ID{Window: 3, Key: "\xff"}, Time: 4, Value: "{}", State: "\x00"}}}

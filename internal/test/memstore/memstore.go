@@ -67,7 +67,7 @@ func (m *Store) Windows(table, key string, from, to int64, limit int) ([]state.R
 	return m.first(table, state.ID{Window: from}, state.End, limit, func(r state.Row) bool { return r.Key == key && r.Window <= to }), nil
 }
 
-func (m *Store) Select(table string, f state.Filter, limit int) ([]state.Row, error) {
+func (m *Store) Select(table string, f store.Filter, limit int) ([]state.Row, error) {
 	if f.From == (state.ID{}) && f.To == (state.ID{}) {
 		f.From, f.To = state.First, state.End
 	}
@@ -76,7 +76,7 @@ func (m *Store) Select(table string, f state.Filter, limit int) ([]state.Row, er
 	}), nil
 }
 
-func (m *Store) Lookup(table, field, value string, f state.Filter, limit int) ([]state.Row, error) {
+func (m *Store) Lookup(table, field, value string, f store.Filter, limit int) ([]state.Row, error) {
 	rows, err := m.Select(table, f, math.MaxInt)
 	rows = slices.DeleteFunc(rows, func(r state.Row) bool {
 		term, ok := store.FieldTerm(r, field)
@@ -87,7 +87,7 @@ func (m *Store) Lookup(table, field, value string, f state.Filter, limit int) ([
 
 var _ store.View = (*Store)(nil)
 
-func (m *Store) Count(table string, f state.Filter) (int64, error) {
+func (m *Store) Count(table string, f store.Filter) (int64, error) {
 	rows, err := m.Select(table, f, math.MaxInt)
 	return int64(len(rows)), err
 }
