@@ -180,7 +180,12 @@ func fillDisk(s scene) error {
 	if err := unix.Prlimit(pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 4096, Max: before.Max}, nil); err != nil {
 		return err
 	}
-	return errors.Join(s.await("a commit cannot be written", failed), unix.Prlimit(pid, unix.RLIMIT_FSIZE, &before, nil))
+	if err := errors.Join(s.await("a commit cannot be written", failed), unix.Prlimit(pid, unix.RLIMIT_FSIZE, &before, nil)); err != nil {
+		return err
+	}
+	// It turns partitions down for ten minutes now, unless it is restarted.
+	s.victim.stop()
+	return s.victim.start()
 }
 
 // awaitSuccessors returns once the victim has lost its partitions, and every count
