@@ -68,8 +68,8 @@ func (c *cluster) feed(seed uint64, length time.Duration) (stop func()) {
 		})
 	}
 	tick := func(key int) {
-		c.counts.sent[key].Add(1)
-		produce(&kgo.Record{Topic: c.plan.Name + "-ticks", Partition: rng.Int32N(sourcePartitions), Value: fmt.Appendf(nil, `{"k":%d}`, key)},
+		serial := c.counts.sent[key].Add(1)
+		produce(&kgo.Record{Topic: c.plan.Name + "-ticks", Partition: rng.Int32N(sourcePartitions), Value: fmt.Appendf(nil, `{"k":%d,"serial":%d}`, key, serial)},
 			func() { c.counts.acknowledged[key].Add(1) })
 	}
 	for key := range keys {
@@ -132,7 +132,7 @@ func (c *cluster) ask(m *member, key int, how string, limit time.Duration) error
 
 func (c *cluster) judge(url string, key int, least, n int64) {
 	if most := c.counts.sent[key].Load(); n < least || n > most {
-		c.fail(fmt.Errorf("%s: key %d has the count %d, but at least %d was due, and only %d are sent", url, key, n, least, most))
+		c.fail(fmt.Errorf("%s: key %d has the count %d, but at least %d was due, and only %d are sent; %s", url, key, n, least, most, c.repeats()))
 	}
 	c.counts.answered.Add(1)
 	for seen := &c.counts.seen[key]; ; {
@@ -140,6 +140,15 @@ func (c *cluster) judge(url string, key int, least, n int64) {
 			return
 		}
 	}
+}
+
+// repeats says whether a count that is too high is the input's fault.
+func (c *cluster) repeats() string {
+	ticks, distinct := c.ConsumeAll(c.plan.Name+"-ticks"), map[string]bool{}
+	for _, r := range ticks {
+		distinct[string(r.Value)] = true
+	}
+	return fmt.Sprintf("the topic itself repeats %d ticks", len(ticks)-len(distinct))
 }
 
 // askAll asks m for every key at once, and lets it refuse.
