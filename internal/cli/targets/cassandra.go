@@ -58,6 +58,7 @@ func openCassandra(u *url.URL, o Options) (Target, error) {
 	}
 	c.table, c.cursors = quote(c.keyspace)+"."+quote(c.name), quote(c.keyspace)+"."+cursorTable
 	c.config.ConnectTimeout, c.config.SerialConsistency = 5*time.Second, gocql.Serial
+	c.config.Timeout = 30 * time.Second
 	c.config.Metadata.CacheMode = gocql.Disabled
 	if u.User != nil {
 		password, _ := u.User.Password()
@@ -84,6 +85,9 @@ func (c *cassandra) Close() error {
 	return nil
 }
 
+// unknownTable is what a node says until it has heard of a table that another mirror has just made.
+var unknownTable = regexp.MustCompile(`^(table \S+ does not exist|unconfigured table)`)
+
 // with runs f on a session, and gives it the types of the table's columns.
 func (c *cassandra) with(ctx context.Context, f func(types map[string]string) error) (err error) {
 	if c.session == nil {
@@ -95,7 +99,7 @@ func (c *cassandra) with(ctx context.Context, f func(types map[string]string) er
 	if err == nil {
 		err = f(types)
 	}
-	if e, ok := errors.AsType[gocql.RequestError](err); ok && e.Code() >= gocql.ErrCodeSyntax && e.Code() <= gocql.ErrCodeConfig {
+	if e, ok := errors.AsType[gocql.RequestError](err); ok && e.Code() >= gocql.ErrCodeSyntax && e.Code() <= gocql.ErrCodeConfig && !unknownTable.MatchString(e.Message()) {
 		err = mirror.Refusal{Err: err}
 	}
 	if isOutage(err) {
