@@ -110,7 +110,12 @@ func connection(s *settings, brokers []string, log *slog.Logger) (c *Connection,
 	if err != nil {
 		return nil, err
 	}
-	c.Options = append(c.Options, kgo.ProducerBatchCompression(codec))
+	// Clients share these options, and each would write to a list of codecs. No compressor means none.
+	compressor, err := kgo.DefaultCompressor(codec)
+	if err != nil {
+		return nil, err
+	}
+	c.Options = append(c.Options, kgo.ProducerBatchCompression(), kgo.WithCompressor(compressor))
 	c.Registry, err = registryOf(s)
 	return c, err
 }
