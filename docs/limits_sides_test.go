@@ -106,7 +106,7 @@ var probes = map[string][]probe{
 	},
 	"Numbers in a range": {processing("select: {b: len(1..n)}", "100000 numbers", 0, func(n int) string { return fmt.Sprintf(`{"n":%d}`, n) })},
 	"A table's key":      {processing("key: a", "the limit is 65536", 0, padded)},
-	"A row, or a record that is regrouped, held or written to `to`": {processing("", "the limit is 4194304", around, padded)},
+	"A row, or a record that is repartitioned, held or written to `to`": {processing("", "the limit is 4194304", around, padded)},
 	"What `explode` repeats of one record, for all its elements": {
 		processing("explode: items, aggregate: {n: count(a)}", "the limit is 67108864", 0, func(n int) string {
 			return `{"a":"` + xs((n+1023)/1024) + `","items":[` + list(1024, "%d") + "]}"
