@@ -45,7 +45,7 @@ func TestDeletionCompactedAwayBehindAnOldBase(t *testing.T) {
 		return !slices.ContainsFunc(r.ConsumeAll(r.plan.Changelog()), func(record *kgo.Record) bool {
 			decoded, err := changelog.Decode(record.Key, record.Value)
 			r.check(err)
-			return decoded.Row.Key == "gone"
+			return decoded.Table == "latest" && decoded.Row.Key == "gone" // a private table remembers the deletion
 		})
 	})
 	kill(p)
