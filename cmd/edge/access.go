@@ -46,7 +46,7 @@ func (f accessFlags) guard(listen httpserver.Address, log *slog.Logger) (*access
 }
 
 // listen opens the port, with HTTPS if the flags ask for it.
-func (f accessFlags) listen(address httpserver.Address, log *slog.Logger) (*httpserver.Server, *access.Guard, error) {
+func (f accessFlags) listen(address httpserver.Address, memory byteSize, log *slog.Logger) (*httpserver.Server, *access.Guard, error) {
 	guard, err := f.guard(address, log)
 	if err != nil {
 		return nil, nil, wrongCall{err}
@@ -55,6 +55,7 @@ func (f accessFlags) listen(address httpserver.Address, log *slog.Logger) (*http
 	if err != nil {
 		return nil, nil, err
 	}
+	server.Memory = int(memory)
 	server.UseTLS(guard.ServerTLS())
 	return server, guard, nil
 }

@@ -69,7 +69,7 @@ func (c *runCommand) Run(ctx context.Context, term *terminal) error {
 		return wrongCall{err}
 	}
 	tuneRuntime(c.Memory)
-	server, _, err := c.listen(c.Listen, log)
+	server, _, err := c.listen(c.Listen, c.Memory, log)
 	if err != nil {
 		return err
 	}

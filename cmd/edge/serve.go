@@ -59,7 +59,7 @@ func (c *serveCommand) Run(ctx context.Context, term *terminal) error {
 	}
 	log := c.logger(term.err, slog.LevelInfo)
 	tuneRuntime(c.Memory)
-	server, guard, err := c.listen(c.Listen, log)
+	server, guard, err := c.listen(c.Listen, c.Memory, log)
 	if err != nil {
 		return err
 	}

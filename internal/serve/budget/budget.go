@@ -21,6 +21,9 @@ import (
 // Stall is how long a client may keep its request waiting while memory is short.
 const Stall = 2 * time.Second
 
+// maxWaiting bounds the requests that wait, as each has a connection and a stack.
+const maxWaiting = 1000
+
 // ErrFull means that no memory came free in time.
 var ErrFull = errors.New("this instance has no memory free for the request")
 
@@ -75,7 +78,12 @@ func (s *Share) Take(ctx context.Context, bytes int) error {
 		return nil
 	}
 	p, w := s.pool, &waiter{s, bytes, make(chan struct{})}
-	p.change(func() { p.waiting = append(p.waiting, w) })
+	patience := p.patience
+	p.change(func() {
+		if p.waiting = append(p.waiting, w); len(p.waiting) > maxWaiting {
+			patience = 0
+		}
+	})
 	select {
 	case <-w.granted:
 		return nil
@@ -87,7 +95,7 @@ func (s *Share) Take(ctx context.Context, bytes int) error {
 		return nil
 	case <-ctx.Done():
 		err = ctx.Err()
-	case <-time.After(p.patience):
+	case <-time.After(patience):
 	}
 	p.change(func() {
 		if i := slices.Index(p.waiting, w); i >= 0 {
@@ -155,6 +163,13 @@ func (p *Pool) change(edit func()) {
 	if p.sweep == nil && p.short() {
 		p.sweep = time.AfterFunc(Stall/8, func() { p.change(p.cutOffStalled) })
 	}
+}
+
+// Short reports whether some request waits for memory, or more is held than there is.
+func (p *Pool) Short() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.short()
 }
 
 func (p *Pool) short() bool { return len(p.waiting) > 0 || p.used > p.size }

@@ -2,6 +2,7 @@
 package httpserver
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -51,7 +52,10 @@ func (a Address) Loopback() bool { return a.Host == "localhost" || net.ParseIP(a
 // Server is a port that is taken first and served later, so that a port in use
 // is found before anything joins a cluster.
 type Server struct {
-	scheme   string
+	// Memory is the process's budget, of which connections get a part. The default is 1 GiB.
+	Memory int
+
+	tls      *tls.Config
 	address  Address
 	listener net.Listener
 	server   *http.Server
@@ -71,15 +75,11 @@ func Listen(a Address) (*Server, error) {
 		return nil, fmt.Errorf("%w; give --listen an address of this machine, and a port that this user may open", err)
 	}
 	a.Port = listener.Addr().(*net.TCPAddr).Port
-	return &Server{scheme: "http", address: a, listener: listener, failed: make(chan error, 1), decided: make(chan struct{})}, nil
+	return &Server{address: a, listener: listener, failed: make(chan error, 1), decided: make(chan struct{})}, nil
 }
 
 // UseTLS makes the server speak HTTPS, unless config is nil. It comes before URL and Serve.
-func (s *Server) UseTLS(config *tls.Config) {
-	if config != nil {
-		s.scheme, s.listener = "https", tls.NewListener(s.listener, config)
-	}
-}
+func (s *Server) UseTLS(config *tls.Config) { s.tls = config }
 
 // URL returns where this machine reaches the server.
 func (s *Server) URL() string {
@@ -87,7 +87,10 @@ func (s *Server) URL() string {
 	if a.Wildcard() {
 		a.Host = "127.0.0.1"
 	}
-	return s.scheme + "://" + a.String()
+	if s.tls != nil {
+		return "https://" + a.String()
+	}
+	return "http://" + a.String()
 }
 
 // Serve answers requests in the background. The channel gets an error if the
@@ -116,6 +119,18 @@ func (s *Server) AnswerProbes(log *slog.Logger) {
 		ReadTimeout:       5 * time.Minute,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
+			return context.WithValue(ctx, guestKey{}, guestOf(c))
+		},
+		ConnState: func(c net.Conn, state http.ConnState) {
+			if state == http.StateIdle {
+				guestOf(c).comeBack()
+			}
+		},
+	}
+	s.listener = newLobby(s.listener, cmp.Or(s.Memory, 1<<30))
+	if s.tls != nil {
+		s.listener = tls.NewListener(s.listener, s.tls)
 	}
 	go func() {
 		if err := s.server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
@@ -123,6 +138,8 @@ func (s *Server) AnswerProbes(log *slog.Logger) {
 		}
 	}()
 }
+
+type guestKey struct{}
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	// The API may be mounted under a path.
@@ -133,6 +150,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		case <-r.Context().Done():
 		}
 	}
+	r.Context().Value(guestKey{}).(*guest).leave(w)
 	select {
 	case <-s.decided:
 		if s.handler != nil {
