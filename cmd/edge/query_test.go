@@ -128,6 +128,18 @@ func TestAnAnswerThatIsFarBehindSaysSo(t *testing.T) {
 	}
 }
 
+func TestAnAnswerFromSnapshotsSaysWhichCut(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Edge-Cut", "2026-03-01T12:00:00.000Z")
+		fmt.Fprint(w, `{"count":1115}`)
+	}))
+	defer server.Close()
+	if code, stdout, stderr := callEdge(t, "query s --count --url "+server.URL); code != 0 || stdout != "1115\n" || stderr != "From the cut of 2026-03-01T12:00:00.000Z.\n" {
+		t.Errorf("exit %d\n%s%s", code, stdout, stderr)
+	}
+}
+
 func TestReachingAnInstance(t *testing.T) {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer s3cret" {

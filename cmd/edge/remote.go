@@ -28,6 +28,7 @@ type connectFlags struct {
 	TLSKey  string   `name:"tls-key" env:"EDGE_TLS_KEY" placeholder:"PATH" help:"Its private key."`
 
 	onLag func(records int64)
+	notes io.Writer
 }
 
 // remoteFlags are shared by the commands that ask a running instance.
@@ -64,6 +65,7 @@ func (r remoteFlags) ask(term *terminal, f func(*client.Client, show.Printer) er
 			fmt.Fprintf(term.err, "Warning: the pipeline is behind, with %s records yet to process. --fresh waits for them.\n", humanize.Comma(lag))
 		}
 	}
+	r.notes = term.err
 	c, err := r.connect()
 	if err != nil {
 		return wrongCall{err}
@@ -108,6 +110,9 @@ func (r connectFlags) config(patience time.Duration) (config client.Config, _ er
 		transport.TLSClientConfig.Certificates = []tls.Certificate{pair}
 	}
 	config = client.Config{Token: strings.TrimSpace(r.Token), HTTPClient: &http.Client{Transport: transport}, Patience: patience, OnLag: r.onLag}
+	if r.notes != nil {
+		config.HTTPClient.Transport = &cutTeller{RoundTripper: transport, notes: r.notes}
+	}
 	for _, url := range r.URL {
 		url = strings.TrimSpace(url)
 		if !strings.Contains(url, "://") {
@@ -116,6 +121,32 @@ func (r connectFlags) config(patience time.Duration) (config client.Config, _ er
 		config.URLs = append(config.URLs, url)
 	}
 	return config, nil
+}
+
+// cutTeller says which cut an answer of `edge serve` is from, and again if a later page is from another.
+type cutTeller struct {
+	http.RoundTripper
+	notes io.Writer
+	told  atomic.Value
+}
+
+func (t *cutTeller) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := t.RoundTripper.RoundTrip(r)
+	if err != nil {
+		return nil, err
+	}
+	for header, what := range map[string]string{"Edge-Cut": "cut", "Edge-Snapshots": "snapshots"} {
+		when := tabular.Printable(response.Header.Get(header))
+		if when == "" {
+			continue
+		}
+		if before := t.told.Swap(when); before == nil {
+			fmt.Fprintf(t.notes, "From the %s of %s.\n", what, when)
+		} else if before != when {
+			fmt.Fprintf(t.notes, "Warning: the rest is from the %s of %s. `edge serve --at` stays at one.\n", what, when)
+		}
+	}
+	return response, nil
 }
 
 func explain(err error) error {
