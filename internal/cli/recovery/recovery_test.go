@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/edge/edge/internal/cli/reset"
 	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/internal/kafka/topics"
 	"github.com/edge/edge/internal/test/acceptance"
@@ -243,6 +244,17 @@ func TestOnOtherTopicsThePersonChooses(t *testing.T) {
 			r.expectCents(test.want)
 		})
 	}
+}
+
+func TestARecoveryTakesBackAReset(t *testing.T) {
+	r := newBank(t)
+	r.check(reset.Job{Plan: r.Plan(), Kafka: r.Client(), Out: io.Discard}.Run(t.Context()))
+	r.check(r.job().Recover(t.Context(), time.Time{}, Choice{}))
+	for _, topic := range []string{r.Plan().Changelog(), r.Plan().Shuffle()} {
+		r.check(topics.Delete(t.Context(), broker.Client{Client: r.Client()}, topic))
+	}
+	_, err := r.TryStart()
+	r.refuses(err, "edge recover", "edge reset")
 }
 
 func TestWhatFollowsTheCutIsProcessedByTheGivenFile(t *testing.T) {

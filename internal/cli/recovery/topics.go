@@ -106,6 +106,9 @@ func (r *run) replace(ctx context.Context, files []*file, check func() error) er
 			return err
 		}
 	}
+	if err := safeguard.ForgetReset(ctx, r.client, r.Plan); err != nil {
+		return err
+	}
 	if err := r.rewrite(ctx, files, quiet); err != nil {
 		return fmt.Errorf("%w\n`%s` has not finished. Run it again before starting any instance", err, r.kind)
 	}

@@ -58,6 +58,24 @@ func MarkReset(ctx context.Context, c broker.Client, p *plan.Plan) (bool, error)
 	return true, nil
 }
 
+// ForgetReset takes back [MarkReset], for a pipeline that gets its state back before any run.
+func ForgetReset(ctx context.Context, c broker.Client, p *plan.Plan) error {
+	old, err := groupOffsets(ctx, c, p)
+	var offsets kadm.Offsets
+	old.Each(func(o kadm.OffsetResponse) {
+		if o.Metadata == resetNote {
+			offsets.Add(kadm.Offset{Topic: o.Topic, Partition: o.Partition, At: -1, LeaderEpoch: -1, Metadata: "edge recover"})
+		}
+	})
+	if len(offsets) == 0 {
+		return err
+	}
+	if err := note(ctx, c, p, offsets); err != nil {
+		return fmt.Errorf("taking back the reset in the group %q: %w", p.Name, err)
+	}
+	return nil
+}
+
 // note commits offsets for the sake of their metadata.
 func note(ctx context.Context, c broker.Client, p *plan.Plan, offsets kadm.Offsets) error {
 	return broker.AskCoordinator(ctx, func() error { return kadm.NewClient(c.Client).CommitAllOffsets(ctx, p.Name, offsets) })
