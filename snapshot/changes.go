@@ -41,6 +41,7 @@ func (w *Writer) storeChanges(ctx context.Context, file io.ReaderAt, m *Manifest
 	if err != nil {
 		return err
 	}
+	w.series.repo.heedReports(w.series.prefix, stored)
 	if w.copied == nil {
 		if w.copied, err = w.inherit(ctx, m); err != nil {
 			return err

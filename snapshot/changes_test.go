@@ -102,6 +102,23 @@ var changesContract = map[string]func(r rig){
 		}
 		r.gives(m, n.data)
 	},
+	"damage that anyone has reported is gone from the next snapshot": func(r rig) {
+		for _, pages := range []int{0, 3} { // With none changed, the new chunk has the old one's name.
+			n, w := newNoise(uint64(pages), 600), r.Writer(int64(pages))
+			m := r.saveChanges(w, int64(10*pages), n)
+			r.flip(r.chunkKey(m, 0))
+			r.flip(r.chunkKey(m, 1))
+			reader := r.reopen()
+			for i := range 2 {
+				_ = reader.fetch(r.ctx, must(m.layout()), i, nil) // It fails.
+			}
+			ok(reader.repo.ReportDamage(r.ctx))
+			ok(w.Prune(r.ctx))
+			n.touch(pages)
+			r.gives(r.saveChanges(w, m.Offset+1, n), n.data)
+			r.uploadedPages(r.saveChanges(w, m.Offset+2, n), 0)
+		}
+	},
 	"an old owner's pruning spares what a new owner is building on": func(r rig) {
 		n, old := newNoise(1, 300), r.Writer(1)
 		r.saveChanges(old, 1, n)

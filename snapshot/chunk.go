@@ -58,7 +58,12 @@ func (r *Repository) putChunk(ctx context.Context, key string, packed []byte) er
 	if err := r.bucket.put(ctx, key, packed); err != nil {
 		return err
 	}
-	r.damaged.Delete(key)
+	if r.knownDamaged(key) {
+		if err := r.bucket.remove(ctx, key+damageMark); err != nil {
+			return err
+		}
+		r.damaged.Delete(key)
+	}
 	return nil
 }
 
@@ -141,9 +146,4 @@ func (r *Repository) fetch(ctx context.Context, version int, key string, use fun
 	}
 	r.damaged.Store(key, true)
 	return fmt.Errorf("%w: %s fails its checksum", ErrDamaged, key)
-}
-
-func (r *Repository) knownDamaged(key string) bool {
-	_, damaged := r.damaged.Load(key)
-	return damaged
 }

@@ -108,6 +108,39 @@ func TestACutIsRealOnlyWithAllItsParts(t *testing.T) {
 	}
 }
 
+func TestErasedBytesGoWithTheLastCutThatHasThem(t *testing.T) {
+	s := newShop(t, Options{Keep: 1}, 3)
+	s.cut(1)
+	var pruning sync.WaitGroup
+	for _, w := range s.writers {
+		m := must(w.SaveChanges(t.Context(), strings.NewReader("scrubbed"), Manifest{ChangelogID: s.changelog, Offset: 20, Partitions: 3, Scrubs: 1}))
+		ok(w.AddToCut(t.Context(), m, CutPart{Number: 2}))
+		looked := make(chan struct{})
+		w.series.repo.bucket = listening{w.series.repo.bucket, chunksFolder, sync.OnceFunc(func() { close(looked) })}
+		pruning.Go(func() { ok(w.Prune(t.Context())) })
+		<-looked
+	}
+	pruning.Wait()
+	s.has(2)
+	if left := s.objects(chunkFolder(1, s.changelog)); len(left) > 0 {
+		t.Errorf("chunks from before the erasure are left: %v", left)
+	}
+}
+
+// listening tells when some folder is listed.
+type listening struct {
+	bucket
+	folder string
+	tell   func()
+}
+
+func (l listening) list(ctx context.Context, prefix string) ([]string, error) {
+	if strings.Contains(prefix, l.folder) {
+		l.tell()
+	}
+	return l.bucket.list(ctx, prefix)
+}
+
 func TestPartitionsAddToACutAtOnce(t *testing.T) {
 	s := newShop(t, Options{Keep: 2}, 6)
 	for number := range int64(8) {

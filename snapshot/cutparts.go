@@ -28,6 +28,9 @@ var ErrCutAbandoned = errors.New("the cut was abandoned")
 // what they pin while some other partition can't upload.
 const openParts = 3
 
+// joinPatience is how long a pruning may wait for the rest of a cut.
+const joinPatience = 10 * time.Second
+
 // CutPart is what a partition adds to a cut, beside its snapshot.
 type CutPart struct {
 	// Number is the cut's. It is never used twice under one changelog.
@@ -77,10 +80,33 @@ func (w *Writer) addToCut(ctx context.Context, m Manifest, part CutPart) error {
 		return err
 	}
 	if !hasAllParts(parts, own, m.Partitions) {
+		w.openPart = partName(own, s.partition)
 		return s.repo.remove(ctx, folder, s.staleParts(parts, m.ChangelogID))
 	}
 	w.joined = true
 	return s.repo.join(ctx, own, m.Partitions)
+}
+
+// awaitJoin reports whether the writer's open part has become a cut's in time. The retention is then its to apply, too.
+func (w *Writer) awaitJoin(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, joinPatience)
+	defer cancel()
+	for pause := 20 * time.Millisecond; w.openPart != ""; pause = min(2*pause, time.Second) {
+		names, err := w.series.repo.bucket.list(ctx, pipelinePrefix(w.series.pipeline)+partsFolder)
+		if err != nil {
+			break // The next pruning makes up for it.
+		}
+		if !slices.Contains(names, w.openPart) {
+			w.joined = true
+			return true
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return false
 }
 
 func partName(c Cut, partition int32) string { return fmt.Sprintf("%s_%d.json", c.id(), partition) }

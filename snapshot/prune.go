@@ -12,14 +12,20 @@ import (
 // Prune deletes all but the newest [Options.Keep] snapshots of the changelog that
 // w last saved and those of the cuts that stay, and the chunks that only they need.
 // Snapshots of other changelogs and of later terms are left alone. Before any
-// Save it does nothing.
+// Save it does nothing. While a cut keeps bytes that have been erased since, it
+// waits a little for the other parts of the cut that w has just added to.
 func (w *Writer) Prune(ctx context.Context) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.last == nil {
 		return nil
 	}
-	if err := errors.Join(w.pruneCuts(ctx), w.prune(ctx)); err != nil {
+	err := errors.Join(w.pruneCuts(ctx), w.prune(ctx))
+	if err == nil && w.sparedErased && w.awaitJoin(ctx) {
+		err = errors.Join(w.pruneCuts(ctx), w.prune(ctx))
+	}
+	w.openPart = ""
+	if err != nil {
 		return fmt.Errorf("prune snapshots: %w", err)
 	}
 	return nil
@@ -44,9 +50,11 @@ func (w *Writer) prune(ctx context.Context) error {
 		return err
 	}
 	sound, oldestTerm, succeeded := 0, own, false
+	w.sparedErased = false
 	needed, err := s.removeManifests(ctx, all, func(l listed) (keep bool) {
 		newer := errors.Is(l.unusable, ErrNewerFormat)
 		if sound >= s.repo.keep && l.term <= own && !newer {
+			w.sparedErased = w.sparedErased || pinned[l.name] && l.Scrubs != w.last.Scrubs
 			return pinned[l.name]
 		}
 		oldestTerm, succeeded = min(oldestTerm, l.term), succeeded || newer
@@ -70,7 +78,7 @@ func (w *Writer) prune(ctx context.Context) error {
 		for key := range stored {
 			term, _, _ := strings.Cut(strings.TrimPrefix(key, folder), "/")
 			succeeded = succeeded || version > 1 && term > own
-			if !needed[key] && (term == own || sound >= s.repo.keep && term < oldestTerm) {
+			if !needed[strings.TrimSuffix(key, damageMark)] && (term == own || sound >= s.repo.keep && term < oldestTerm) {
 				doomed = append(doomed, key)
 			}
 		}

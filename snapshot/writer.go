@@ -32,6 +32,10 @@ type Writer struct {
 	copied *copied
 	// joined says that it has completed a cut, and not yet applied the retention.
 	joined bool
+	// openPart names its part of a cut that others had yet to complete, until it next prunes.
+	openPart string
+	// sparedErased says that its last pruning left, for a cut, a snapshot from before an erasure.
+	sparedErased bool
 }
 
 // Writer returns a writer for a new owner, whose term must not be below any
@@ -137,6 +141,7 @@ func (w *Writer) storeChunks(ctx context.Context, file io.ReaderAt, m *Manifest)
 	if err != nil {
 		return err
 	}
+	repo.heedReports(prefix, stored)
 	source, inherited, err := w.inheritance(ctx, m)
 	if err != nil {
 		return err

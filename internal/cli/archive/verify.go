@@ -53,6 +53,9 @@ func (a *Archive) Verify(ctx context.Context, onlyNewest bool, out, log io.Write
 			return err
 		}
 	}
+	if err := a.repository.ReportDamage(ctx); err != nil {
+		fmt.Fprintln(log, "warning: new snapshots may share the damage until this is run with the right to write, to tell the instances:", err)
+	}
 	switch {
 	case brokenCuts > 0:
 		return fmt.Errorf("%s damaged, and can't be served or recovered from; store a new one with POST /snapshots", english.Plural(brokenCuts, "cut is", "cuts are"))
