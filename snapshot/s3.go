@@ -16,6 +16,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -31,6 +32,9 @@ const (
 	listPage   = 1000
 	// probeTimeout is how long a silent server can delay a start.
 	probeTimeout = 3 * time.Second
+	// For doubtFor after that, unless the server answers, a listing waits only for
+	// doubtTimeout. Otherwise each step of the start would sit out its own deadline.
+	doubtFor, doubtTimeout = 10 * time.Second, time.Second
 )
 
 // s3 is a prefix of a bucket on an S3 server.
@@ -40,6 +44,7 @@ type s3 struct {
 	encryption     encrypt.ServerSide
 	secrets        *awsauth.Source
 	timeout, pause time.Duration
+	silentAt       atomic.Int64 // when the probe gave up, until a request succeeds
 }
 
 func newS3(location string, o Options) (*s3, error) {
@@ -66,6 +71,7 @@ func (s *s3) retry(ctx context.Context, verb, key string, request func(context.C
 		gained, err := request(limited)
 		cancel()
 		if err == nil {
+			s.silentAt.Store(0)
 			return nil
 		}
 		if ctx.Err() != nil {
@@ -139,12 +145,16 @@ var wrongRegion = []string{"AuthorizationHeaderMalformed", "InvalidRegion", "Ill
 func (s *s3) probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	return s.retry(ctx, "list", "", func(ctx context.Context) (bool, error) {
+	err := s.retry(ctx, "list", "", func(ctx context.Context) (bool, error) {
 		for object := range s.core.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: s.prefix, MaxKeys: 1}) {
 			return false, object.Err
 		}
 		return false, ctx.Err()
 	})
+	if err != nil && ctx.Err() != nil {
+		s.silentAt.Store(time.Now().UnixNano())
+	}
+	return err
 }
 
 func (s *s3) put(ctx context.Context, key string, data []byte) error {
@@ -240,6 +250,11 @@ func (s *s3) folders(ctx context.Context, prefix string) (names []string, err er
 
 // entries lists a prefix. A page can't be resumed, so after a failure it asks for smaller ones.
 func (s *s3) entries(ctx context.Context, prefix string, recursive bool) (keys []string, err error) {
+	if time.Since(time.Unix(0, s.silentAt.Load())) < doubtFor {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, doubtTimeout)
+		defer cancel()
+	}
 	options := minio.ListObjectsOptions{Prefix: s.prefix + prefix, Recursive: recursive, MaxKeys: listPage}
 	err = s.retry(ctx, "list", prefix, func(ctx context.Context) (gained bool, err error) {
 		for object := range s.core.ListObjectsIter(ctx, s.bucket, options) {

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"bytes"
+	"context"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -184,6 +185,22 @@ func TestPathStyle(t *testing.T) {
 		if u := must(s.core.PresignedGetObject(t.Context(), "edge", "key", time.Minute, nil)); u.Path != want || strings.HasPrefix(u.Host, "edge.") == pathStyle {
 			t.Errorf("with PathStyle %t the object is at %s%s", pathStyle, u.Host, u.Path)
 		}
+	}
+}
+
+func TestAStartWaitsOnlyOnceForASilentServer(t *testing.T) {
+	_, o := faulty(t, httptest.NewServer, func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() })
+	o.Timeout = time.Hour
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	repo, err := Open(ctx, "s3://edge", o)
+	if !errors.Is(err, ErrUnreachable) {
+		t.Fatal(err)
+	}
+	ctx, cancel = context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if _, err := repo.Has(ctx, "wiki"); !errors.Is(err, ErrUnreachable) || ctx.Err() != nil {
+		t.Errorf("got %v, and its own deadline says %v", err, ctx.Err())
 	}
 }
 
