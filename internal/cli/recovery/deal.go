@@ -72,7 +72,7 @@ func (r *run) deal(ctx context.Context, old []*file, n int32) (files []*file, er
 		c.Sum, c.Rows = 0, map[string]int64{}
 		dealPositions(c, checkpoints, p, n)
 		if c.Engine, err = d.Engine(p); err == nil {
-			f.Store, err = sqlitestore.Open(f.path, tables, sqlitestore.Options{Memory: r.Memory / 2 / int(n)})
+			f.Store, err = sqlitestore.Open(f.path, tables, sqlitestore.Options{Memory: min(r.Memory/2/int(n), fileMemory)})
 		}
 		if err != nil {
 			discard(files)

@@ -20,6 +20,9 @@ import (
 // atOnce is how many partitions are downloaded, checked or written at a time.
 const atOnce = 4
 
+// fileMemory is the most that a file gets. It is read and written in order, so larger caches only cost.
+const fileMemory = 4 << 20
+
 // file is one partition's state.
 type file struct {
 	*sqlitestore.Store
@@ -104,7 +107,7 @@ func (r *run) download(ctx context.Context) ([]*file, error) {
 		if err != nil {
 			return err
 		}
-		store, err := sqlitestore.Open(path, nil, sqlitestore.Options{Memory: r.Memory / 8 / len(files)})
+		store, err := sqlitestore.Open(path, nil, sqlitestore.Options{Memory: min(r.Memory/8/len(files), fileMemory)})
 		if err != nil {
 			return err
 		}
