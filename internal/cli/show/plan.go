@@ -28,7 +28,10 @@ func (p Printer) Plan(steps []preview.Step) error {
 		sheet = p.sheet("node", "action", "records", "reason", "warnings", "fix")
 	}
 	for _, s := range steps {
-		cells := []value.Value{value.Text(s.Node), value.Text(string(s.Action)), value.Int(s.Records)}
+		cells := []value.Value{value.Text(s.Node), value.Text(string(s.Action)), {}}
+		if s.Records != nil {
+			cells[2] = value.Int(*s.Records)
+		}
 		if p.Format != "table" {
 			cells = append(cells, value.Text(s.Reason), value.Text(strings.Join(s.Warnings, "; ")), value.Text(s.Fix))
 		}

@@ -111,7 +111,7 @@ func describeBackfill(b client.Backfill) string {
 		text = b.Node + " is being rebuilt, and serves its old rows meanwhile"
 	}
 	if b.Total > 0 {
-		text += fmt.Sprintf(": %d%%, %s of %s records", 100*b.Read/b.Total, humanize.Comma(b.Read), humanize.Comma(b.Total))
+		text += fmt.Sprintf(": %d%%, %s of %s records", min(100*b.Read/b.Total, 99), humanize.Comma(b.Read), humanize.Comma(b.Total))
 	}
 	if b.SecondsLeft != nil {
 		text += fmt.Sprintf(", about %v left", time.Duration(*b.SecondsLeft)*time.Second)

@@ -25,8 +25,8 @@ type Step struct {
 	Node   string      `json:"node"`
 	Action edit.Action `json:"action"`
 	Reason string      `json:"reason"`
-	// Records is about how many records and rows it would read.
-	Records  int64    `json:"records"`
+	// Records is about how many records and rows it would read. That is not known while a change needs a line in the file.
+	Records  *int64   `json:"records"`
 	Warnings []string `json:"warnings"`
 	// Fix is the line, or the flag, that would make a refused change acceptable.
 	Fix string `json:"fix,omitempty"`
@@ -63,9 +63,12 @@ func Of(ctx context.Context, admin *kadm.Client, r Request) (steps []Step, refus
 	for _, c := range preview.Changes {
 		step := Step{Node: c.Node, Action: c.Action, Reason: c.Reason, Warnings: append([]string{}, c.Warnings...), Fix: c.Fix}
 		reading := preview.Reads[c]
+		if preview.Reads != nil {
+			step.Records = new(int64)
+		}
 		for _, table := range reading.Tables {
 			for _, checkpoint := range r.Checkpoints {
-				step.Records += checkpoint.Rows[table]
+				*step.Records += checkpoint.Rows[table]
 			}
 		}
 		for _, subscription := range slices.Sorted(maps.Keys(reading.Topics)) {
@@ -175,7 +178,7 @@ func (h history) judge(step *Step, c *edit.Change, r Request, ledgers []*edit.Le
 				missing = append(missing, fmt.Sprintf("offsets %d to %d of partition %d", needed, first-1, p))
 			}
 		}
-		step.Records += h.end[h.topic][p].Offset - from
+		*step.Records += h.end[h.topic][p].Offset - from
 	}
 	var loss string
 	switch lossy := h.compacted && countsEach(r.Next, h.topic); {

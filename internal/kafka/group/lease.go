@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -86,6 +87,8 @@ func (m *Member) Confirm(ctx context.Context) bool {
 	}
 }
 
+var errLate = errors.New("its heartbeats are answered too late")
+
 // keepBeating runs beside the joins, which may wait a whole session timeout for
 // a dead member. Kafka answers heartbeats meanwhile, on another connection.
 func (m *Member) keepBeating(ctx context.Context) {
@@ -102,7 +105,7 @@ func (m *Member) keepBeating(ctx context.Context) {
 			switch alive := m.Alive(); {
 			case !alive && !lapsed && ctx.Err() == nil:
 				lapsed = true
-				m.config.Log.Warn("cut off from the group; refusing queries until it answers", "error", err)
+				m.config.Log.Warn("cut off from the group; refusing queries until it answers", "error", cmp.Or(err, errLate))
 			case alive && lapsed:
 				lapsed = false
 				m.config.Log.Info("back in touch with the group")

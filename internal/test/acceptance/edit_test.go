@@ -106,7 +106,7 @@ func TestEditsInRollingDeploys(t *testing.T) {
 `
 	c.Edit(second)
 	steps := c.expectActions(members[1], "backfill busiest", "backfill history", "rebuild totals", "rename per_minute")
-	if steps["history"].Records == 0 || steps["busiest"].Records != int64(len(members[0].Rows("minutes"))) {
+	if *steps["history"].Records == 0 || *steps["busiest"].Records != int64(len(members[0].Rows("minutes"))) {
 		t.Errorf("the records to read are %+v", steps)
 	}
 	in.Produce(0.3)

@@ -96,6 +96,41 @@ func TestAPatternFollowsTopicsAsTheyComeAndGo(t *testing.T) {
 	expectCounts(t, m, "in-meanwhile:4 in-new:7 in-old:3")
 }
 
+func TestARebuildReadsAllTopicsOfAPattern(t *testing.T) {
+	t.Parallel()
+	c := NewCluster(t, "")
+	edit := func(revision int, where string) {
+		c.Edit(strings.NewReplacer("SOURCE", "topic_pattern: 'in-.*'", "PREFIX", c.Topic(""),
+			"    aggregate:", fmt.Sprintf("    revision: %d\n    where: %s\n    aggregate:", revision, where)).Replace(countByTopic))
+	}
+	for _, topic := range []string{"in-a", "in-b"} {
+		c.CreateTopic(c.Topic(topic), 3)
+		fill(c, topic, 3, 2)
+	}
+	edit(1, `$topic endsWith "-a"`)
+	m := c.Start()
+	expectCounts(t, m, "in-a:6")
+
+	edit(2, `$topic != ""`)
+	if step := c.expectActions(m, "rebuild counts")["counts"]; *step.Records != 12 {
+		t.Errorf("it would read %d records, want 12", *step.Records)
+	}
+	next := c.Start()
+	c.CreateTopic(c.Topic("in-c"), 1)
+	fill(c, "in-c", 1, 2)
+	m.Stop()
+	fill(c, "in-a", 3, 1)
+	expectCounts(t, next, "in-a:9 in-b:6 in-c:2")
+
+	must(c.Admin().DeleteTopic(t.Context(), c.Topic("in-b")))
+	edit(3, `$topic endsWith "-c"`)
+	fill(c, "in-a", 3, 1)
+	expectCounts(t, next, "in-a:12 in-b:6 in-c:2") // by now the deletion has spread
+	if step := c.expectActions(next, "refuse counts")["counts"]; !strings.Contains(step.Reason, c.Topic("in-b")) {
+		t.Errorf("the reason is %q, want the deleted topic named", step.Reason)
+	}
+}
+
 // The one stream waits for a table that has no topic yet, and the other's are read whole first.
 func TestAStreamWaitsForAllTopicsOfATable(t *testing.T) {
 	t.Parallel()
