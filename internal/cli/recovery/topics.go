@@ -40,9 +40,14 @@ func (r *run) sayDeletions(ctx context.Context) error {
 
 // fence ends the transactions of the changelog's last owners, and bars any that is still alive from committing.
 func (r *run) fence(ctx context.Context) error {
+	pool, err := broker.NewPool(r.Kafka)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
 	old, _, err := topics.Find(ctx, r.client, r.Plan.Changelog())
 	for p := range old.Leaders {
-		w, err := txn.Fence(ctx, r.Kafka, fmt.Sprintf("%s-%d", r.Plan.Name, p))
+		w, err := txn.Fence(ctx, pool, fmt.Sprintf("%s-%d", r.Plan.Name, p))
 		if err != nil {
 			return err
 		}

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -18,6 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/edge/edge/internal/cluster/partition"
+	"github.com/edge/edge/internal/kafka/broker"
+	"github.com/edge/edge/internal/kafka/fetch"
 	"github.com/edge/edge/internal/plan"
 )
 
@@ -26,29 +26,29 @@ const (
 	publishInterval = 2 * time.Second
 )
 
-// connect makes the admin client, and tells the two usual faults apart: no
+// connect makes the shared clients, and tells the two usual faults apart: no
 // broker at the given address, and brokers that advertise an unreachable one.
 func (i *Instance) connect(ctx context.Context) error {
 	var err error
 	// Fresh metadata lets Ends see a partition that has just been added.
-	i.client, err = kgo.NewClient(append(slices.Clip(i.kafka), kgo.MetadataMinAge(10*time.Millisecond))...)
+	i.pool, err = broker.NewPool(i.kafka, kgo.MetadataMinAge(10*time.Millisecond))
 	if err != nil {
 		return fmt.Errorf("%w; --brokers takes HOST:PORT, separated by commas", err)
 	}
-	i.admin = kadm.NewClient(i.client)
+	i.admin, i.fetcher = i.pool.Admin(), fetch.NewFetcher(i.pool)
 
 	seeds := strings.Join(i.config.Brokers, ",")
-	cluster, err := askAny(ctx, i.client.SeedBrokers())
+	cluster, err := askAny(ctx, i.pool.SeedBrokers())
 	if err != nil {
 		return cmp.Or(i.explain(ctx, i.config.Brokers, err),
 			fmt.Errorf("no Kafka broker answers at %s: %w; check --brokers, and that Kafka is running", seeds, err))
 	}
 	var advertised []string
 	for _, b := range cluster.Brokers {
-		advertised = append(advertised, net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))))
+		advertised = append(advertised, broker.Address(b.Host, b.Port))
 	}
 	if _, err = i.admin.BrokerMetadata(ctx); err == nil {
-		_, err = askAny(ctx, i.client.DiscoveredBrokers())
+		_, err = askAny(ctx, i.pool.DiscoveredBrokers())
 	}
 	if err != nil {
 		return cmp.Or(i.explain(ctx, advertised, err),
@@ -74,11 +74,11 @@ func askAny(ctx context.Context, brokers []*kgo.Broker) (*kmsg.MetadataResponse,
 		err      error
 	}
 	answers := make(chan answer, len(brokers))
-	for _, broker := range brokers {
+	for _, b := range brokers {
 		go func() {
 			request := kmsg.NewPtrMetadataRequest()
 			request.Topics = []kmsg.MetadataRequestTopic{} // nil would ask for all
-			response, err := request.RequestWith(ctx, broker)
+			response, err := request.RequestWith(ctx, b)
 			answers <- answer{response, err}
 		}()
 	}
@@ -103,7 +103,7 @@ func (i *Instance) expand(ctx context.Context, p *plan.Plan, topics []string) ([
 	if !slices.ContainsFunc(topics, plan.IsPattern) {
 		return topics, nil
 	}
-	existing, err := i.catalog.Since(ctx, i.client, time.Now())
+	existing, err := i.pool.TopicsSince(ctx, time.Now())
 	return p.TopicsAmong(existing), err
 }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/kafka/balancer"
 	"github.com/edge/edge/internal/kafka/broker"
+	"github.com/edge/edge/internal/kafka/fetch"
 	"github.com/edge/edge/internal/kafka/group"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/routing"
@@ -63,16 +64,16 @@ type Config struct {
 
 // Instance is a running member. It is safe for concurrent use.
 type Instance struct {
-	config Config
-	kafka  []kgo.Opt
-	client *kgo.Client
-	admin  *kadm.Client
-	dir    *stateDir
-	member *group.Member
-	slots  []*slot
+	config  Config
+	kafka   []kgo.Opt
+	pool    *broker.Pool
+	fetcher *fetch.Fetcher
+	admin   *kadm.Client
+	dir     *stateDir
+	member  *group.Member
+	slots   []*slot
 
 	plans       *partition.Plans
-	catalog     broker.Catalog
 	fingerprint string // of config.Plan
 	served      atomic.Pointer[plan.Plan]
 
@@ -190,8 +191,8 @@ func (i *Instance) Close(ctx context.Context) error {
 
 func (i *Instance) release() {
 	i.appender.close()
-	if i.client != nil {
-		i.client.Close()
+	if i.pool != nil {
+		i.pool.Close()
 	}
 	i.dir.unlock()
 }

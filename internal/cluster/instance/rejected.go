@@ -14,7 +14,7 @@ import (
 
 // Topics returns a way to read any topic that the instance may.
 func (i *Instance) Topics() browse.Reader {
-	return browse.Topics{Kafka: i.kafka, Client: i.client, Log: i.config.Log}
+	return browse.Topics{Kafka: i.pool, Log: i.config.Log}
 }
 
 // Rejected visits at least the latest limit rejected records, each partition's in order.

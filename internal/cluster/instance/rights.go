@@ -21,7 +21,7 @@ func (i *Instance) checkRights(ctx context.Context) error {
 			request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: new(topic.Name)})
 		}
 	}
-	response, err := request.RequestWith(ctx, i.client)
+	response, err := request.RequestWith(ctx, i.pool)
 	if err != nil {
 		return fmt.Errorf("asking Kafka for this user's rights: %w", err)
 	}

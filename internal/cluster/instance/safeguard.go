@@ -16,7 +16,7 @@ const recheckInterval = time.Second
 // openTopics creates the topics that are missing, unless Kafka has lost the
 // pipeline or a recovery is half done. It sets i.unsure if the bucket can't tell yet.
 func (i *Instance) openTopics(ctx context.Context) (partitions int32, err error) {
-	c, p, snapshots := broker.Client{Client: i.client}, i.config.Plan, i.config.Snapshots
+	c, p, snapshots := i.pool.Client, i.config.Plan, i.config.Snapshots
 	if err = safeguard.CheckUnlocked(ctx, c, p); err == nil {
 		err = safeguard.CheckNotLost(ctx, c, p, snapshots)
 	}
@@ -49,7 +49,7 @@ func (i *Instance) openTopics(ctx context.Context) (partitions int32, err error)
 // snapshot, if this run should not have begun.
 func (i *Instance) settleDoubt() {
 	for i.unsure.Load() && i.life.Err() == nil {
-		err := safeguard.CheckFirstRun(i.life, broker.Client{Client: i.client}, i.config.Plan, i.config.Snapshots)
+		err := safeguard.CheckFirstRun(i.life, i.pool.Client, i.config.Plan, i.config.Snapshots)
 		if _, lost := errors.AsType[broker.StopError](err); lost {
 			i.config.Log.Error("serving nothing", "error", err)
 			now, cancel := context.WithCancel(i.life)

@@ -138,8 +138,8 @@ func (i *Instance) update(change func()) {
 func (i *Instance) openPartition(s *slot) {
 	c := i.config
 	open := partition.Start(partition.Config{
-		Plan: c.Plan, Plans: i.plans, Catalog: &i.catalog, Terms: i.terms, SilentBucket: i.unsure.Load, Partition: s.number, Partitions: i.Partitions(), Dir: i.dir.of(s.number),
-		Kafka: i.kafka, Snapshots: c.Snapshots, Formats: c.Formats, Memory: i.memoryShare(),
+		Plan: c.Plan, Plans: i.plans, Terms: i.terms, SilentBucket: i.unsure.Load, Partition: s.number, Partitions: i.Partitions(), Dir: i.dir.of(s.number),
+		Kafka: i.pool, Fetcher: i.fetcher, Snapshots: c.Snapshots, Formats: c.Formats, Memory: i.memoryShare(),
 		CommitInterval: c.CommitInterval, SnapshotInterval: c.SnapshotInterval, AcceptLoss: c.AcceptLoss,
 		StillOurs: func(ctx context.Context) bool { return i.stillOurs(ctx, s) },
 		OnChange: func() {

@@ -6,8 +6,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/edge/edge/internal/cluster/commit"
 	"github.com/edge/edge/internal/cluster/restore"
 	"github.com/edge/edge/internal/codec/format"
@@ -24,14 +22,13 @@ type Config struct {
 	Partition, Partitions int32
 	// Plans finds the stored plan, which runs in place of Plan until a switch.
 	Plans *Plans
-	// Catalog finds the topics that patterns match. An instance's partitions share it.
-	Catalog *broker.Catalog
 	// Terms must be quick. Without it there are no cuts.
 	Terms func() Terms
 	// Dir holds the partition's file. A pipeline's partitions may share it.
 	Dir string
-	// Kafka says how to reach the brokers: seeds, TLS and SASL.
-	Kafka []kgo.Opt
+	// An instance's partitions share Kafka, and Fetcher, which must use it.
+	Kafka   *broker.Pool
+	Fetcher *fetch.Fetcher
 	// Snapshots may be nil: restores then replay the whole changelog.
 	Snapshots *snapshot.Repository
 	Formats   *format.Env
@@ -98,8 +95,8 @@ func (c Config) withDefaults() Config {
 	if c.Plans == nil {
 		c.Plans = NewPlans(c.Plan)
 	}
-	if c.Catalog == nil {
-		c.Catalog = new(broker.Catalog)
+	if c.Fetcher == nil {
+		c.Fetcher = fetch.NewFetcher(c.Kafka)
 	}
 	if c.Terms == nil {
 		c.Terms = func() Terms { return Terms{} }
@@ -135,6 +132,6 @@ func (p *Partition) fetchBytes() int   { return int(min(max(p.memory.Load()/64, 
 // reads reports whether this state partition reads partition i of the source topics.
 func (c *Config) reads(i int32) bool { return i%c.Partitions == c.Partition }
 
-func (p *Partition) newReader(ctx context.Context, c broker.Client, cursors []*fetch.Cursor, topics ...string) *fetch.Reader {
-	return fetch.NewReader(ctx, c, p.log, p.fetchBytes(), cursors, topics...)
+func (p *Partition) newReader(ctx context.Context, cursors []*fetch.Cursor, topics ...string) *fetch.Reader {
+	return p.cfg.Fetcher.NewReader(ctx, p.log, p.fetchBytes(), cursors, topics...)
 }

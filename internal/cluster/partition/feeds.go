@@ -12,7 +12,6 @@ import (
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/engine/edit"
-	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/internal/kafka/fetch"
 	"github.com/edge/edge/state"
 )
@@ -34,16 +33,15 @@ type feed struct {
 	retryAt time.Time
 }
 
-// feeds have a client of their own, or each fetch would queue behind a live one that waits for records.
+// feeds have a reader of their own, or each fetch would wait for a live one that waits for records.
 type feeds struct {
 	all    []*feed
-	client broker.Client
 	reader *fetch.Reader
 	fed    []*feed // those that the cursor being consumed leads
 }
 
 // openFeeds puts each feed where the checkpoint left it. The live cursors are in place.
-func (o *owner) openFeeds(ctx context.Context, positions map[string]state.Position) (err error) {
+func (o *owner) openFeeds(ctx context.Context, positions map[string]state.Position) error {
 	o.feeds.close()
 	var cursors []*fetch.Cursor
 	var starts []edit.Start
@@ -70,10 +68,7 @@ func (o *owner) openFeeds(ctx context.Context, positions map[string]state.Positi
 			return err
 		}
 	}
-	if o.feeds.client, err = broker.Dial(o.cfg.Kafka); err != nil {
-		return err
-	}
-	o.feeds.reader = o.newReader(ctx, o.feeds.client, cursors, slices.Collect(maps.Keys(o.topics))...)
+	o.feeds.reader = o.newReader(ctx, cursors, slices.Collect(maps.Keys(o.topics))...)
 	return nil
 }
 
@@ -122,7 +117,6 @@ func (o *owner) placeFeed(ctx context.Context, f *feed, start edit.Start, positi
 func (s *feeds) close() {
 	if s.reader != nil {
 		s.reader.Close()
-		s.client.Close()
 	}
 	*s = feeds{}
 }

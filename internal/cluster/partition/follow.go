@@ -37,11 +37,7 @@ type follower struct {
 // commit, with the producer that may make the next, and
 // the offset at which the changelog ends.
 func (p *Partition) follow(ctx context.Context) (_ *txn.Producer, logEnd int64, err error) {
-	c, err := broker.Dial(p.cfg.Kafka)
-	if err != nil {
-		return nil, 0, err
-	}
-	defer c.Close()
+	c := p.cfg.Kafka
 	topic := p.cfg.Plan.Changelog()
 	infos, err := c.Describe(ctx, topic)
 	if err != nil {
@@ -50,8 +46,8 @@ func (p *Partition) follow(ctx context.Context) (_ *txn.Producer, logEnd int64, 
 	if n := len(infos[topic].Leaders); n != int(p.cfg.Partitions) {
 		return nil, 0, broker.Stopf("topic %q has %d partitions, but the pipeline runs with %d: its count cannot change. Start over with `edge reset`", topic, n, p.cfg.Partitions)
 	}
-	f := &follower{Partition: p, cluster: c, cursor: fetch.NewCursor(topic, infos[topic], p.cfg.Partition), logged: time.Now()}
-	if err := fetch.Measure(ctx, c, f.cursor); err != nil {
+	f := &follower{Partition: p, cluster: c.Client, cursor: fetch.NewCursor(topic, infos[topic], p.cfg.Partition), logged: time.Now()}
+	if err := fetch.Measure(ctx, f.cluster, f.cursor); err != nil {
 		return nil, 0, err
 	}
 	if err = f.restore(ctx); err == nil {
@@ -91,7 +87,7 @@ func (f *follower) replay(ctx context.Context) error {
 	c := f.cursor
 	r := f.disk.Replay(c.ID.String(), f.replayMemory())
 	c.MoveTo(f.file.Store.Checkpoint().Changelog.Next)
-	reader := f.newReader(ctx, f.cluster, []*fetch.Cursor{c}, c.Topic)
+	reader := f.newReader(ctx, []*fetch.Cursor{c}, c.Topic)
 	defer reader.Close()
 
 	origin, before := c.Next, f.Status().Restore.Replayed

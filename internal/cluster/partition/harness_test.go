@@ -18,6 +18,7 @@ import (
 	"github.com/edge/edge/internal/cli/embedded"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/kafka/broker"
+	"github.com/edge/edge/internal/kafka/fetch"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/snapshot"
 	"github.com/edge/edge/sqlitestore"
@@ -44,6 +45,8 @@ type rig struct {
 	testing.TB
 	*testenv.Env
 	broker    *embedded.Broker // for its fault hooks; nil on any other
+	kafka     *broker.Pool
+	fetcher   *fetch.Fetcher
 	ctx       context.Context
 	name      string
 	in, out   string
@@ -79,8 +82,17 @@ func rigOn(t testing.TB, env *testenv.Env, sourcePartitions int32) *rig {
 	t.Cleanup(cancel)
 	name := env.Name("p")
 	r := &rig{TB: t, Env: env, ctx: ctx, name: name, in: name + "-in", out: name + "-out", want: map[string]int{}}
+	r.kafka = r.pool()
+	r.fetcher = fetch.NewFetcher(r.kafka)
 	env.CreateTopic(r.in, sourcePartitions)
 	return r
+}
+
+func (r *rig) pool(options ...kgo.Opt) *broker.Pool {
+	pool, err := broker.NewPool(append(options, kgo.SeedBrokers(r.Brokers...), kgo.DisableClientMetrics()))
+	r.check(err)
+	r.Cleanup(pool.Close)
+	return pool
 }
 
 func newRig(t *testing.T, partitions int32) *rig {
@@ -131,7 +143,7 @@ func acceptLoss(c *Config)    { c.AcceptLoss = true }
 func (r *rig) follow(partition int32, options ...option) *Partition {
 	cfg := Config{
 		Plan: r.plan, Partition: partition, Partitions: r.n, Dir: r.TempDir(), Snapshots: r.snapshots,
-		Kafka: []kgo.Opt{kgo.SeedBrokers(r.Brokers...)}, CommitInterval: 10 * time.Millisecond,
+		Kafka: r.kafka, Fetcher: r.fetcher, CommitInterval: 10 * time.Millisecond,
 		Log: slog.New(slog.NewTextHandler(r.Output(), nil)),
 	}
 	for _, o := range options {

@@ -64,7 +64,7 @@ func TestStalledFetchClosesNoWindow(t *testing.T) {
 	r.check(r.deploy(windowing))
 	var stall sync.RWMutex
 	fast, slow := r.own(0), r.own(1, func(c *Config) {
-		c.Kafka = append(c.Kafka, kgo.Dialer(func(ctx context.Context, network, host string) (net.Conn, error) {
+		c.Fetcher, c.Kafka = nil, r.pool(kgo.Dialer(func(ctx context.Context, network, host string) (net.Conn, error) {
 			conn, err := new(net.Dialer).DialContext(ctx, network, host)
 			if err != nil {
 				return nil, err

@@ -174,7 +174,7 @@ func (o *owner) beginInbox(ctx context.Context) error {
 		}
 	}
 	probe := *c
-	r := o.newReader(ctx, o.cluster, []*fetch.Cursor{&probe}, c.Topic)
+	r := o.newReader(ctx, []*fetch.Cursor{&probe}, c.Topic)
 	defer r.Close()
 	for probe.Next < c.End {
 		r.Request(time.Now())

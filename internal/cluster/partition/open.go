@@ -76,10 +76,8 @@ func (o *owner) open(ctx context.Context, c state.Checkpoint, verdict *cut.Signa
 		}
 	}
 	o.closeReader()
-	o.reader = o.newReader(ctx, o.cluster, o.cursors, watched...)
-	if o.hasPatterns() {
-		o.reader.Catalog = o.cfg.Catalog
-	}
+	o.reader = o.newReader(ctx, o.cursors, watched...)
+	o.reader.ListsTopics = o.hasPatterns()
 	o.settled, o.published = o.appendNext(nil), nil
 	return nil
 }
@@ -100,7 +98,7 @@ func (o *owner) describe(ctx context.Context) ([]string, error) {
 	o.read, o.outputs = read, outputs
 	written := append([]string{p.Changelog(), p.Shuffle(), p.Rejected()}, outputs...)
 	watched := slices.Concat(written, read)
-	if o.topics, err = o.cluster.Describe(ctx, watched...); err != nil {
+	if o.topics, err = o.cfg.Kafka.Describe(ctx, watched...); err != nil {
 		return nil, err
 	}
 	lineage := o.topics[p.Changelog()].ID.String()
@@ -108,6 +106,7 @@ func (o *owner) describe(ctx context.Context) ([]string, error) {
 		return nil, fmt.Errorf("%w: %q was recreated", broker.ErrTopicsChanged, p.Changelog())
 	}
 	o.committer.Topics, o.committer.Lineage = o.topics, []byte(lineage)
+	o.committer.Producer.Topics = o.topics
 	o.committer.Producer.Limits, err = topics.MessageLimits(ctx, o.cluster, written, outputs)
 	return watched, err
 }

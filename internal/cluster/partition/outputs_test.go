@@ -31,7 +31,7 @@ func TestOldTimesOutliveRetentionOrAreWarnedOf(t *testing.T) {
 	}
 
 	var log bytes.Buffer
-	w, err := txn.Fence(r.ctx, []kgo.Opt{kgo.SeedBrokers(c.OptValue(kgo.SeedBrokers).([]string)...)}, r.name)
+	w, err := txn.Fence(r.ctx, r.kafka, r.name)
 	r.check(err)
 	defer w.Close()
 	w.Log = slog.New(slog.NewTextHandler(&log, nil))

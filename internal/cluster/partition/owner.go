@@ -46,11 +46,7 @@ type owner struct {
 func (p *Partition) own(w *txn.Producer, logEnd int64, t *term) error {
 	ctx, cancel := context.WithCancel(p.ctx)
 	defer cancel()
-	c, err := broker.Dial(p.cfg.Kafka)
-	if err != nil {
-		return err
-	}
-	defer c.Close()
+	c := p.cfg.Kafka.Client
 	o := &owner{Partition: p, cluster: c, committer: commit.Committer{
 		Partition: p.cfg.Partition, Changelog: p.cfg.Plan.Changelog(), Shuffle: p.cfg.Plan.Shuffle(),
 		Producer: w, Store: p.file, LogEnd: logEnd, AcceptLoss: p.cfg.AcceptLoss, AtStep: p.atStep,

@@ -32,7 +32,7 @@ import (
 //     only under the producer epoch that it fenced with, or that its last commit gave it.
 //   - One goroutine owns the engine, and at most one transaction is in flight.
 //   - There is one way to recover. Any error or doubt drops the engine and the
-//     clients, and the partition opens again as it would in a takeover.
+//     producer, and the partition opens again as it would in a takeover.
 type Partition struct {
 	cfg    Config
 	log    *slog.Logger

@@ -52,7 +52,7 @@ func (o *owner) subscribe(ctx context.Context, plans ...*plan.Plan) (_ []string,
 	o.plans, o.loads = plans, map[string]*load{}
 	var existing []string
 	if o.hasPatterns() {
-		existing, err = o.cfg.Catalog.Since(ctx, o.cluster, time.Now())
+		existing, err = o.cfg.Kafka.TopicsSince(ctx, time.Now())
 	}
 	o.subscribed = o.among(existing)
 	return o.subscribed, err

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/edge/edge/internal/codec/changelog"
 	"github.com/edge/edge/internal/engine"
@@ -37,10 +36,8 @@ type Log interface {
 // Tail reads a changelog's commits for those who keep no file of it.
 type Tail struct {
 	Topic string
-	Kafka []kgo.Opt
-	// Client asks for offsets. Fetches get a client of their own, as they hold up its connections.
-	Client *kgo.Client
-	Log    *slog.Logger
+	Kafka *broker.Pool
+	Log   *slog.Logger
 }
 
 // LogEnds says where a changelog's partitions end.
@@ -81,12 +78,12 @@ type Stretch struct {
 func (t Tail) Ends(ctx context.Context) (LogEnds, error) {
 	ctx, cancel := context.WithTimeout(ctx, tailSilence)
 	defer cancel()
-	infos, err := broker.Client{Client: t.Client}.Describe(ctx, t.Topic)
+	infos, err := t.Kafka.Describe(ctx, t.Topic)
 	if err != nil {
 		return LogEnds{}, err
 	}
 	ends := LogEnds{TopicID: infos[t.Topic].ID.String()}
-	admin := kadm.NewClient(t.Client)
+	admin := t.Kafka.Admin()
 	if ends.Committed, err = t.list(ctx, admin.ListCommittedOffsets); err == nil {
 		ends.Written, err = t.list(ctx, admin.ListEndOffsets)
 	}
@@ -113,12 +110,7 @@ func (t Tail) list(ctx context.Context, ask func(context.Context, ...string) (ka
 // Every commit is whole, or the error is ErrGap. Compaction can also remove
 // commits without a trace, so the caller checks that their numbers follow on.
 func (t Tail) Read(ctx context.Context, span Span, more func(Stretch) bool) error {
-	c, err := broker.Dial(t.Kafka)
-	if err != nil {
-		return err
-	}
-	defer c.Close()
-	infos, err := c.Describe(ctx, t.Topic)
+	infos, err := t.Kafka.Describe(ctx, t.Topic)
 	if err != nil {
 		return err
 	}
@@ -134,7 +126,7 @@ func (t Tail) Read(ctx context.Context, span Span, more func(Stretch) bool) erro
 		cursors = append(cursors, cur)
 		builders[cur] = &commitBuilder{keep: span.Keep, told: offset, heard: time.Now(), done: Stretch{Partition: p, Next: offset}}
 	}
-	r := fetch.NewReader(ctx, c, t.Log, tailFetch, cursors, t.Topic)
+	r := fetch.NewFetcher(t.Kafka).NewReader(ctx, t.Log, tailFetch, cursors, t.Topic)
 	defer r.Close()
 	check := time.NewTicker(time.Second)
 	defer check.Stop()

@@ -6,7 +6,9 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"net"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -35,6 +37,9 @@ func Dial(base []kgo.Opt, more ...kgo.Opt) (Client, error) {
 	return Client{client}, nil
 }
 
+// Admin returns the same client, for kadm's requests.
+func (c Client) Admin() *kadm.Client { return kadm.NewClient(c.Client) }
+
 // TopicID tells a topic from a later one of the same name.
 type TopicID [16]byte
 
@@ -49,11 +54,14 @@ type Topic struct {
 	Replicas int
 }
 
-// Leader is the broker that leads a partition, or [None].
-type Leader struct{ Broker, Epoch int32 }
+// Leader is the broker that leads a partition. It has no address while there is none.
+type Leader struct {
+	Address string
+	Epoch   int32
+}
 
-// None stands for no broker.
-const None = -1
+// Address joins a broker's host and port.
+func Address(host string, port int32) string { return net.JoinHostPort(host, strconv.Itoa(int(port))) }
 
 // Describe returns each of the topics, or an error.
 func (c Client) Describe(ctx context.Context, topics ...string) (map[string]Topic, error) {
@@ -67,6 +75,10 @@ func (c Client) Describe(ctx context.Context, topics ...string) (map[string]Topi
 	if err != nil {
 		return nil, fmt.Errorf("ask Kafka about topics: %w", err)
 	}
+	addresses := map[int32]string{}
+	for _, b := range resp.Brokers {
+		addresses[b.NodeID] = Address(b.Host, b.Port)
+	}
 	infos := make(map[string]Topic, len(topics))
 	for _, t := range resp.Topics {
 		if t.Topic == nil {
@@ -75,11 +87,11 @@ func (c Client) Describe(ctx context.Context, topics ...string) (map[string]Topi
 		if err := kerr.ErrorForCode(t.ErrorCode); err != nil {
 			return nil, TopicError(err, "Describe", *t.Topic)
 		}
-		info := Topic{ID: t.TopicID, Leaders: slices.Repeat([]Leader{{Broker: None}}, len(t.Partitions))}
+		info := Topic{ID: t.TopicID, Leaders: make([]Leader, len(t.Partitions))}
 		for _, part := range t.Partitions {
 			info.Replicas = max(info.Replicas, len(part.Replicas))
 			if part.Partition >= 0 && int(part.Partition) < len(info.Leaders) {
-				info.Leaders[part.Partition] = Leader{part.Leader, part.LeaderEpoch}
+				info.Leaders[part.Partition] = Leader{addresses[part.Leader], part.LeaderEpoch}
 			}
 		}
 		infos[*t.Topic] = info
@@ -102,7 +114,7 @@ func (c Client) Trim(ctx context.Context, topic, id string, partition int32, bef
 	}
 	var offsets kadm.Offsets
 	offsets.AddOffset(topic, partition, before, -1)
-	deleted, err := kadm.NewClient(c.Client).DeleteRecords(ctx, offsets)
+	deleted, err := c.Admin().DeleteRecords(ctx, offsets)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/internal/kafka/fetch"
@@ -29,10 +28,8 @@ var ErrMoved = errors.New("the topic has been trimmed, replaced or given more pa
 
 // Topics reads the topics of one Kafka cluster.
 type Topics struct {
-	Kafka []kgo.Opt
-	// Client asks for offsets. Fetches get a client of their own, as they hold up its connections.
-	Client *kgo.Client
-	Log    *slog.Logger
+	Kafka *broker.Pool
+	Log   *slog.Logger
 }
 
 // Extent says which offsets a topic holds.
@@ -46,11 +43,11 @@ type Extent struct {
 func (t Topics) Extent(ctx context.Context, topic string) (e Extent, err error) {
 	ctx, cancel := context.WithTimeout(ctx, silence)
 	defer cancel()
-	infos, err := broker.Client{Client: t.Client}.Describe(ctx, topic)
+	infos, err := t.Kafka.Describe(ctx, topic)
 	if err != nil {
 		return e, err
 	}
-	admin := kadm.NewClient(t.Client)
+	admin := t.Kafka.Admin()
 	list := func(ask func(context.Context, ...string) (kadm.ListedOffsets, error)) ([]int64, error) {
 		listed, err := ask(ctx, topic)
 		if err == nil {
@@ -96,12 +93,7 @@ func (t Topics) Read(ctx context.Context, topic, id string, from map[int32]int64
 	if len(from) == 0 {
 		return nil
 	}
-	c, err := broker.Dial(t.Kafka)
-	if err != nil {
-		return err
-	}
-	defer c.Close()
-	infos, err := c.Describe(ctx, topic)
+	infos, err := t.Kafka.Describe(ctx, topic)
 	if err != nil {
 		return err
 	}
@@ -115,7 +107,7 @@ func (t Topics) Read(ctx context.Context, topic, id string, from map[int32]int64
 		cursor.MoveTo(offset)
 		cursors, heard[cursor] = append(cursors, cursor), time.Now()
 	}
-	reader := fetch.NewReader(ctx, c, t.Log, fetchBytes, cursors, topic)
+	reader := fetch.NewFetcher(t.Kafka).NewReader(ctx, t.Log, fetchBytes, cursors, topic)
 	defer reader.Close()
 	check := time.NewTicker(time.Second)
 	defer check.Stop()

@@ -25,9 +25,22 @@ type Cursor struct {
 	fetchAt    int64 // runs ahead of Next by the response that is being consumed
 	fetchEpoch int32 // is to fetchAt what Epoch is to Next
 	fetching   bool
-	served     int  // the reader's turn at which it last got records
-	answered   bool // some fetch has told where the log ends
+	served     int   // the reader's turn at which it last got records
+	stable     int64 // where the log's committed part ended at the last fetch
+	luck       luck  // of that fetch
 }
+
+// luck says why a cursor that is behind got nothing.
+type luck uint8
+
+const (
+	fine    luck = iota
+	crowded      // others may have filled the response
+	barren       // the broker had nothing to give, so asking at once would spin
+)
+
+// behind reports whether the broker should have records for c, or has yet to say.
+func (c *Cursor) behind() bool { return c.fetchAt < c.stable }
 
 // NoEpoch stands for a leader epoch that is not known.
 const NoEpoch = -1

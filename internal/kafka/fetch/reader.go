@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -20,29 +21,27 @@ import (
 const (
 	// Wait is how long a broker may hold a fetch for which it has nothing.
 	Wait = 500 * time.Millisecond
-	// fetchSpacing lets a trickle of records gather, so that each does not cost a request.
-	fetchSpacing = 5 * time.Millisecond
 	// lookupInterval is how soon new partitions and recreated topics are noticed.
 	lookupInterval = 5 * time.Second
 )
 
-// Reader fetches committed records for one goroutine, with one request in
-// flight for each broker.
+// Reader fetches committed records for one goroutine, with one fetch under
+// way for each broker.
 //
 // It sends its own fetches, because kgo's consumer hides what the guarantees
 // need: empty responses, which are the evidence that nothing is unread, and the
 // position after aborted or compacted records. That consumer also inflates whole
 // responses at once, so no setting bounds its memory.
 type Reader struct {
-	cluster broker.Client
+	fetcher *Fetcher
 	log     *slog.Logger
 	cursors []*Cursor
 	topics  []string // looked up: the cursors' and any others to watch
 	Bytes   int      // for each request
 	// Wait is how long a broker may hold a fetch. It starts as [Wait].
 	Wait time.Duration
-	// Catalog, if set, has each lookup list all topics too.
-	Catalog *broker.Catalog
+	// ListsTopics has each lookup list all topics too.
+	ListsTopics bool
 	// Responses delivers what the goroutine must pass to Accept.
 	Responses chan *Response
 
@@ -50,8 +49,7 @@ type Reader struct {
 	cancel   context.CancelFunc
 	requests sync.WaitGroup
 
-	busy      map[int32]bool // by broker
-	notBefore time.Time
+	busy      map[string]bool // by broker
 	turn      int
 	lookingUp bool
 	lookedUp  time.Time
@@ -64,10 +62,11 @@ type Reader struct {
 type Response struct {
 	Asked   time.Time
 	err     error
-	node    int32
+	address string
 	cursors []*Cursor
 	from    []int64
-	fetch   *kmsg.FetchResponse
+	parts   []*kmsg.FetchResponseTopicPartition // by cursor
+	alone   bool                                // no other reader had a part in the request
 	Topics  map[string]broker.Topic
 	// Existing names all topics, if the lookup has listed them.
 	Existing []string
@@ -96,13 +95,13 @@ func (e TruncatedError) Error() string {
 }
 
 // NewReader returns a reader of cursors, which also watches topics for changes.
-func NewReader(ctx context.Context, c broker.Client, log *slog.Logger, bytes int, cursors []*Cursor, topics ...string) *Reader {
+func (f *Fetcher) NewReader(ctx context.Context, log *slog.Logger, bytes int, cursors []*Cursor, topics ...string) *Reader {
 	r := &Reader{
-		cluster: c, log: log, cursors: slices.Clone(cursors), topics: topics, Bytes: bytes, Wait: Wait,
-		Responses: make(chan *Response), busy: map[int32]bool{}, lookedUp: time.Now(),
+		fetcher: f, log: log, cursors: slices.Clone(cursors), topics: topics, Bytes: bytes, Wait: Wait,
+		Responses: make(chan *Response), busy: map[string]bool{}, lookedUp: time.Now(),
 	}
 	for _, c := range cursors {
-		c.fetching, c.answered = false, false // by an earlier reader
+		c.fetching, c.stable, c.luck = false, math.MaxInt64, fine // whatever an earlier reader knew
 	}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	return r
@@ -120,39 +119,46 @@ func (r *Reader) LookUp() { r.suspect = true }
 // Request sends whatever is due. Afterwards a response is sure to come, as
 // long as some cursor is not held.
 func (r *Reader) Request(now time.Time) {
-	var idle map[int32][]*Cursor
+	var idle map[string][]*Cursor
 	for _, c := range r.cursors {
-		switch node := c.leader.Broker; {
-		case c.Held || c.fetching || r.busy[node]:
-		case node == broker.None:
+		switch address := c.leader.Address; {
+		case c.Held || c.fetching || r.busy[address]:
+		case address == "":
 			r.suspect = true
 		default:
 			if idle == nil {
-				idle = map[int32][]*Cursor{}
+				idle = map[string][]*Cursor{}
 			}
-			idle[node] = append(idle[node], c)
+			idle[address] = append(idle[address], c)
 		}
 	}
-	for node, cursors := range idle {
-		r.fetch(node, cursors, r.notBefore.Sub(now))
+	for address, cursors := range idle {
+		r.fetch(address, cursors)
 	}
 	if !r.lookingUp && (r.suspect || now.Sub(r.lookedUp) >= lookupInterval) {
-		r.lookingUp, r.suspect = true, false
-		r.send(&Response{}, r.lookedUp.Add(broker.Backoff(min(r.failures+1, 5))).Sub(now), func(resp *Response) {
-			resp.Topics, resp.err = r.cluster.Describe(r.ctx, r.topics...)
-			if r.Catalog != nil {
-				var err error
-				resp.Existing, err = r.Catalog.Since(r.ctx, r.cluster, resp.Asked.Add(-time.Second))
-				resp.err = cmp.Or(resp.err, err)
-			}
-		})
+		r.lookUp(now)
 	}
 }
 
-func (r *Reader) send(resp *Response, delay time.Duration, ask func(*Response)) {
-	r.requests.Go(func() {
+func (r *Reader) lookUp(now time.Time) {
+	since, delay := r.lookedUp, r.lookedUp.Add(broker.Backoff(min(r.failures+1, 5))).Sub(now)
+	if r.suspect {
+		since = now
+	}
+	r.lookingUp, r.suspect = true, false
+	r.send(&Response{}, func(resp *Response) {
 		broker.Sleep(r.ctx, delay)
-		resp.Asked = time.Now()
+		resp.Topics, resp.Asked, resp.err = r.fetcher.pool.DescribeSince(r.ctx, since, r.topics...)
+		if r.ListsTopics {
+			var err error
+			resp.Existing, err = r.fetcher.pool.TopicsSince(r.ctx, since)
+			resp.err = cmp.Or(resp.err, err)
+		}
+	})
+}
+
+func (r *Reader) send(resp *Response, ask func(*Response)) {
+	r.requests.Go(func() {
 		ask(resp)
 		select {
 		case r.Responses <- resp:
@@ -161,44 +167,31 @@ func (r *Reader) send(resp *Response, delay time.Duration, ask func(*Response)) 
 	})
 }
 
-func (r *Reader) fetch(node int32, cursors []*Cursor, delay time.Duration) {
+func (r *Reader) fetch(address string, cursors []*Cursor) {
 	// A batch larger than a partition's share comes only if nothing precedes it
 	// in the response, so whichever has waited longest goes first.
 	slices.SortStableFunc(cursors, func(a, b *Cursor) int { return cmp.Compare(a.served, b.served) })
-	resp := &Response{node: node, cursors: cursors}
-
-	req := kmsg.NewPtrFetchRequest()
-	req.IsolationLevel, req.MinBytes, req.MaxBytes = 1, 1, int32(r.Bytes)
-	req.MaxWaitMillis = int32(r.Wait.Milliseconds())
+	resp := &Response{address: address, cursors: cursors}
+	w := &want{bytes: r.Bytes, wait: r.Wait}
 	behind := 0
 	for _, c := range cursors {
-		if c.fetchAt < c.End {
-			behind++
+		if c.behind() && c.luck != barren {
+			behind, w.wait, w.alone = behind+1, 0, w.alone || c.luck == crowded
 		}
 	}
-	for _, c := range resp.cursors {
-		if !c.answered {
-			req.MaxWaitMillis = 0
+	for _, c := range cursors {
+		p := place{c.Topic, c.ID, kmsg.NewFetchRequestTopicPartition()}
+		p.Partition, p.FetchOffset, p.CurrentLeaderEpoch, p.LastFetchedEpoch = c.Partition, c.fetchAt, c.leader.Epoch, c.fetchEpoch
+		p.PartitionMaxBytes = int32(r.Bytes / len(cursors))
+		if c.behind() && behind > 0 {
+			p.PartitionMaxBytes = int32(r.Bytes / behind)
 		}
-		i := slices.IndexFunc(req.Topics, func(t kmsg.FetchRequestTopic) bool { return t.Topic == c.Topic })
-		if i < 0 {
-			i, req.Topics = len(req.Topics), append(req.Topics, kmsg.FetchRequestTopic{Topic: c.Topic, TopicID: c.ID})
-		}
-		part := kmsg.NewFetchRequestTopicPartition()
-		part.Partition, part.FetchOffset, part.CurrentLeaderEpoch = c.Partition, c.fetchAt, c.leader.Epoch
-		part.LastFetchedEpoch = c.fetchEpoch
-		part.PartitionMaxBytes = int32(r.Bytes / max(behind, 1))
-		req.Topics[i].Partitions = append(req.Topics[i].Partitions, part)
-		c.fetching, resp.from = true, append(resp.from, c.fetchAt)
+		c.fetching, resp.from, w.places = true, append(resp.from, c.fetchAt), append(w.places, p)
 	}
-	r.busy[node] = true
-	r.send(resp, delay, func(resp *Response) {
-		ctx, cancel := context.WithTimeout(r.ctx, broker.RequestTimeout)
-		defer cancel()
-		resp.fetch, resp.err = req.RequestWith(ctx, r.cluster.Broker(int(node)))
-		if resp.err == nil {
-			resp.err = kerr.ErrorForCode(resp.fetch.ErrorCode)
-		}
+	r.busy[address] = true
+	r.send(resp, func(resp *Response) {
+		a := r.fetcher.fetch(r.ctx, address, w)
+		resp.Asked, resp.err, resp.parts, resp.alone = a.asked, a.err, a.parts, a.alone
 	})
 }
 
@@ -208,17 +201,16 @@ func (r *Reader) Accept(resp *Response, now time.Time) (chunks []Chunk, err erro
 	if resp.cursors == nil {
 		return nil, r.acceptLookup(resp, now)
 	}
-	delete(r.busy, resp.node)
-	r.notBefore = resp.Asked.Add(fetchSpacing)
+	delete(r.busy, resp.address)
 	for _, c := range resp.cursors {
 		c.fetching = false
 	}
-	failed := false
+	failed, turn := false, r.turn
 	for i, c := range resp.cursors {
 		if resp.from[i] != c.fetchAt {
 			continue
 		}
-		part, err := resp.partition(c)
+		part, err := resp.partition(i)
 		switch {
 		case errors.Is(err, kerr.OffsetOutOfRange):
 			return nil, OutOfRangeError{fmt.Errorf("offset %d is no longer in %s", c.fetchAt, c)}
@@ -227,7 +219,7 @@ func (r *Reader) Accept(resp *Response, now time.Time) (chunks []Chunk, err erro
 		case broker.Denied(err):
 			return nil, broker.TopicError(err, "Read", c.Topic)
 		case err != nil:
-			c.leader.Broker, failed = broker.None, true
+			c.leader.Address, failed = "", true
 			r.warn(fmt.Errorf("fetch %s: %w", c, err), now)
 			continue
 		}
@@ -238,16 +230,23 @@ func (r *Reader) Accept(resp *Response, now time.Time) (chunks []Chunk, err erro
 			c.fetchEpoch = NoEpoch
 			continue
 		}
-		c.answered, c.End = true, part.HighWatermark
+		c.stable, c.End = part.LastStableOffset, part.HighWatermark
 		if end, epoch := endOfBatches(part.RecordBatches); end > c.fetchAt {
 			c.fetchAt, c.fetchEpoch = end, epoch
 			r.turn++
 			c.served = r.turn
-			if c.fetchAt < part.LastStableOffset {
-				r.notBefore = time.Time{}
-			}
 		}
 		chunks = append(chunks, Chunk{part, c, c.fetchAt})
+	}
+	for _, c := range resp.cursors {
+		switch {
+		case c.served > turn || !c.behind() || failed:
+			c.luck = fine
+		case resp.alone && r.turn == turn:
+			c.luck = barren
+		default:
+			c.luck = crowded
+		}
 	}
 	r.failures++
 	if !failed {
@@ -258,7 +257,7 @@ func (r *Reader) Accept(resp *Response, now time.Time) (chunks []Chunk, err erro
 }
 
 func (r *Reader) acceptLookup(resp *Response, now time.Time) error {
-	r.lookingUp, r.lookedUp, r.suspect = false, now, false
+	r.lookingUp, r.lookedUp, r.suspect = false, resp.Asked, false
 	if broker.Denied(resp.err) {
 		return resp.err
 	}
@@ -286,22 +285,14 @@ func (r *Reader) warn(err error, now time.Time) {
 	}
 }
 
-func (resp *Response) partition(c *Cursor) (*kmsg.FetchResponseTopicPartition, error) {
-	if resp.err != nil {
+func (resp *Response) partition(i int) (*kmsg.FetchResponseTopicPartition, error) {
+	switch {
+	case resp.err != nil:
 		return nil, resp.err
+	case resp.parts[i] == nil:
+		return nil, errUnanswered
 	}
-	for _, t := range resp.fetch.Topics {
-		// A response names its topics or, from version 13, gives their ids.
-		if t.Topic != c.Topic && (t.Topic != "" || t.TopicID != c.ID) {
-			continue
-		}
-		for i := range t.Partitions {
-			if part := &t.Partitions[i]; part.Partition == c.Partition {
-				return part, kerr.ErrorForCode(part.ErrorCode)
-			}
-		}
-	}
-	return nil, errUnanswered
+	return resp.parts[i], kerr.ErrorForCode(resp.parts[i].ErrorCode)
 }
 
 // errUnanswered is how a broker that throttles, or has filled its response, leaves a partition out.

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/internal/kafka/txn"
 )
 
@@ -31,11 +32,13 @@ func TestTransactionsUseTheGivenCompression(t *testing.T) {
 		name, value, _ := strings.Cut(setting, "=")
 		c, err := Load(Source{Brokers: kafka.ListenAddrs(), Properties: map[string]string{name: value}}, nil)
 		must(err)
-		w, err := txn.Fence(t.Context(), append(c.Options, seeds), "writer")
+		pool, err := broker.NewPool(append(c.Options, seeds))
+		must(err)
+		w, err := txn.Fence(t.Context(), pool, "writer")
 		must(err)
 		must(w.Send(t.Context(), []kgo.Record{{Topic: "out", Value: make([]byte, 1000)}}))
 		must(w.End(t.Context(), kgo.TryCommit))
-		w.Close()
+		pool.Close()
 		var records []*kgo.Record
 		for len(records) == 0 {
 			records = consumer.PollFetches(t.Context()).Records()

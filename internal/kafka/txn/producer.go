@@ -1,5 +1,9 @@
 // Package txn writes Kafka transactions under one transactional id, and never
 // commits one that it is not sure is whole.
+//
+// It sends its own requests. A transactional kgo client takes three connections
+// for each id, keeps a buffer for each partition of each topic, and may take a
+// new epoch in the middle of a transaction. Here only [Fence] ever asks for one.
 package txn
 
 import (
@@ -8,7 +12,6 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -28,54 +31,58 @@ const Timeout = 10 * time.Second
 
 // Producer is the right to commit, for one term. After any error it must be closed.
 type Producer struct {
-	client broker.Client
-	name   string // the transactional id
-	// identity is the one got by fencing, or from the last commit.
-	identity identity
-	// Limits and Log are set before the first commit.
+	// These are set before the first commit. A topic that Topics lacks is looked up.
+	Topics map[string]broker.Topic
 	Limits map[string]topics.Limits
 	Log    *slog.Logger
-	warned map[string]time.Time // by topic, of its retention
-	ends   atomic.Int32         // EndTxn requests written for this transaction
+
+	pool        *broker.Pool
+	close       func()
+	compressor  kgo.Compressor // or nil
+	name        string         // the transactional id
+	coordinator string         // its address, if known
+	// modern is Kafka 4.0's protocol: a produce adds its partitions to the
+	// transaction, and each end raises the epoch.
+	modern bool
+
+	// id and epoch are those got by fencing, or from the last commit.
+	id        int64
+	epoch     int16
+	sequences map[partition]int32 // of each one's next record, in this epoch
+	stage     stage
+	warned    map[string]time.Time // by topic, of its retention
 }
 
-type identity struct {
-	id    int64
-	epoch int16
-}
+// stage is how far a transaction has come.
+type stage uint8
+
+const (
+	between stage = iota
+	partial       // some records may be missing
+	whole
+	ending // and stays so, unless the coordinator confirms
+)
 
 // Fence takes a transactional id, which aborts the old owner's
 // open transaction and bars it from committing again.
-func Fence(ctx context.Context, kafka []kgo.Opt, name string) (*Producer, error) {
-	w := &Producer{name: name, Log: slog.New(slog.DiscardHandler), warned: map[string]time.Time{}}
-	var err error
-	w.client, err = broker.Dial(kafka,
-		kgo.TransactionalID(w.name),
-		kgo.TransactionTimeout(Timeout),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchMaxBytesFn(w.limit),
-		kgo.StopProducerOnDataLossDetected(),
-		// A cut or a fresh query commits again while the last markers are being written.
-		kgo.ConcurrentTransactionsBackoff(4*time.Millisecond),
-		// A batch is in memory as a whole, and bounded by the engine.
-		kgo.ManualFlushing(),
-		kgo.MaxBufferedRecords(1<<30),
-		kgo.WithHooks(w),
-	)
-	if err != nil {
-		return nil, err
+func Fence(ctx context.Context, pool *broker.Pool, name string) (*Producer, error) {
+	w := &Producer{
+		Log: slog.New(slog.DiscardHandler), pool: pool, name: name, close: sync.OnceFunc(func() { pool.AddWriters(-1) }),
+		sequences: map[partition]int32{}, warned: map[string]time.Time{},
 	}
+	w.compressor, _ = pool.OptValue(kgo.WithCompressor).(kgo.Compressor)
+	pool.AddWriters(1)
 	ctx, cancel := context.WithTimeout(ctx, broker.RequestTimeout)
 	defer cancel()
-	if w.identity, err = w.identify(ctx); err != nil {
+	if err := w.initialise(ctx); err != nil {
 		w.Close()
-		return nil, err
+		return nil, w.idError(err)
 	}
 	return w, nil
 }
 
-// Close drops the connections. An open transaction is left to the next fencing.
-func (w *Producer) Close() { w.client.Close() }
+// Close leaves an open transaction to the next fencing.
+func (w *Producer) Close() { w.close() }
 
 func (w *Producer) limit(topic string) int32 {
 	if limit := w.Limits[topic].Bytes; limit > 0 {
@@ -96,65 +103,28 @@ func (w *Producer) RecordLimits(names []string) map[string]int {
 	return limits
 }
 
-// OnBrokerWrite implements [kgo.HookBrokerWrite].
-func (w *Producer) OnBrokerWrite(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, _ error) {
-	if key == kmsg.EndTxn.Int16() {
-		w.ends.Add(1)
-	}
-}
-
-func (w *Producer) identify(ctx context.Context) (identity, error) {
-	id, epoch, err := w.client.ProducerID(ctx)
-	switch {
-	case broker.Denied(err):
-		return identity{}, fmt.Errorf("this Kafka user needs the right Write on transactional id %q (%w); `edge check` lists all that the pipeline needs", w.name, err)
-	case err != nil:
-		return identity{}, fmt.Errorf("transactional id %q: %w", w.name, err)
-	}
-	return identity{id, epoch}, nil
-}
-
 // Send opens a transaction, and returns nil only if the brokers took every record.
+// It sets their offsets.
 func (w *Producer) Send(ctx context.Context, records []kgo.Record) error {
-	if err := w.client.BeginTransaction(); err != nil {
-		return fmt.Errorf("begin a transaction: %w", err)
+	switch {
+	case w.stage != between:
+		return errors.New("begin a transaction: the last one has not ended")
+	case len(records) == 0:
+		return nil
 	}
-	var (
-		left     atomic.Int64
-		answered = make(chan struct{})
-		mu       sync.Mutex
-		failure  error
-		largest  = -1
-	)
+	w.stage = partial
 	w.warnOfRetention(records)
-	left.Store(int64(len(records)))
-	promise := func(r *kgo.Record, err error) {
-		if err != nil {
-			mu.Lock()
-			// A batch fails as a whole, so the record to name is the largest.
-			if failure == nil || hopeless(err) && len(r.Value) > largest {
-				failure = w.refusal(r, err)
-				if hopeless(err) {
-					largest = len(r.Value)
-				}
-			}
-			mu.Unlock()
-		}
-		if left.Add(-1) == 0 {
-			close(answered)
+	queues := w.queues(records)
+	if !w.modern {
+		if err := w.addPartitions(ctx, queues); err != nil {
+			return err
 		}
 	}
-	for i := range records {
-		w.client.Produce(ctx, &records[i], promise)
+	if err := w.produce(ctx, queues); err != nil {
+		return err
 	}
-	if w.client.Flush(ctx) == nil {
-		select {
-		case <-answered:
-			return failure
-		case <-ctx.Done():
-		}
-	}
-	return fmt.Errorf("send a transaction: %w", ctx.Err())
+	w.stage = whole
+	return nil
 }
 
 // warnOfRetention speaks up, once an hour for each topic, when a record is so old that Kafka may delete it at once.
@@ -194,33 +164,37 @@ func (w *Producer) refusal(r *kgo.Record, err error) error {
 	case hopeless(err):
 		return broker.Stopf("topic %q refuses a record (a compacted topic needs keys): change the topic or the pipeline, and restart: %w", r.Topic, err)
 	}
-	return broker.TopicError(err, "Write", r.Topic)
+	return w.writeError(err, r.Topic)
 }
 
-var (
-	errReinitialised = errors.New("the producer took a new epoch during the transaction, so part of it is aborted")
-	errEndRetried    = errors.New("the commit was sent twice, and a late copy could end the next transaction")
-)
+var errEndRetried = errors.New("the commit was sent twice, and a late copy could end the next transaction")
 
 // End commits or aborts. An error leaves the outcome unknown.
 func (w *Producer) End(ctx context.Context, outcome kgo.TransactionEndTry) error {
-	// kgo can re-initialise a producer without a word. What was sent before is
-	// then aborted, and another owner may have committed in between.
-	now, err := w.identify(ctx)
-	if err != nil {
-		return err
+	switch {
+	case w.stage == between:
+		return nil
+	case w.stage == ending, w.stage == partial && outcome == kgo.TryCommit:
+		return errors.New("end a transaction: it has failed")
 	}
-	if now != w.identity {
-		return errReinitialised
-	}
-	w.ends.Store(0)
-	if err := w.client.EndTransaction(ctx, outcome); err != nil {
+	sound := w.stage == whole // or else the sequence numbers are in doubt
+	w.stage = ending
+	req := kmsg.NewPtrEndTxnRequest()
+	req.TransactionalID, req.ProducerID, req.ProducerEpoch, req.Commit = w.name, w.id, w.epoch, bool(outcome)
+	unanswered, err := coordinate(ctx, w, w.inProtocol(req), func(resp *kmsg.EndTxnResponse) error {
+		if resp.ErrorCode == 0 && resp.Version > lastOldVersion[kmsg.EndTxn] && resp.ProducerID >= 0 {
+			w.id, w.epoch = resp.ProducerID, resp.ProducerEpoch
+			clear(w.sequences)
+		}
+		return kerr.ErrorForCode(resp.ErrorCode)
+	})
+	switch {
+	case err != nil:
 		return fmt.Errorf("end a transaction: %w", err)
-	}
-	if w.ends.Load() > 1 {
+	case unanswered:
 		return errEndRetried
+	case sound:
+		w.stage = between
 	}
-	// Since Kafka 4.0, each commit raises the epoch.
-	w.identity, err = w.identify(ctx)
-	return err
+	return nil
 }
