@@ -56,16 +56,29 @@ func (c *cluster) background(pause time.Duration, loops ...func()) (stop func())
 // feed gives every key of `counts` a row, and then writes to all topics until
 // stop is called. The generated ones run dry after about the given time.
 func (c *cluster) feed(seed uint64, length time.Duration) (stop func()) {
-	producer := c.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	rng := rand.New(rand.NewPCG(seed, 2))
+	// A broker that has restarted knows only a producer's last batch. If an earlier one
+	// is in doubt too, kgo would send it again as new, so one is in flight at a time.
+	producer := c.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ManualFlushing(), kgo.MaxBufferedRecords(1<<20),
+		kgo.StopProducerOnDataLossDetected(), kgo.AlwaysRetryEOF())
+	rng, queue := rand.New(rand.NewPCG(seed, 2)), make(chan func(), 1<<20)
 	produce := func(r *kgo.Record, acknowledged func()) {
-		producer.Produce(c.ctx, r, func(_ *kgo.Record, err error) {
-			if err != nil {
-				c.fail(fmt.Errorf("feed %s: %w", r.Topic, err))
-			} else if acknowledged != nil {
-				acknowledged()
-			}
-		})
+		queue <- func() {
+			producer.Produce(c.ctx, r, func(_ *kgo.Record, err error) {
+				if err != nil {
+					c.fail(fmt.Errorf("feed %s: %w", r.Topic, err))
+				} else if acknowledged != nil {
+					acknowledged()
+				}
+			})
+		}
+	}
+	send := func() {
+		for range len(queue) {
+			(<-queue)()
+		}
+		if err := producer.Flush(c.ctx); err != nil {
+			c.fail(fmt.Errorf("feed: %w", err))
+		}
 	}
 	tick := func(key int) {
 		serial := c.counts.sent[key].Add(1)
@@ -94,11 +107,11 @@ func (c *cluster) feed(seed uint64, length time.Duration) (stop func()) {
 	for range 1000 {
 		write()
 	}
-	c.check(producer.Flush(c.ctx))
-	stopWriting := c.background(feedInterval, write)
+	send()
+	stopWriting := c.background(feedInterval, write, send)
 	return func() {
 		stopWriting()
-		c.check(producer.Flush(c.ctx))
+		send()
 	}
 }
 
