@@ -162,9 +162,11 @@ func (r *results) each(n *plan.Node, p *local.Pipeline, visit func(key, v value.
 		return r.spools[n].each(visit)
 	}
 	json := rowjson.New(n)
+	var text []byte
 	for row, err := range p.Rows(n.Name) {
 		if err == nil {
-			err = visit(value.Text(row.Key), value.Trusted(string(json.Append(nil, row))))
+			text = json.Append(text[:0], row)
+			err = visit(value.Text(row.Key), value.Trusted(string(text)))
 		}
 		if err != nil {
 			return err

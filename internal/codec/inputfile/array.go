@@ -17,7 +17,8 @@ func startsArray(text []byte) bool { return arrayStart.Match(text) }
 // finds their ends itself, as json.Decoder neither counts lines nor bounds an
 // element's size.
 type array struct {
-	lines   *lines
+	lines *lines
+	validator
 	current line // what is left of it
 	open    bool
 	others  bool // an element was not an object
@@ -80,7 +81,7 @@ func (a *array) element() (line, error) {
 				quoted = true
 			case depth <= 0 && (c == ',' || c == ']'):
 				e.text, a.current.text = finite(trim(append(e.text, text[:i]...))), text[i:]
-				return e, validate(e)
+				return e, a.validate(e)
 			case c == '{' || c == '[':
 				depth++
 			case c == '}' || c == ']':
@@ -94,7 +95,7 @@ func (a *array) element() (line, error) {
 		if !a.current.more {
 			e.text = append(e.text, '\n')
 			if quoted {
-				return line{}, validate(e)
+				return line{}, a.validate(e)
 			}
 		}
 		if err := a.advance(); err != nil {
@@ -103,9 +104,9 @@ func (a *array) element() (line, error) {
 	}
 }
 
-func validate(e line) error {
+func (a *array) validate(e line) error {
 	var syntax *json.SyntaxError
-	if json.Valid(e.text) || !errors.As(json.Unmarshal(e.text, new(any)), &syntax) {
+	if a.valid(e.text) || !errors.As(json.Unmarshal(e.text, new(any)), &syntax) {
 		return nil
 	}
 	number := e.number + bytes.Count(e.text[:max(syntax.Offset-1, 0)], []byte("\n"))

@@ -52,6 +52,9 @@ func readings(cell string) (n notation) {
 	if !startsNumber(cell) {
 		return 0
 	}
+	if cell[0] != '0' && !strings.ContainsFunc(cell, func(r rune) bool { return r < '0' || r > '9' }) {
+		return point | comma // most numbers need no regular expression
+	}
 	if withPoint.MatchString(cell) {
 		n |= point
 	}

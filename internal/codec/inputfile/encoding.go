@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -19,7 +20,10 @@ import (
 	"golang.org/x/text/encoding/unicode/utf32"
 )
 
-const bufferBytes = 64 << 10
+const (
+	bufferBytes = 64 << 10
+	bom         = "\uFEFF"
+)
 
 // foreign holds the first bytes of files that are given by mistake.
 var foreign = map[string]string{
@@ -74,7 +78,7 @@ func openText(r io.Reader, o Options) (*bufio.Reader, error) {
 	if o.Limit > 0 {
 		r = &limited{r: r, limit: o.Limit}
 	}
-	if e := cmp.Or(wideEncoding(start), o.Encoding.codec); e != nil && e != unicode.UTF8 && !strings.HasPrefix(start, "\uFEFF") {
+	if e := cmp.Or(wideEncoding(start), o.Encoding.codec); e != nil && e != unicode.UTF8 && !strings.HasPrefix(start, bom) {
 		r = e.NewDecoder().Reader(r)
 	}
 	return bufio.NewReaderSize(&sticky{r: r}, bufferBytes), nil
@@ -102,7 +106,7 @@ func wideEncoding(start string) encoding.Encoding {
 // named encoding speaks against that. A line that is not whole may have been cut inside a character,
 // and is left alone.
 func (l *lines) toUTF8(in line, whole func([]byte) bool) ([]byte, error) {
-	if !bytes.ContainsFunc(in.text, func(r rune) bool { return r >= utf8.RuneSelf }) {
+	if isASCII(in.text) {
 		return in.text, nil
 	}
 	valid := utf8.Valid(in.text)
@@ -129,6 +133,17 @@ func (l *lines) toUTF8(in line, whole func([]byte) bool) ([]byte, error) {
 	}
 	l.sawLegacy = true
 	return text, nil
+}
+
+func isASCII(text []byte) bool {
+	var all uint64
+	for ; len(text) >= 8; text = text[8:] {
+		all |= binary.LittleEndian.Uint64(text)
+	}
+	for _, c := range text {
+		all |= uint64(c)
+	}
+	return all&0x8080808080808080 == 0
 }
 
 // otherScript finds four bytes beyond ASCII in a row, which Cyrillic, Greek and

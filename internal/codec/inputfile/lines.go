@@ -67,7 +67,7 @@ func (l *lines) piece() (line, error) {
 		case err == nil, errors.Is(err, io.EOF) && len(next.text) > 0:
 			// Files that were joined by cat have a mark at each joint, and
 			// old Windows tools end a file with Ctrl-Z.
-			next.text = bytes.TrimRight(trimBOM(next.text, !l.midLine), "\r\n\x1a")
+			next.text = trimEnd(trimBOM(next.text, !l.midLine))
 			l.count, l.midLine = l.count+1, false
 			return next, nil
 		default:
@@ -77,10 +77,26 @@ func (l *lines) piece() (line, error) {
 }
 
 func trimBOM(text []byte, lineStart bool) []byte {
-	if lineStart {
-		return bytes.TrimLeft(text, "\uFEFF")
+	for lineStart && bytes.HasPrefix(text, []byte(bom)) {
+		text = text[len(bom):]
 	}
 	return text
+}
+
+// trimEnd and trim spare most lines the set of bytes that bytes.Trim builds at each call.
+func trimEnd(text []byte) []byte {
+	n := len(text)
+	for n > 0 && (text[n-1] == '\n' || text[n-1] == '\r' || text[n-1] == '\x1a') {
+		n--
+	}
+	return text[:n]
+}
+
+func trim(text []byte) []byte {
+	if len(text) > 0 && text[0] > ' ' && text[len(text)-1] > ' ' {
+		return text
+	}
+	return bytes.Trim(text, " \t\r\n")
 }
 
 // next returns the next whole line.
@@ -160,7 +176,5 @@ func (l *lines) warn(number int, format string, args ...any) {
 		l.warnings = append(l.warnings, fmt.Sprintf("line %d: ", number)+fmt.Sprintf(format, args...))
 	}
 }
-
-func trim(text []byte) []byte { return bytes.Trim(text, " \t\r\n") }
 
 func indent(text []byte) int { return len(text) - len(bytes.TrimLeft(text, " \t")) }

@@ -11,6 +11,7 @@ import (
 // line, or each over many lines.
 type objects struct {
 	lines *lines
+	validator
 	// tried is the line at which the last value over many lines failed. None
 	// starts before it, or a file of unclosed brackets would take square time.
 	tried int
@@ -22,7 +23,7 @@ func (o *objects) next() (line, error) {
 		return line{}, err
 	}
 	whole := line{text: trim(first.text), number: first.number}
-	if json.Valid(whole.text) || whole.text[0] != '{' || first.number < o.tried {
+	if o.valid(whole.text) || whole.text[0] != '{' || first.number < o.tried {
 		return whole, nil
 	}
 

@@ -179,6 +179,15 @@ func isJSON(head []line) bool {
 	})
 }
 
+// validator is json.Valid for one record after another, at a tenth of its cost.
+type validator struct{ scanner value.Projection }
+
+func (v *validator) valid(text []byte) bool {
+	// The scanner refuses more, such as text that is not yet UTF-8.
+	_, err := v.scanner.Scan(wire.View(text), nil)
+	return err == nil || json.Valid(text)
+}
+
 // finite returns text with null for each bare NaN and Infinity.
 func finite(text []byte) []byte {
 	if replaced := value.NullNonFinite(wire.View(text)); replaced != wire.View(text) {

@@ -89,13 +89,8 @@ func (v Value) Items() iter.Seq[Value] {
 // Fields yields an object's fields in written order, each name once.
 func (v Value) Fields() iter.Seq2[string, Value] {
 	return func(yield func(string, Value) bool) {
-		var fields []Field
-		if v.form == formObject {
-			fields = v.fields()
-		} else {
-			fields = v.copyFields(0)
-		}
-		for _, f := range fields {
+		var room [usualFields]Field
+		for _, f := range v.distinctFields(room[:0]) {
 			if !yield(f.Name, f.Value) {
 				return
 			}
@@ -116,18 +111,26 @@ func (v Value) With(name string, x Value) Value {
 
 // copyFields returns v's distinct fields in a new slice with room to spare.
 func (v Value) copyFields(spare int) []Field {
-	var fields []Field
+	var room [usualFields]Field
+	fields := v.distinctFields(room[:0])
+	return append(make([]Field, 0, len(fields)+spare), fields...)
+}
+
+// usualFields is how many fields are read on the stack.
+const usualFields = 32
+
+// distinctFields returns v's fields, to be read only. It may put them in room.
+func (v Value) distinctFields(room []Field) []Field {
 	switch v.form {
 	case formObject:
-		fields = v.fields()
+		return v.fields()
 	case formRawObject:
-		fields = make([]Field, 0, 32)
 		for name, json := range rawFields(v.str()) {
-			fields = append(fields, Field{name, decode(json)})
+			room = append(room, Field{name, decode(json)})
 		}
-		fields = distinct(fields)
+		return distinct(room)
 	}
-	return append(make([]Field, 0, len(fields)+spare), fields...)
+	return nil
 }
 
 func indexOf(fields []Field, name string) int {
