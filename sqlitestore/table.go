@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/edge/edge/internal/codec/sqlite"
+	"github.com/edge/edge/internal/engine/layer"
 	"github.com/edge/edge/internal/lang/sqlname"
 	"github.com/edge/edge/state"
 )
@@ -152,8 +153,10 @@ func (t *table) windows(c *sqlite.Conn, key string, from, to int64, limit int) (
 	return rows, nil
 }
 
-// write puts and deletes rows, which come in order.
-func (t *table) write(c *sqlite.Conn, rows []*state.Row) error {
+// write puts and deletes rows, in the file's order.
+func (t *table) write(c *sqlite.Conn, rows []state.Row) error {
+	order := layer.Numbers(0, len(rows))
+	layer.Sort(order, func(i int32) state.ID { return rows[i].ID })
 	puts := make([]*state.Row, 0, rowsPerInsert)
 	put := func(sql string, rows ...*state.Row) error {
 		q := c.Query(sql)
@@ -162,9 +165,9 @@ func (t *table) write(c *sqlite.Conn, rows []*state.Row) error {
 		}
 		return q.Run()
 	}
-	for _, row := range rows {
+	for _, i := range order {
 		var err error
-		if !row.Deleted() {
+		if row := &rows[i]; !row.Deleted() {
 			puts = append(puts, row)
 			if len(puts) == rowsPerInsert {
 				err, puts = put(t.sql.putMany, puts...), puts[:0]

@@ -119,24 +119,7 @@ func (s *Store) flush() error {
 		return err
 	}
 
-	// The layer still hides these IDs, so no read races with this. The newest
-	// rows stay at hand, but not so many that they push out all that is read.
-	s.cache.forgetPast(s.fronts)
-	room := s.budget.rows / 2
-	for _, change := range changes {
-		if isIndex(change.Table) {
-			continue // it is only scanned
-		}
-		for _, row := range slices.Backward(change.Rows) {
-			if room <= 0 || row.Deleted() || s.unfinished || row.Window < s.fronts[change.Table] {
-				s.cache.update(change.Table, row)
-				continue
-			}
-			room -= layer.SizeOf(row)
-			s.cache.put(change.Table, row)
-		}
-	}
-
+	s.keepAtHand(changes)
 	absences := s.nextAbsences(tables, changes)
 
 	s.view.Lock()
@@ -147,10 +130,42 @@ func (s *Store) flush() error {
 	return s.trimLog()
 }
 
-// fitCache lends the cache what the layer isn't using. A table that is joined
+// keepAtHand brings the cache up to a flush. The layer still hides these IDs, so no read
+// races with it. The newest rows stay in memory, but not so many that they push out all that is read.
+func (s *Store) keepAtHand(changes []state.Change) {
+	s.cache.forgetPast(s.fronts)
+	room := s.budget.rows / 2
+	if lent := s.cacheBudget(0); 2*s.layer.Size() <= lent { // there is memory for a copy of them all
+		s.cache.resize(lent)
+		room = max(room, s.cache.room())
+	}
+	for _, change := range changes {
+		if isIndex(change.Table) {
+			continue // it is only scanned
+		}
+		if t := s.tables[change.Table]; t == nil || t.from == t.to {
+			s.cache.noneFrom(change.Table, state.First.Window)
+		} else if t.to != state.End {
+			s.cache.noneFrom(change.Table, t.to.Window+1)
+		}
+		front := s.fronts[change.Table]
+		for _, row := range slices.Backward(change.Rows) {
+			if room <= 0 || row.Deleted() || s.unfinished || row.Window < front {
+				s.cache.update(change.Table, row)
+				continue
+			}
+			room -= layer.SizeOf(row)
+			s.cache.put(change.Table, row)
+		}
+	}
+}
+
+func (s *Store) fitCache() { s.cache.resize(s.cacheBudget(s.layer.Size())) }
+
+// cacheBudget lends the cache what the layer isn't using. A table that is joined
 // more than it is written then stays in memory.
-func (s *Store) fitCache() {
-	s.cache.resize(s.budget.rows - s.absences.size() + max(0, s.budget.layer-s.layer.Size()))
+func (s *Store) cacheBudget(layerSize int) int {
+	return s.budget.rows - s.absences.size() + max(0, s.budget.layer-layerSize)
 }
 
 // writeChange writes one table's rows, and puts its new bounds in tables.
@@ -162,12 +177,7 @@ func writeChange(c *sqlite.Conn, tables catalog, change state.Change) error {
 	}
 	t := *tables[change.Table] // a copy, since reads go on with the old bounds
 	tables[t.Name] = &t
-	rows := make([]*state.Row, len(change.Rows))
-	for i := range rows {
-		rows[i] = &change.Rows[i]
-	}
-	slices.SortFunc(rows, func(a, b *state.Row) int { return a.Compare(b.ID) })
-	if err := t.write(c, rows); err != nil {
+	if err := t.write(c, change.Rows); err != nil {
 		return err
 	}
 	return t.measure(c)

@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/edge/edge/internal/engine/follow"
+	"github.com/edge/edge/internal/engine/layer"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/window"
@@ -268,9 +268,9 @@ func (a *aggregate) Forget(row state.Row) error {
 	return nil
 }
 
-// manyRows is where a table is likely to be read from its file. Lookups in the
-// file's order then share its pages, which saves more than sorting them costs.
-const manyRows = 250_000
+// manyPartials is from where a batch's rows are looked up in the file's order. In
+// state beyond memory those lookups share pages, and elsewhere the sort costs little.
+const manyPartials = 1000
 
 // merge puts some of the received partials into rows.
 func (a *aggregate) merge(numbers []int32) error {
@@ -292,19 +292,16 @@ func (a *aggregate) merge(numbers []int32) error {
 	}
 	_, independent := a.windows.(tumbling)
 	if !independent {
-		slices.SortFunc(numbers, func(p, q int32) int {
-			return cmp.Or(strings.Compare(c.key(p), c.key(q)), cmp.Compare(c.entries[p].slice, c.entries[q].slice))
-		})
-	} else if a.n.Rows.Count > manyRows {
-		slices.SortFunc(numbers, func(p, q int32) int {
-			return cmp.Or(cmp.Compare(c.entries[p].slice, c.entries[q].slice), strings.Compare(c.key(p), c.key(q)))
-		})
+		layer.Sort(numbers, func(number int32) state.ID { return state.ID{Key: c.key(number)} })
+	} else if len(numbers) >= manyPartials {
+		layer.Sort(numbers, func(number int32) state.ID { return state.ID{Window: c.entries[number].slice, Key: c.key(number)} })
 	}
 	for len(numbers) > 0 {
 		key, n := c.key(numbers[0]), 1
 		for !independent && n < len(numbers) && c.key(numbers[n]) == key {
 			n++
 		}
+		slices.SortFunc(numbers[:n], func(p, q int32) int { return cmp.Compare(c.entries[p].slice, c.entries[q].slice) })
 		if err := a.windows.merge(key, a.unpack(c, numbers[:n]...)); err != nil {
 			return err
 		}

@@ -171,8 +171,10 @@ func (t *table) ascend(from, to state.ID, visit func(state.Row) bool) {
 		less := func(a, b entry) bool { return a.Compare(b.ID) < 0 }
 		t.order = btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})
 	}
-	for i := int32(t.order.Len()); int(i) < len(t.places); i++ {
-		t.order.Set(entry{t.id(i), i})
+	added := Numbers(t.order.Len(), len(t.places))
+	Sort(added, t.id)
+	for _, number := range added {
+		t.order.Load(entry{t.id(number), number})
 	}
 	t.order.Ascend(entry{ID: from}, func(e entry) bool { return e.Compare(to) < 0 && visit(t.row(e.number)) })
 }
