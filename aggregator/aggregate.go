@@ -20,7 +20,7 @@ import (
 // sessions join or a query rolls windows up. They are kept as JSON.
 //
 // A failure in Add rejects that record. One in Merge or Result has no record to
-// blame, so it stops the partition before anything is committed. The mended
+// blame, so it stops the partition before anything is committed. The fixed
 // program goes on from there.
 type Aggregate[V, S, R any] struct {
 	// Name is the field that gets the result.

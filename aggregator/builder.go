@@ -153,9 +153,9 @@ func (c call) adds(section, entry string) {
 	c.gives(section + "." + entry)
 }
 
-func (c call) refuse(problem, mend string) {
+func (c call) refuse(problem, fix string) {
 	c.builder.errs = append(c.builder.errs, &plan.Error{
-		File: c.site, Path: c.path(), Message: fmt.Sprintf("%s %s: %s %s", c.kind, c.spec.Name, c.method, problem), Suggestion: mend,
+		File: c.site, Path: c.path(), Message: fmt.Sprintf("%s %s: %s %s", c.kind, c.spec.Name, c.method, problem), Suggestion: fix,
 	})
 }
 

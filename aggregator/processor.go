@@ -23,7 +23,7 @@ import (
 //
 // A handler takes effect wholly or not at all, and exactly once. If OnRecord
 // fails or panics, its record is rejected. If a timer's handler does, the
-// partition stops with the timer still set, and the mended program goes on from
+// partition stops with the timer still set, and the fixed program goes on from
 // there.
 type Processor[V, S any] struct {
 	// Name and OnRecord are required.

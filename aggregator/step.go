@@ -28,7 +28,7 @@ type Record[V any] struct {
 	Key string
 	// Value is decoded by encoding/json, whatever the topic's format. A number
 	// keeps every digit in a json.Number, which is also what an `any` gets. A
-	// record that doesn't fit V is rejected.
+	// record that can't be decoded into V is rejected.
 	Value V
 	// Time is the event time, in UTC.
 	Time time.Time

@@ -80,7 +80,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		wantError(t, err, "read it with Get")
 	}
 	_, err = client.StoreOf[struct{ Units string }](c, "products").Get(ctx, "tea")
-	wantError(t, err, `the row "tea" of products doesn't fit`)
+	wantError(t, err, `the row "tea" of products can't be decoded`)
 	_, err = collect(c.Store("prodcts").Watch(ctx, client.Watch{}))
 	if e, ok := errors.AsType[*client.Error](err); !ok || e.Code != "unknown_store" || errors.Is(err, client.ErrNoRow) {
 		t.Errorf("got %#v", err)

@@ -265,7 +265,7 @@ func rowOf[V any](store string, wire wireRow, bounded bool, stale time.Duration)
 	if raw, ok := any(&row.Value).(*json.RawMessage); ok {
 		*raw = wire.Value
 	} else if err := decode(wire.Value, &row.Value); err != nil {
-		return Row[V]{}, fmt.Errorf("the row %.100q of %s doesn't fit the type %T: %w", row.Key, store, row.Value, err)
+		return Row[V]{}, fmt.Errorf("the row %.100q of %s can't be decoded into %T: %w", row.Key, store, row.Value, err)
 	}
 	return row, nil
 }

@@ -132,7 +132,7 @@ func (s *session) apply(ctx context.Context, p *piece) error {
 		s.config.Log.Info("copying all rows")
 		s.note(func(st *Status) { st.Resets, st.Ready = st.Resets+1, false })
 	case p.ready && !s.Status().Ready:
-		s.config.Log.Info("the copy is current, and follows the changes")
+		s.config.Log.Info("the copy is current; applying changes as they come")
 		s.complaint = ""
 		s.note(func(st *Status) { st.Ready = true })
 	}

@@ -15,10 +15,10 @@ type Change struct {
 	Rows  []Row
 }
 
-// Send is a record for an output topic, the rejected topic or an inbox.
+// Send is a record for an output topic, the rejected topic or the shuffle topic.
 type Send struct {
 	Topic string
-	// Partition is the inbox, for a shuffle frame. Other records have
+	// Partition is the receiver, for a shuffle frame. Other records have
 	// [ByKey], and go where Java's partitioner puts PartitionKey; those
 	// without one stay together, in order.
 	Partition    int32
@@ -53,7 +53,7 @@ type Checkpoint struct {
 	Sum uint64 `json:"sum,string"`
 	// Rows counts each table's live rows.
 	Rows map[string]int64 `json:"rows,omitempty"`
-	// Topics holds how far each source topic and the inbox have been read.
+	// Topics holds how far each source topic and the shuffle topic have been read.
 	Topics map[string]Position `json:"topics,omitempty"`
 	// FormerTopics holds the same for topics that are no longer read, in case they are again.
 	FormerTopics map[string]Position `json:"former_topics,omitempty"`

@@ -12,7 +12,7 @@ type checkCommand struct {
 }
 
 func (checkCommand) Help() string {
-	return `It shows where records change partition, which rows each node stores and until when, and the topics and rights to set up. It contacts nothing.
+	return `It shows which nodes repartition their input, what state each stores and until when, and the topics and ACLs to set up. It contacts nothing.
 
 Example:
 

@@ -32,7 +32,7 @@ type cli struct {
 	Snapshot   snapshotCommand   `cmd:"" help:"List, fetch and check the snapshots in a bucket."`
 	Serve      serveCommand      `cmd:"" help:"Answer queries from the bucket, as of now or earlier, with no Kafka."`
 	Erase      eraseCommand      `cmd:"" help:"Remove one key from a store of a running pipeline."`
-	Recover    recoverCommand    `cmd:"" help:"Restart a stopped pipeline from a cut in the bucket, on the same Kafka or a new one."`
+	Recover    recoverCommand    `cmd:"" help:"Restart a stopped pipeline from a backup in the bucket, on the same Kafka or a new one."`
 	Resize     resizeCommand     `cmd:"" help:"Change the number of partitions of a stopped pipeline."`
 	Reset      resetCommand      `cmd:"" help:"Delete a stopped pipeline's state, to start over."`
 	Ready      readyCommand      `cmd:"" help:"Exit with 0 if the instance on this machine is ready."`

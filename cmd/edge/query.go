@@ -32,7 +32,7 @@ type queryCommand struct {
 	Watch    bool   `group:"Instead of the rows" xor:"mode" help:"Print them and then every change, until Ctrl-C."`
 
 	Fill  bool `help:"Add the key's empty windows between --from and --to."`
-	Stale bool `help:"Let a standby answer while an owner is away, and a store while it is backfilled."`
+	Stale bool `help:"Let a standby answer while an owner is down, and a store while it is backfilled."`
 	lagFlag
 	remoteFlags `set:"formats=table, jsonl, csv, parquet"`
 }

@@ -49,7 +49,7 @@ type recoverCommand struct {
 	rebuildFlags
 	// Neither has a variable: no state is lost because of what a shell happens to hold.
 	At      instant `env:"-" placeholder:"TIME" help:"Take the newest cut from before this time: RFC 3339, epoch milliseconds, or relative, as -1h. Default: the newest."`
-	Sources string  `env:"-" placeholder:"WHERE" help:"Where to go on in a source topic that is not the one the cut had read: earliest, latest, same-offsets or a time."`
+	Sources string  `env:"-" placeholder:"WHERE" help:"Where to resume in a source topic that was recreated or is on a new Kafka: earliest, latest, same-offsets or a time."`
 }
 
 func (recoverCommand) Help() string {

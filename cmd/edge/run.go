@@ -19,7 +19,7 @@ type runCommand struct {
 	kafkaFlags
 	ReplicationFactor int           `group:"Kafka" placeholder:"N" help:"Replicas of the topics that edge creates. Default: 3, or every broker if there are fewer."`
 	CommitInterval    time.Duration `group:"Kafka" placeholder:"200ms" help:"How long results may wait to become visible."`
-	AcceptDataLoss    bool          `group:"Kafka" help:"Go on when a source topic was recreated, or lost records before they were read."`
+	AcceptDataLoss    bool          `group:"Kafka" help:"Continue when a source topic was recreated, or lost records before they were read."`
 
 	Snapshots        string        `group:"State" placeholder:"URL" help:"s3://BUCKET/PREFIX or a directory. Without it, a lost disk is rebuilt from Kafka alone."`
 	SnapshotInterval time.Duration `group:"State" default:"5m" help:"The longest that a change goes without a snapshot."`
@@ -42,7 +42,7 @@ type runCommand struct {
 }
 
 func (runCommand) Help() string {
-	return `Instances with the same pipeline name share its partitions, and any of them answers any query. SIGTERM hands each partition to a warm successor. SIGKILL is safe too.
+	return `Instances with the same pipeline name share its partitions, and any of them answers any query. SIGTERM hands each partition over to another instance, once that has its state. SIGKILL is safe too.
 
 On one machine:
 
@@ -88,7 +88,9 @@ func (c *runCommand) Run(ctx context.Context, term *terminal) error {
 	go progress.Follow(ctx, term.err, "restoring", running.Restored, running.Ready)
 
 	if c.UntilCaughtUp {
-		err = c.catchUp(ctx, running)
+		if err = c.catchUp(ctx, running); err == nil {
+			log.Info("caught up")
+		}
 	} else {
 		select {
 		case <-ctx.Done():
@@ -132,7 +134,7 @@ func (c *runCommand) catchUp(ctx context.Context, running *aggregator.Aggregator
 		err = running.Snapshot(ctx)
 	}
 	if err != nil && ctx.Err() != nil {
-		return errors.New("stopped before it had caught up; the next run goes on from here")
+		return errors.New("stopped before it had caught up; the next run resumes from here")
 	}
 	return err
 }

@@ -9,9 +9,9 @@ import (
 )
 
 type snapshotCommand struct {
-	List   snapshotListCommand   `cmd:"" help:"List the cuts: the snapshots of all partitions at one moment."`
-	Get    snapshotGetCommand    `cmd:"" help:"Write a cut as plain SQLite files, one for each partition."`
-	Verify snapshotVerifyCommand `cmd:"" help:"Download the cuts, and check every byte and row."`
+	List   snapshotListCommand   `cmd:"" help:"List the backups. Each is a cut: a snapshot of all partitions at one moment."`
+	Get    snapshotGetCommand    `cmd:"" help:"Write a backup as plain SQLite files, one for each partition."`
+	Verify snapshotVerifyCommand `cmd:"" help:"Download the backups, and check every byte and row."`
 }
 
 func (snapshotCommand) Help() string {

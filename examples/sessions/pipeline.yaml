@@ -17,7 +17,7 @@ tables:
     emit: final
     to: finished-visits
 
-  # Follows the visits. When a late view joins two into one, both are taken back.
+  # Derived from the visits. When a view merges two into one, both are subtracted.
   landing_pages:
     from: visits
     group_by: landing

@@ -106,13 +106,13 @@ func Account(n *plan.Node) []plan.Line {
 		}
 	}
 	for _, s := range o.shuffles() {
-		add("regroups", s.Why)
+		add("repartition", s.Why)
 	}
 	if n.Table {
-		add("keeps", o.first.Keeps)
-		add("keeps", rowsKept(n))
+		add("state", o.first.Keeps)
+		add("state", rowsKept(n))
 	} else {
-		add("keeps", cmp.Or(o.first.Keeps, "nothing"))
+		add("state", cmp.Or(o.first.Keeps, "none"))
 	}
 	return lines
 }

@@ -22,8 +22,8 @@ tables:
   sales: {from: known, group_by: country, window: {tumbling: 1h}, aggregate: {total: sum(amount)}}`))
 	text := strings.Join(strings.Fields(b.String()), " ")
 	for _, want := range []string{
-		"regroups by country keeps a row per key and window, for ever warning grows for ever",
-		"regroups by customer, to meet the rows of customers keeps nothing",
+		"repartition by country state a row per key and window, for ever warning grows for ever",
+		"repartition by customer, to join customers state none",
 		"warning nothing reads this stream",
 		"cleanup.policy=compact",
 		"retention.ms=-1; trimmed with DeleteRecords",

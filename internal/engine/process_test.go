@@ -291,7 +291,7 @@ func TestAFailureWithNoRecordLosesNothing(t *testing.T) {
 		"merge":  {gathered(func(_, _ []int) []int { panic("oops") }), gathered(appendAndSpoil), "aggregate custom: panic: oops, in ", `{"custom":7}`},
 		"result": {noResult, gathered(appendAndSpoil), "aggregate custom: panic: runtime error: index out of range", `{"custom":7}`},
 		"timer":  {timed(func() { panic("oops") }), timed(func() {}), `the timer "double" of the key "all"`, `{"N":14}`},
-		"state":  {retyped, timed(func() {}), "the stored state doesn't fit", `{"N":14}`},
+		"state":  {retyped, timed(func() {}), "the stored state can't be decoded", `{"N":14}`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			planOf := func(step aggregator.Step) *plan.Plan {

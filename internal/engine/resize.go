@@ -50,7 +50,7 @@ func NewResize(p *plan.Plan, cut []state.Checkpoint, partitions int32) (*Resize,
 		}
 		r.old = append(r.old, s)
 		if s.Frame.Messages > 0 || !maps.EqualFunc(s.Nodes, r.old[0].Nodes, sameParts) {
-			return nil, notAtRest(int32(i), "is in the middle of its inbox, or of an edit")
+			return nil, notAtRest(int32(i), "has repartitioned records left to process, or is in the middle of an edit")
 		}
 		for table, rows := range c.Rows {
 			if t, ok := r.tables[table]; ok && rows > 0 && t.Owner == nil {
@@ -66,7 +66,7 @@ func sameParts(a, b *savedNode) bool {
 }
 
 func notAtRest(partition int32, why string) error {
-	return fmt.Errorf("the state was not stored at rest: partition %d %s. Run the pipeline again, stop it cleanly, and then resize", partition, why)
+	return fmt.Errorf("the pipeline was still busy when its state was stored: partition %d %s. Run the pipeline again, stop it cleanly, and then resize", partition, why)
 }
 
 // Deal calls put for each new partition that gets a row of an old one: for one,

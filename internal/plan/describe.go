@@ -24,7 +24,7 @@ func (p *Plan) Describe(w io.Writer, account func(*Node) []Line) {
 	for _, n := range p.Nodes {
 		text = fmt.Appendf(text, "\n%s %s\n", n.kind(), n.Name)
 		for _, l := range slices.Concat(account(n), p.warnings(n)) {
-			text = fmt.Appendf(text, "  %-10s %s\n", l.Label, l.Text)
+			text = fmt.Appendf(text, "  %-12s %s\n", l.Label, l.Text)
 		}
 	}
 	text = append(text, "\ntopics\n"...)
@@ -68,9 +68,9 @@ func (t TopicNeed) demands() string {
 }
 
 func (p *Plan) warnings(n *Node) (lines []Line) {
-	mend := "`retain`"
+	bound := "`retain`"
 	if !n.HasGrace {
-		mend = "`grace` and `retain`"
+		bound = "`grace` and `retain`"
 	}
 	for _, w := range n.doubts() {
 		lines = append(lines, Line{"warning", w})
@@ -82,9 +82,9 @@ func (p *Plan) warnings(n *Node) (lines []Line) {
 		}
 	case n.HasRetain || n.TakesRows():
 	case n.windowed():
-		lines = append(lines, Line{"warning", "grows for ever, with every window; bound it with " + mend})
+		lines = append(lines, Line{"warning", "grows for ever, with every window; bound it with " + bound})
 	case n.Group == nil || len(n.Group.By) > 0:
-		lines = append(lines, Line{"warning", "grows with every new key; if keys keep coming, bound it with " + mend})
+		lines = append(lines, Line{"warning", "grows with every new key; if keys keep coming, bound it with " + bound})
 	}
 	return lines
 }

@@ -72,7 +72,7 @@ type Processor struct{ *process.Processor }
 func (*Processor) check(d *draft) {
 	switch p := d.at.key("process"); {
 	case d.Follows():
-		d.badKey(p, "a Processor takes records, and `%s` follows %s", d.Name, d.From[0].title()).mend("To process that table's changes, put a stream in between.")
+		d.badKey(p, "a Processor takes records, and `%s` is derived from %s", d.Name, d.From[0].title()).mend("To process that table's changes, put a stream in between.")
 	case d.Source != nil && d.Source.Debezium:
 		d.badKey(p, "a Processor takes records, and `cdc` gives rows").mend("Read the topic in a table of its own, and process a stream from that.")
 	case d.Process.EventTimers && !d.HasGrace:

@@ -143,7 +143,7 @@ func (g *Group) checkRows(d *draft) {
 	}
 	for _, a := range g.Aggregates {
 		if a.Func != "" && !a.OverTable() {
-			d.badValue(d.at.key("aggregate").key(a.Name), "`%s` doesn't work over a table, whose rows must be taken back out when they change", a.Func).
+			d.badValue(d.at.key("aggregate").key(a.Name), "`%s` doesn't work over a table, as it can't subtract a row that changes", a.Func).
 				mend("Use a built-in aggregate. %s", d.asStream())
 		}
 	}

@@ -161,7 +161,7 @@ func (d *draft) cdc() {
 	case !d.Table:
 		d.badKey(p, "`cdc` belongs under `tables`").mend("Read the topic as a table. A stream `from` that table gets its changes.")
 	case len(d.spec.Aggregate) > 0:
-		d.badKey(p, "with `aggregate` a topic is read as a stream, so `cdc` could not take updates and deletes back").
+		d.badKey(p, "with `aggregate` a topic is read as a stream, so `cdc` could not subtract updated and deleted rows").
 			mend("Read the topic in a table of its own, and aggregate `from` that.")
 	case slices.Contains([]string{"text", "int", "long", "double", "csv"}, d.spec.Format):
 		d.badKey(p, "Debezium's events have fields, and the format `%s` has none", d.spec.Format).mend("Remove `format`, or name the one that the connector writes.")

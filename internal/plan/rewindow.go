@@ -12,7 +12,7 @@ func (g *Group) checkRewindow(d *draft, in *Node) {
 	p, from := d.at.key("window"), in.Window()
 	switch kind := g.Window.Kind; {
 	case from.Kind == window.None:
-		d.badKey(p, "a window needs a stream or a windowed table, and `%s` follows %s", d.Name, in.title()).
+		d.badKey(p, "a window needs a stream or a windowed table, and `%s` is derived from %s", d.Name, in.title()).
 			mend("Window the stream that feeds that table. %s", d.asStream())
 	case from.OwnZones() || g.Window.OwnZones():
 		d.badKey(p, "windows in each record's own zone have no common bounds, so these may split those of %s", in.title()).
@@ -21,7 +21,7 @@ func (g *Group) checkRewindow(d *draft, in *Node) {
 		d.badKey(p, "the windows of %s are %s, so one of them may lie in two of these", in.title(), from.Kind).
 			mend("Read a table with tumbling windows, or window the stream that feeds this one.")
 	case kind != window.Tumbling && kind != window.Hopping:
-		d.badKey(p, "a %s window follows the times of records, and `%s` reads whole windows", kind, d.Name).
+		d.badKey(p, "a %s window gets its bounds from the times of records, and `%s` reads whole windows", kind, d.Name).
 			mend("Use `tumbling` or `hopping`. %s", d.asStream())
 	default:
 		if start, end, split := g.Window.Splits(from); split {

@@ -169,7 +169,7 @@ func TestServeFollowsNewerSnapshots(t *testing.T) {
 		}
 	}
 
-	for edit, want := range map[string]string{"group_by: branch": "don't fit", "group_by: account\n  more:\n    topic: x": "no table more"} {
+	for edit, want := range map[string]string{"group_by: branch": "are incompatible", "group_by: account\n  more:\n    topic: x": "no table more"} {
 		text := strings.Replace(b.Text, "    group_by: account\n", "", 1) + "    " + edit + "\n"
 		config.Plan, err = plan.Parse("bank.yaml", []byte(text), nil)
 		check(t, err)

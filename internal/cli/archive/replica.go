@@ -119,7 +119,7 @@ func (r *Replica) follow(ctx context.Context) {
 		}
 		err := r.refresh(ctx)
 		if before := r.err.Swap(&err); err != nil && *before == nil && ctx.Err() == nil {
-			r.config.Log.Warn("cannot move to another cut; serving the one at hand", "error", err)
+			r.config.Log.Warn("cannot move to another cut; still serving the current one", "error", err)
 		}
 	}
 }
@@ -127,7 +127,7 @@ func (r *Replica) follow(ctx context.Context) {
 func (r *Replica) warn(err error) {
 	if !r.warned[err.Error()] {
 		r.warned[err.Error()] = true
-		r.config.Log.Warn("passing over a snapshot", "error", err)
+		r.config.Log.Warn("skipping a snapshot", "error", err)
 	}
 }
 
@@ -143,7 +143,7 @@ func (r *Replica) refresh(ctx context.Context) error {
 	onward := old != nil && (damage == nil || old.answered.Load())
 	if onward && damage != nil && !r.warned[damage.Error()] {
 		r.warned[damage.Error()] = true
-		r.config.Log.Warn("queries that need what is damaged fail, as going back to an older cut would lose rows; a restart passes over it", "error", damage)
+		r.config.Log.Warn("queries that need what is damaged fail, as going back to an older cut would lose rows; a restart skips it", "error", damage)
 	}
 	if onward && !r.config.At.IsZero() {
 		return nil

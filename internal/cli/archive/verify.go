@@ -60,7 +60,7 @@ func (a *Archive) Verify(ctx context.Context, onlyNewest bool, out, log io.Write
 	case brokenCuts > 0:
 		return fmt.Errorf("%s damaged, and can't be served or recovered from; store a new one with POST /snapshots", english.Plural(brokenCuts, "cut is", "cuts are"))
 	case broken > 0:
-		return fmt.Errorf("%s damaged; a restore passes over those, and takes longer", english.Plural(broken, "snapshot is", "snapshots are"))
+		return fmt.Errorf("%s damaged; a restore skips those, and takes longer", english.Plural(broken, "snapshot is", "snapshots are"))
 	case len(cuts) == 0 && incomplete == nil:
 		fmt.Fprintln(log, "warning: there is no cut, which `edge recover` needs; store one with POST /snapshots")
 	}

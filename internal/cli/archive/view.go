@@ -124,7 +124,7 @@ func bind(p *plan.Plan, store *sqlitestore.Store) (*plan.Plan, error) {
 	}
 	served, err := engine.Serve(former, p, c)
 	if change, ok := errors.AsType[*engine.ChangeError](err); ok {
-		return nil, fmt.Errorf("the snapshots don't fit the pipeline, as %s: %s", change.Refused[0].Reason, fix)
+		return nil, fmt.Errorf("the snapshots are incompatible with the pipeline, as %s: %s", change.Refused[0].Reason, fix)
 	} else if err != nil {
 		return nil, err
 	}

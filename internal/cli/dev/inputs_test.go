@@ -64,7 +64,7 @@ func TestInputsGetTheirTopicsFormat(t *testing.T) {
 		{"format: protobuf, schema: sale.proto", sale, "\x0a\x03Rom\x10\x03"},
 		// The key's length is a printable byte, so it would pass for text a second time.
 		{"key_format: avro, key_schema: key.avsc", dump(key, "null"), " " + key},
-		{"format: avro", sale + "\n" + `{"city":"Rom","n":0.5}`, `error: line 2: it doesn't fit schema 7 of subject in-value: field "n"`},
+		{"format: avro", sale + "\n" + `{"city":"Rom","n":0.5}`, `error: line 2: it doesn't match schema 7 of subject in-value: field "n"`},
 	} {
 		config := fedWith(t, fmt.Sprintf("tables:\n  a: {topic: in, %s}\n  b: {topic: in, %[1]s}\n", c.keys), c.file)
 		config.SchemaRegistry = registry

@@ -46,7 +46,9 @@ func (c *cluster) welcome(ctx context.Context) string {
 		}
 		fmt.Fprintf(&b, "\nOr see it all live, in a browser: %s/\n", urls[0])
 	}
-	if c.File != "" {
+	if c.File != "" && len(urls) == 0 {
+		fmt.Fprintf(&b, "\nStart an instance in another terminal:\n  edge run %s --brokers %s\n", c.File, c.broker.Addr())
+	} else if c.File != "" {
 		fmt.Fprintf(&b, "\nEdit %s, and it is reloaded when you save it.", c.File)
 	}
 	b.WriteString("\nCtrl-C stops everything, and nothing is kept.\n")

@@ -124,7 +124,7 @@ func (r *run) takeDir() (release func(), err error) {
 		locked, err = lock.TryLock()
 	}
 	if err == nil && !locked {
-		return nil, fmt.Errorf("another `edge recover` or `edge resize` of %q is at work in %s: wait for it", r.Plan.Name, folder)
+		return nil, fmt.Errorf("another `edge recover` or `edge resize` of %q is running in %s: wait for it", r.Plan.Name, folder)
 	}
 	if err == nil {
 		err = errors.Join(os.RemoveAll(r.dir), os.Mkdir(r.dir, 0o700))
@@ -142,7 +142,7 @@ func (r *run) listCuts(ctx context.Context) error {
 		if errors.Is(fault, snapshot.ErrNewerFormat) {
 			return fault
 		}
-		r.say("Warning: passing over a cut: %v", fault)
+		r.say("Warning: skipping a cut: %v", fault)
 	}
 	r.cuts = cuts
 	return err

@@ -21,7 +21,7 @@ func (j Job) Recover(ctx context.Context, at time.Time, choice Choice) error {
 		}
 		err := r.recover(ctx, choice)
 		if damaged(err) {
-			return fmt.Errorf("the cut of %s can't be used: %w. `edge snapshot verify` finds a sound one, for --at", when(r.cut), err)
+			return fmt.Errorf("the cut of %s can't be used: %w. `edge snapshot verify` finds an intact one, for --at", when(r.cut), err)
 		}
 		return err
 	})

@@ -41,7 +41,7 @@ func ParseChoice(text string, now time.Time) (Choice, error) {
 	return Choice{}, fmt.Errorf("expected earliest, latest, same-offsets or a time (%s), not %q", eventtime.InstantForms, text)
 }
 
-const choices = `Say where to go on, with --sources:
+const choices = `Say where to resume, with --sources:
   earliest      from the first record. Right if the topic holds only what came after the cut; any that the cut has counted is counted again.
   latest        from the end. Nothing is counted twice, and what came between the cut and now is left out.
   same-offsets  from the cut's offsets. Exact if the topic is a copy with the same partitions and offsets, and wrong otherwise.
@@ -105,7 +105,7 @@ func (r *run) resolveSources(ctx context.Context, choice Choice, nothingResent b
 		doubt := r.doubt(s, now, nothingResent)
 		switch {
 		case doubt == "":
-			s.account = "the same topic as in the cut; goes on from its offsets, with " + toRead(r.cut.Topics[was].Next, now)
+			s.account = "the same topic as in the cut; resumes from its offsets, with " + toRead(r.cut.Topics[was].Next, now)
 			if choice.word != "" {
 				s.account += " (--sources doesn't apply)"
 			}
@@ -179,7 +179,7 @@ func (r *run) measure(ctx context.Context, topic string) (e extent, err error) {
 func (r *run) doubt(s source, now extent, nothingResent bool) string {
 	switch {
 	case s.was != s.topic || r.cut.Topics[s.was].TopicID != now.id:
-		return "is not the one that the cut had read, so its offsets may mean other records"
+		return "has another topic id than in the cut, so its offsets may mean other records"
 	case !nothingResent && slices.Contains(r.Plan.OutputTopics(), s.topic):
 		return "is also an output, so it would be read with the records that are sent again and those that they repeat"
 	}
@@ -221,7 +221,7 @@ func (r *run) choose(ctx context.Context, s *source, now extent, choice Choice) 
 		if err := r.checkOffsets(*s, now); err != nil {
 			return fmt.Errorf("--sources same-offsets is impossible, as %w", err)
 		}
-		s.account = "goes on from the cut's offsets, with " + toRead(before.Next, now) + ". That is exact only if it is a copy with the same offsets"
+		s.account = "resumes from the cut's offsets, with " + toRead(before.Next, now) + ". That is exact only if it is a copy with the same offsets"
 		return nil
 	}
 	for key := range r.cut.Topics {
@@ -232,7 +232,7 @@ func (r *run) choose(ctx context.Context, s *source, now extent, choice Choice) 
 	var from, price string
 	switch choice.word {
 	case earliest:
-		s.next, from, price = now.starts, "its first record", "Any that the cut has counted is counted again, unless it is late by the cut's clocks"
+		s.next, from, price = now.starts, "its first record", "Any that the cut has counted is counted again, unless the cut's watermark makes it late"
 	case latest:
 		s.next, from, price = now.ends, "its end", "What came between the cut and now is left out"
 	default:
@@ -243,12 +243,12 @@ func (r *run) choose(ctx context.Context, s *source, now extent, choice Choice) 
 	}
 	if s.was == s.topic && before.TopicID == now.id {
 		// In the very same topic it is known what has been counted.
-		s.next, price = maps.Clone(s.next), "It doesn't go back before the cut's offsets, and what it passes over is left out"
+		s.next, price = maps.Clone(s.next), "It doesn't go back before the cut's offsets, and what it skips is not counted"
 		for p, offset := range s.next {
 			s.next[p] = min(max(offset, before.Next[p]), now.ends[p])
 		}
 	}
-	s.account = fmt.Sprintf("goes on from %s, with %s. %s", from, toRead(s.next, now), price)
+	s.account = fmt.Sprintf("resumes from %s, with %s. %s", from, toRead(s.next, now), price)
 	return err
 }
 

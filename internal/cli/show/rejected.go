@@ -19,7 +19,7 @@ func (p Printer) Rejected(ctx context.Context, c *client.Client, which client.Re
 	case len(records) == 0:
 		fmt.Fprintln(p.Notes, "No rejected records.")
 	case truncated:
-		fmt.Fprintf(p.Notes, "These %d are as many as fit one answer. Choose others with --node and --reason.\n", len(records))
+		fmt.Fprintf(p.Notes, "Only %d are shown, as the answer reached its size limit. Choose others with --node and --reason.\n", len(records))
 	case len(records) == which.Limit:
 		fmt.Fprintf(p.Notes, "These are the latest %d; there may be more. Raise --limit.\n", len(records))
 	}

@@ -117,7 +117,7 @@ func describeBackfill(b client.Backfill) string {
 		text += fmt.Sprintf(", about %v left", time.Duration(*b.SecondsLeft)*time.Second)
 	}
 	if b.Problem != "" {
-		text += ". It can't go on: " + b.Problem
+		text += ". It can't continue: " + b.Problem
 	}
 	return text
 }

@@ -30,7 +30,7 @@ func Metrics(store string, status func() mirror.Status) http.Handler {
 	gauge("edge_mirror_source_up", "Whether the last call to edge worked.", func(s mirror.Status) bool { return s.SourceUp })
 	gauge("edge_mirror_target_up", "Whether the last call to the target worked.", func(s mirror.Status) bool { return s.TargetUp })
 	gauge("edge_mirror_standby", "Whether another mirror is writing to the target.", func(s mirror.Status) bool { return s.Standby })
-	gauge("edge_mirror_ready", "Whether the copy is whole, and follows the changes.", func(s mirror.Status) bool { return s.Ready })
+	gauge("edge_mirror_ready", "Whether the copy is complete, and is being kept current.", func(s mirror.Status) bool { return s.Ready })
 	counter("edge_mirror_changes_total", "Rows, deletions and records written.", func(s mirror.Status) int64 { return s.Changes })
 	counter("edge_mirror_resets_total", "Full copies begun, or gaps in a stream.", func(s mirror.Status) int64 { return s.Resets })
 	counter("edge_mirror_failures_total", "Failed calls to edge or to the target.", func(s mirror.Status) int64 { return s.Failures })

@@ -110,7 +110,7 @@ func (c *Committer) followsOn(written []kgo.Record) error {
 	case !c.begun && (first < c.LogEnd || first > c.LogEnd+1): // one offset is too few for a commit
 		return fmt.Errorf("the changelog was read up to offset %d, but goes on at %d", c.LogEnd, first)
 	case first < c.LogEnd && !c.AcceptLoss:
-		return broker.Stopf("partition %d of topic %q was written up to offset %d, but goes on at %d: Kafka has lost commits. Restart with --accept-data-loss to go on, or start over with `edge reset`",
+		return broker.Stopf("partition %d of topic %q was written up to offset %d, but goes on at %d: Kafka has lost commits. Restore the state with `edge recover`, restart with --accept-data-loss to continue, or start over with `edge reset`",
 			c.Partition, c.Changelog, c.LogEnd, first)
 	}
 	c.begun, c.LogEnd = true, written[len(written)-1].Offset+1

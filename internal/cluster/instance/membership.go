@@ -135,7 +135,7 @@ func (i *Instance) handOver(ctx context.Context) {
 		case <-changed:
 		case <-time.After(time.Second): // nothing announces a lapsed lease
 		case <-ctx.Done():
-			i.config.Log.Warn("stopping before every successor is warm; some partitions pause until theirs is")
+			i.config.Log.Warn("stopping before every new owner has restored its state; some partitions pause until theirs has")
 			return
 		}
 	}

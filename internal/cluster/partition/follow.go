@@ -44,7 +44,7 @@ func (p *Partition) follow(ctx context.Context) (_ *txn.Producer, logEnd int64, 
 		return nil, 0, err
 	}
 	if n := len(infos[topic].Leaders); n != int(p.cfg.Partitions) {
-		return nil, 0, broker.Stopf("topic %q has %d partitions, but the pipeline runs with %d: its count cannot change. Start over with `edge reset`", topic, n, p.cfg.Partitions)
+		return nil, 0, broker.Stopf("topic %q has %d partitions, but the pipeline runs with %d: only `edge resize` may change that. Restore the state with `edge recover`, or start over with `edge reset`", topic, n, p.cfg.Partitions)
 	}
 	f := &follower{Partition: p, cluster: c.Client, cursor: fetch.NewCursor(topic, infos[topic], p.cfg.Partition), logged: time.Now()}
 	if err := fetch.Measure(ctx, f.cluster, f.cursor); err != nil {

@@ -18,7 +18,7 @@ import (
 func (o *owner) prepare(ctx context.Context) (err error) {
 	o.checkpoint = o.file.Store.Checkpoint()
 	if n := o.checkpoint.Partitions; n != 0 && n != o.cfg.Partitions {
-		return broker.Stopf("the state was built with %d partitions, and topic %q now has %d: keys cannot move. Start over with `edge reset`", n, o.cfg.Plan.Changelog(), o.cfg.Partitions)
+		return broker.Stopf("the state was built with %d partitions, and topic %q now has %d: only `edge resize` may change that. Restore the state with `edge recover`, or start over with `edge reset`", n, o.cfg.Plan.Changelog(), o.cfg.Partitions)
 	}
 	if o.cut, err = cut.New(o.cfg.Partition, o.cfg.Partitions, o.checkpoint.Cut, time.Now()); err != nil {
 		return broker.Stopf("%w", err)

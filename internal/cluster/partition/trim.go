@@ -26,7 +26,7 @@ func (p *Partition) trimInbox(ctx context.Context, c broker.Client) {
 		if err := c.Trim(ctx, topic, at.TopicID, p.cfg.Partition, next); err == nil {
 			trimmed = next
 		} else if ctx.Err() == nil {
-			p.log.Warn("cannot trim the inbox, which grows meanwhile", "error", broker.TopicError(err, "Delete", topic))
+			p.log.Warn("cannot trim the shuffle topic, which grows meanwhile", "error", broker.TopicError(err, "Delete", topic))
 		}
 	}
 }

@@ -70,7 +70,7 @@ func (b *Bases) Next(ctx context.Context) error {
 		if DiskFailed(err) && !b.has(previous) {
 			return errors.Join(err, b.Discard(), b.remove(partial))
 		}
-		b.cfg.Log.Warn("cannot use a snapshot; trying an older base", "offset", m.Offset, "error", err)
+		b.cfg.Log.Warn("cannot use a snapshot; trying an older one, or the changelog", "offset", m.Offset, "error", err)
 		if broker.IsAny(err, snapshot.ErrUnreachable, errStalled) || DiskFailed(err) {
 			b.snapshots, b.outage = nil, err
 		}
@@ -113,7 +113,7 @@ func (b *Bases) Reject(why error) error {
 	case b.from == FromEmpty:
 		return broker.Stopf("%w, even from the start of %s. Point --snapshots at a snapshot newer than what is missing, or start over with `edge reset`", why, b.changelog)
 	}
-	b.cfg.Log.Warn("discarding a base", "from", b.from, "error", why)
+	b.cfg.Log.Warn("discarding a file or snapshot that cannot be restored from", "from", b.from, "error", why)
 	return nil
 }
 

@@ -68,7 +68,7 @@ func (b *Bases) download(ctx context.Context, m snapshot.Manifest) error {
 			return
 		}
 		f.holes.Store(false)
-		b.cfg.Log.Info("the snapshot has arrived whole", "bytes", m.Size)
+		b.cfg.Log.Info("the snapshot is fully downloaded", "bytes", m.Size)
 	})
 	return nil
 }

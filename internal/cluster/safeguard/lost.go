@@ -71,7 +71,7 @@ func ForgetReset(ctx context.Context, c broker.Client, p *plan.Plan) error {
 		return err
 	}
 	if err := note(ctx, c, p, offsets); err != nil {
-		return fmt.Errorf("taking back the reset in the group %q: %w", p.Name, err)
+		return fmt.Errorf("clearing the note of a reset in the group %q: %w", p.Name, err)
 	}
 	return nil
 }

@@ -47,7 +47,7 @@ func (u *unwrapper) unwrap(text string, p *value.Projection, slots []value.Value
 	}
 	if u.last.convert != nil {
 		if payload, err = u.last.convert.apply(payload); err != nil {
-			return v, true, fmt.Errorf("the payload does not fit its Kafka Connect schema: %w", err)
+			return v, true, fmt.Errorf("the payload does not match its Kafka Connect schema: %w", err)
 		}
 		filled = false
 	}

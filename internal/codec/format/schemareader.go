@@ -65,7 +65,7 @@ func (r *schemaReader) decode(data []byte) (value.Value, error) {
 	}
 	v, err := r.framed(s, body)
 	if err != nil {
-		return value.Value{}, fmt.Errorf("it doesn't fit the registry's %s schema %d: %w", formatOf(s.source.Type), id, err)
+		return value.Value{}, fmt.Errorf("it doesn't match the registry's %s schema %d: %w", formatOf(s.source.Type), id, err)
 	}
 	return v, nil
 }
@@ -163,7 +163,7 @@ func (r *schemaReader) bare(data []byte) (v value.Value, err error) {
 	if _, _, ok := unframe(data); ok {
 		advice = "it starts as the schema registry's frame does: set registry: true, and give --schema-registry"
 	}
-	return value.Value{}, fmt.Errorf("it doesn't fit %s (%w): %s", r.File.Path, err, advice)
+	return value.Value{}, fmt.Errorf("it doesn't match %s (%w): %s", r.File.Path, err, advice)
 }
 
 // advice guesses the format of bytes that are not in this one.

@@ -84,7 +84,7 @@ func (w *schemaWriter) encode(dst []byte, v value.Value) ([]byte, error) {
 			return out, nil
 		}
 	}
-	return nil, fmt.Errorf("it doesn't fit %s: %w", w.title, err)
+	return nil, fmt.Errorf("it doesn't match %s: %w", w.title, err)
 }
 
 // keyValue returns the value whose key text is key.

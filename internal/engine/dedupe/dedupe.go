@@ -15,10 +15,10 @@ import (
 func Step(n *plan.Node, s *plan.Dedupe) op.Step {
 	return op.Step{
 		Reads:    func(after op.Need) op.Need { return after.Reading(s.By...) },
-		Shuffles: []op.Shuffle{{Role: "records", Why: "by " + plan.KeyText(s.By) + ", to find repeats"}},
+		Shuffles: []op.Shuffle{{Role: "records", Why: "by " + plan.KeyText(s.By) + ", to find duplicates"}},
 		Tables:   []op.Private{{Role: "passed", Owner: op.ByKey}, {Role: "due", Owner: op.ByKey}, {Role: "earlier", Owner: op.ByKey}},
 		Keyed:    n.KeyedBy(s.By),
-		Keeps:    "each id that passed, until no repeat within " + eventtime.FormatDuration(s.Within) + " can be on time",
+		Keeps:    "each id that passed, until no duplicate within " + eventtime.FormatDuration(s.Within) + " can be on time",
 		New:      func(n *op.Node) op.Operator { return newDedupe(n, s) },
 	}
 }

@@ -33,7 +33,7 @@ func toMeet(n *plan.Node, j *plan.Join) string {
 	if n.With.Global {
 		return ""
 	}
-	return "by " + plan.KeyText(j.By) + ", to meet the rows of " + n.With.Name
+	return "by " + plan.KeyText(j.By) + ", to join " + n.With.Name
 }
 
 // joint is what all joins share: finding a record's join key, and adding its match.

@@ -74,7 +74,7 @@ func (n *Node) RejectLate(r *Record, watermark int64) {
 
 func (n *Node) RejectFuture(r *Record) {
 	n.Reject(r, Future, fmt.Sprintf("its time %s is more than max_ahead beyond its Kafka timestamp or the present: "+
-		"mend the sender's clock, or raise max_ahead", eventtime.Format(r.Time)))
+		"fix the sender's clock, or raise max_ahead", eventtime.Format(r.Time)))
 }
 
 // Fits reports whether a row or message of the given size is within the limit,
@@ -110,5 +110,5 @@ func StopForFixing(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &StopError{fmt.Errorf("%w. Nothing is lost: mend the program, and the partition goes on from its last commit", err)}
+	return &StopError{fmt.Errorf("%w. Nothing is lost: fix the program, and the partition resumes from its last commit", err)}
 }

@@ -119,7 +119,7 @@ func TestParse(t *testing.T) {
 		{"%F %R %Z", berlin, `"2025-06-15 15:00 UTC"`, at},
 		{"%F %R %Z", "", `"2025-06-15 17:00 CEST"`, "set time_zone"},
 		{"%s", berlin, `1749999600`, at},
-		{"%F", "", `"yesterday"`, "doesn't fit"},
+		{"%F", "", `"yesterday"`, "doesn't match"},
 	} {
 		ms, err := newParser(t, c.format, c.zone).Parse(value.Trusted(c.json))
 		got := Format(ms)

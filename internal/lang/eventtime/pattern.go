@@ -51,7 +51,7 @@ func (p *pattern) parse(s string, zone *time.Location) (int64, error) {
 	t, err := timefmt.ParseInLocation(s, p.format, time.UTC)
 	if err != nil {
 		// The library's own message repeats the input, however long it is.
-		return 0, fmt.Errorf("it doesn't fit time_format %q: %.80s", p.format, fmt.Sprint(errors.Unwrap(err)))
+		return 0, fmt.Errorf("it doesn't match time_format %q: %.80s", p.format, fmt.Sprint(errors.Unwrap(err)))
 	}
 	if p.overflowed(s, t) {
 		return 0, errNoSuch

@@ -113,7 +113,7 @@ func New(kind Kind, size, every, zone string) (Spec, error) {
 	case kind == Hopping && every == "":
 		return Spec{}, errors.New("a hopping window needs `every`, the time between starts, as in {hopping: 1h, every: 15m}")
 	case !aligned && zone != "":
-		return Spec{}, fmt.Errorf("a %s window follows its records, not a clock: remove `time_zone`", kind)
+		return Spec{}, fmt.Errorf("a %s window gets its bounds from its records, not from a clock: remove `time_zone`", kind)
 	case !aligned && s.size.months != 0:
 		return Spec{}, fmt.Errorf("a %s window needs a fixed length: count days, as in 30d", kind)
 	}
@@ -146,7 +146,7 @@ func (s Spec) WithOffset(offset string) (Spec, error) {
 	if offset == "" {
 		return s, nil
 	} else if s.Kind != Tumbling && s.Kind != Hopping {
-		return Spec{}, fmt.Errorf("a %s window follows its records, not a clock: remove `offset`", s.Kind)
+		return Spec{}, fmt.Errorf("a %s window gets its bounds from its records, not from a clock: remove `offset`", s.Kind)
 	}
 	size, earlier := strings.CutPrefix(strings.TrimSpace(offset), "-")
 	shift, err := eventtime.ParseDuration(size)
@@ -176,7 +176,7 @@ func (s Spec) checkStep(size, every string) error {
 	case step.ms == 0:
 		return errors.New("`every` must be above zero")
 	case (step.months == 0) != (s.size.months == 0):
-		return fmt.Errorf("months vary in length, so %s and every %s don't fit together: give both in months or years, or neither (as in 30d)", size, every)
+		return fmt.Errorf("months vary in length, so %s and every %s can't be combined: give both in months or years, or neither (as in 30d)", size, every)
 	case step.ms > s.size.ms:
 		return fmt.Errorf("every %s is longer than the window, %s, so some records would be in no window: swap the two, or use `tumbling`", every, size)
 	case s.grid.zone != nil && s.size.days && !step.days:

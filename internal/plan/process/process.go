@@ -14,7 +14,7 @@ const MaxTimers = 1000
 
 // ErrUnreadableState is wrapped by a handler's error if the stored state is at
 // fault, and not the record.
-var ErrUnreadableState = errors.New("the stored state doesn't fit the state's type")
+var ErrUnreadableState = errors.New("the stored state can't be decoded into the state's type")
 
 // Processor is a set of handlers, which several goroutines may call at once.
 // None panics. The engine discards a Call whose handler fails.

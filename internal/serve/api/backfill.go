@@ -36,7 +36,7 @@ func (r request) backfilling(n *plan.Node) *problem {
 		progress += fmt.Sprintf(" (about %v left)", time.Duration(*b.SecondsLeft)*time.Second)
 	}
 	if b.Problem != "" {
-		progress += ", but can't go on: " + b.Problem
+		progress += ", but can't continue: " + b.Problem
 	}
 	p := coded("backfilling", http.StatusServiceUnavailable, "%s is being backfilled%s. Try again later, or add stale=true to read the rows so far", n.Name, progress)
 	p.Backfill = b

@@ -44,7 +44,7 @@ func (s *Server) relay(c echo.Context, target *url.URL) (err error) {
 		},
 		ErrorLog: slog.NewLogLogger(s.options.Log.Handler(), slog.LevelDebug),
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) {
-			err = problemf(http.StatusServiceUnavailable, "this instance waits with another pipeline than the running one, and %s doesn't answer in its place (%v): ask again", target, cause)
+			err = problemf(http.StatusServiceUnavailable, "this instance has an edited pipeline that is not running yet, and %s doesn't answer in its place (%v): ask again", target, cause)
 		},
 	}
 	proxy.ServeHTTP(c.Response(), c.Request())

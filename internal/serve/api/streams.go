@@ -101,7 +101,7 @@ type recordStream struct {
 
 // Reset keeps the id, so that a client which is cut off here is told again.
 func (e *recordStream) Reset() error {
-	return e.add("event: reset\ndata: {\"detail\":\"the topic no longer holds all records after that position; the earliest that it has follow\"}\n\n")
+	return e.add("event: reset\ndata: {\"detail\":\"the topic no longer holds all records after that position; continuing from its earliest\"}\n\n")
 }
 
 func (e *recordStream) Ready(position string) error {

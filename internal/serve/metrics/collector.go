@@ -31,15 +31,15 @@ var (
 	partitions = gauge("partitions", "State partitions of the pipeline.")
 
 	partitionState = gauge("partition_state", "1 for the state that this instance's copy of a partition is in.", "partition", "state")
-	lag            = gauge("partition_lag_records", "Source and inbox offsets that the owner has yet to commit.", "partition")
+	lag            = gauge("partition_lag_records", "Source and shuffle offsets that the owner has yet to commit.", "partition")
 	standbyLag     = gauge("standby_lag_records", "Changelog offsets that a copy other than the owner has yet to read.", "partition")
 	reopens        = counter("partition_reopens_total", "Errors that a partition has recovered from.", "partition")
 	stateSize      = gauge("state_size_bytes", "Size of a partition's SQLite file.", "partition")
 	storeRows      = gauge("store_rows", "Rows of a store in a partition.", "partition", "store")
-	commits        = prometheus.NewDesc("edge_commit_duration_seconds", "Time from freezing a batch until it is visible.", []string{"partition"}, nil)
+	commits        = prometheus.NewDesc("edge_commit_duration_seconds", "Time from the start of a commit until it is visible.", []string{"partition"}, nil)
 
 	restoreProgress = gauge("restore_progress_ratio", "How far the current phase of a restore has come.", "partition")
-	restoreReplayed = gauge("restore_replayed_records", "Changelog records read on top of the base that a copy started from.", "partition", "from")
+	restoreReplayed = gauge("restore_replayed_records", "Changelog records read on top of the file or snapshot that a restore started from.", "partition", "from")
 
 	backfillRead  = gauge("backfill_read_records", "Records that a node's backfill or rebuild has read.", "partition", "node")
 	backfillTotal = gauge("backfill_total_records", "Records that it has to read in all.", "partition", "node")

@@ -116,7 +116,7 @@ func (c *Cluster) ServePeer(w http.ResponseWriter, r *http.Request, name string)
 func (c *Cluster) answer(w http.ResponseWriter, r *http.Request, name string) ([]byte, error) {
 	c = c.under(r.Header.Get(identityHeader))
 	if c == nil {
-		return nil, notServed{"it runs another pipeline, or another edition of this one"}
+		return nil, notServed{"it runs another pipeline, or another version of this one"}
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxCallBytes))
 	if err != nil {

@@ -137,7 +137,7 @@ func (m *merger) add(row state.Row, r *Rollup) error {
 	} else {
 		m.Window, m.Time = r.into.Slice(row.Window)
 		if row.Time > m.Time {
-			return fmt.Errorf("%w: the one from %s to %s crosses a bound of rollup=%s. Choose a size and time_zone that whole windows fit, or all",
+			return fmt.Errorf("%w: the one from %s to %s crosses a bound of rollup=%s. Choose a size and time_zone that split no window, or all",
 				ErrStraddles, eventtime.Format(row.Window), eventtime.Format(row.Time), r.size)
 		}
 	}
