@@ -79,7 +79,7 @@ func TestSummaryAccountsForEveryRecord(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, want := range []string{
-		"revenue: 4 read, 1 late; 2 rows", "large: 4 read, 4 without a match", "revenue: late, first record 4 of orders",
+		"revenue: 4 read, 1 late; 2 rows", "large: 4 read, 4 without a match", "revenue: late, first at record 4 of orders",
 		"customers has no --input", `did you mean "amuont"?`,
 	} {
 		if !strings.Contains(summary, want) {

@@ -36,7 +36,7 @@ func (s *summary) reject(json []byte) {
 		return
 	}
 	if offset, ok := r.Field("offset").Int64(); ok {
-		s.examples = append(s.examples, fmt.Sprintf("%s, first record %d of %s: %s", kind, offset+1, r.Field("topic").Text(), r.Field("message").Text()))
+		s.examples = append(s.examples, fmt.Sprintf("%s, first at record %d of %s: %s", kind, offset+1, r.Field("topic").Text(), r.Field("message").Text()))
 	} else {
 		s.examples = append(s.examples, kind+", first: "+r.Field("message").Text())
 	}

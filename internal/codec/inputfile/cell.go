@@ -107,6 +107,9 @@ func (t *table) appendCell(dst []byte, c *column, cell string, number int) ([]by
 		return append(dst, strings.Replace(strings.ReplaceAll(digits, ".", ""), ",", ".", 1)...), nil
 	case t.padded:
 		cell = bare
+	case cell != bare && !c.spaced:
+		c.spaced = true
+		t.lines.warn(number, "%.40q in column %q keeps the spaces around it, so it differs from %.40q: if that is wrong, use trim()", cell, c.name, bare)
 	}
 	return value.AppendString(dst, cell), nil
 }

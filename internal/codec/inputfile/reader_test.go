@@ -126,6 +126,9 @@ func TestGuessesAreReported(t *testing.T) {
 		"a\tb\nx\t1.234\ny\t1.234.567\n": `line 2: "1.234" in column "b" is read with a decimal point`,
 		"a,b\n1.234,\"2,5\"\n":           `line 2: "1.234" in column "a" is read with a decimal point`,
 		"a,b\nx,1.23457E+15\n":           `line 2: "1.23457E+15" in column "b" may be a long number`,
+		"a,b\nx, 1\n":                    "",
+		"a, b\nx, y\n":                   "",
+		"a,b\nx,1\nx ,2\n":               `line 3: "x " in column "a" keeps the spaces`,
 		"a,b,\nx,0,5\n":                  "line 2: there is a cell beyond",
 		"Sales\nx,1\ny,2\n":              "line 1: taken as the header of a single column",
 	} {

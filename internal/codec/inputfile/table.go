@@ -34,6 +34,7 @@ type column struct {
 	words   bool // it has digits and marks that are no number in any notation
 	grouped bool // it has a number such as 1.234.567
 	warned  bool
+	spaced  bool // text with spaces around it has been reported
 }
 
 type row struct {
