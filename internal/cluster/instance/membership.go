@@ -67,6 +67,9 @@ func (i *Instance) assigned(a group.Assignment) {
 			s.open.Reconsider()
 		}
 	}
+	if a.Wait == nil && a.File == "" && a.Running.Plan != i.fingerprint && (before.Generation == 0 || before.File != "") {
+		i.config.Log.Info("other instances have another pipeline file; the running pipeline goes on until all have the same")
+	}
 	if a.Wait != nil {
 		if before.Wait == nil || before.Wait.Reason != a.Wait.Reason {
 			i.config.Log.Warn("waiting: " + a.Wait.Message)

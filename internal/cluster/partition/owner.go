@@ -181,9 +181,7 @@ func (o *owner) accept(ctx context.Context, resp *fetch.Response) error {
 		c := ch.Cursor
 		switch {
 		case c == o.inbox:
-			if err = o.decoder.Each(ch, func(r *fetch.Record) error { return o.receive(ctx, r) }); err == nil {
-				err = o.passCut(ctx)
-			}
+			err = o.readInbox(ctx, ch)
 		case o.paused():
 			c.SeekAfter(c.Next, c.Epoch) // to be fetched again
 		default:
@@ -231,6 +229,18 @@ func (o *owner) processInput(in *engine.Input) error {
 	return err
 }
 
+func (o *owner) readInbox(ctx context.Context, ch fetch.Chunk) error {
+	w := &o.weights
+	from, taken := o.inbox.Next, w.taken
+	if err := o.decoder.Each(ch, func(r *fetch.Record) error { return o.receive(ctx, r) }); err != nil {
+		return err
+	}
+	if offsets := o.inbox.Next - from; offsets > 0 {
+		w.perOffset = (w.taken - taken + offsets - 1) / offsets
+	}
+	return o.passCut(ctx)
+}
+
 func (o *owner) receive(ctx context.Context, r *fetch.Record) error {
 	if err := o.passCut(ctx); err != nil {
 		return err
@@ -256,6 +266,7 @@ func (o *owner) receive(ctx context.Context, r *fetch.Record) error {
 		o.dirty = true
 		o.cut.Received()
 		if !errors.Is(err, engine.ErrFull) {
+			o.weights.take(r)
 			return err
 		}
 	}

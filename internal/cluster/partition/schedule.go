@@ -33,12 +33,14 @@ type schedule struct {
 	committedAt time.Time // when the last batch was frozen
 	settled     []int64   // by cursor: how far all is committed, or is only markers
 	published   []int64
+	weights     weights
 }
 
 // flight is the commit that is under way. Its results are valid once done is closed.
 type flight struct {
 	done       chan struct{}
 	next       []int64 // by cursor
+	weight     int64   // of the frames taken so far
 	waiters    []*waiter
 	checkpoint state.Checkpoint
 	took       time.Duration
@@ -155,6 +157,7 @@ func (o *owner) launch(ctx context.Context, frozen *state.Batch, waiters []*wait
 	if o.awaiting {
 		b.Sends = slices.DeleteFunc(b.Sends, func(s state.Send) bool { return o.topics[s.Topic].Leaders == nil })
 	}
+	o.weigh(b.Sends)
 	for _, signal := range o.cut.Take() {
 		b.Sends = append(b.Sends, state.Send{Topic: o.inbox.Topic, Partition: signal.To, Value: signal.Record})
 	}
@@ -169,7 +172,7 @@ func (o *owner) launch(ctx context.Context, frozen *state.Batch, waiters []*wait
 		o.newInbox = false
 		b.Sends = append(slices.Clip(b.Sends), state.Send{Topic: o.inbox.Topic, Partition: o.inbox.Partition, Value: []byte{}})
 	}
-	f := &flight{done: make(chan struct{}), next: o.appendNext(nil), waiters: waiters}
+	f := &flight{done: make(chan struct{}), next: o.appendNext(nil), weight: o.weights.taken, waiters: waiters}
 	o.flight, o.committedAt = f, now
 	go func() {
 		defer close(f.done)
@@ -195,7 +198,7 @@ func (o *owner) land() error {
 		return f.err
 	}
 	o.engine.Committed()
-	o.checkpoint, o.settled = f.checkpoint, f.next
+	o.checkpoint, o.settled, o.weights.committed = f.checkpoint, f.next, f.weight
 	o.update(func(s *Status) {
 		s.Checkpoint, s.Commits, s.CommitTime, s.LastCommit = f.checkpoint, s.Commits+1, s.CommitTime+f.took, f.took
 	})
@@ -262,10 +265,7 @@ func (o *owner) publish() {
 	if !o.dirty && o.flight == nil {
 		o.settled = o.appendNext(o.settled[:0])
 	}
-	var lag int64
-	for i, c := range o.cursors {
-		lag += max(c.End-o.settled[i], 0)
-	}
+	lag := o.lag()
 	var offsets Offsets
 	if !slices.Equal(o.settled, o.published) {
 		o.published, offsets = append(o.published[:0], o.settled...), Offsets{}

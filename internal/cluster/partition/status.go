@@ -30,7 +30,7 @@ type Status struct {
 	Edition Edition
 	// Refused says that the state can't switch to the instance's file. Err says why.
 	Refused bool
-	// Lag counts the source and inbox offsets that an owner has yet to commit,
+	// Lag counts the source records that an owner has yet to commit, repartitioned ones too,
 	// or the changelog offsets that another copy has yet to read.
 	Lag        int64
 	Restore    Restore

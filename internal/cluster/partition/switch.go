@@ -155,7 +155,11 @@ func (o *owner) switchPlan(ctx context.Context, verdict *cut.Signal) error {
 	if err := o.flush(ctx); err != nil {
 		return err
 	}
-	if o.cfg.Partition == 0 && next != was.Plan {
+	switch edited := next != was.Plan; {
+	case o.cfg.Partition != 0:
+	case edited && o.engine.Pending():
+		o.log.Info("reading history for the edited pipeline; `edge status` shows the progress")
+	case edited || o.engine.Attached():
 		o.log.Info("switched to the edited pipeline")
 	}
 	return o.adopt(o.edition)

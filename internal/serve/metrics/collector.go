@@ -31,7 +31,7 @@ var (
 	partitions = gauge("partitions", "State partitions of the pipeline.")
 
 	partitionState = gauge("partition_state", "1 for the state that this instance's copy of a partition is in.", "partition", "state")
-	lag            = gauge("partition_lag_records", "Source and shuffle offsets that the owner has yet to commit.", "partition")
+	lag            = gauge("partition_lag_records", "Source records that the owner has yet to commit, repartitioned ones included.", "partition")
 	standbyLag     = gauge("standby_lag_records", "Changelog offsets that a copy other than the owner has yet to read.", "partition")
 	reopens        = counter("partition_reopens_total", "Errors that a partition has recovered from.", "partition")
 	stateSize      = gauge("state_size_bytes", "Size of a partition's SQLite file.", "partition")

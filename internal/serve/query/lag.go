@@ -24,7 +24,7 @@ const (
 
 // Lag is how far the whole pipeline is behind its topics.
 type Lag struct {
-	// Records counts the offsets of sources and inboxes that are yet to be committed.
+	// Records counts the source records, repartitioned or not, that are yet to be committed.
 	Records int64
 	// Missing counts the partitions that have no running owner, or none that has
 	// reported lately. Their last known figure is in Records, which may be too low.
