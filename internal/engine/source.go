@@ -34,10 +34,11 @@ type source struct {
 	pieces  [][]byte
 	piece   op.Input
 	element []byte
-	seq     int32
+	seq     int64
 
 	headers         []value.Field
 	doubted, shaped bool
+	zoned           bool // it has a time_zone, and has yet to read a time
 }
 
 type decoders struct {
@@ -50,7 +51,7 @@ func newSource(n *node) *source {
 	s := &source{n: n, clocks: newClocks(n), fields: n.Projection(n.Needs.In), record: n.NewRecord(), byTopic: map[string]*decoders{}}
 	s.need = n.Needs.In.Reading(n.Source.Records).And(op.Need{Stamp: n.TakesRows()})
 	if n.Source.Time != nil {
-		s.time = n.Source.Time.Compile(n.Slot)
+		s.time, s.zoned = n.Source.Time.Compile(n.Slot), n.Source.Format.LocalClock
 	}
 	if n.Source.Records != nil {
 		s.records = n.Source.Records.Compile(n.Slot)
@@ -373,7 +374,20 @@ func (s *source) readTime(r *op.Record) error {
 	if r.Time < eventtime.Doubtful && err == nil && !s.doubted {
 		s.doubt(v, r.Time)
 	}
+	if s.zoned && err == nil {
+		s.checkZone(v)
+	}
 	return err
+}
+
+// checkZone judges the first time of a source that has a zone. Without a schema,
+// nothing tells an instant from the number that Debezium makes of a local time.
+func (s *source) checkZone(v value.Value) {
+	s.zoned = false
+	if src := s.n.Source; src.TimeParser.IsEpoch(v) && !src.Time.IsInstant() && !src.Time.Uses().CDC {
+		s.n.Warn(fmt.Sprintf("%s reads the time %s as an epoch number, to which time_zone doesn't apply: if it counts on the local clock, "+
+			"as Debezium's timestamps without a zone do, write `time: formatTime(%s, \"%%F %%T.%%f\")` with no time_format", s.n.Name, v, src.Time))
+	}
 }
 
 // doubt judges only the first early time: data that counts from zero passes

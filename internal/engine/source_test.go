@@ -100,3 +100,37 @@ func TestAJumpMovesTheClockOnlyOnceItIsConfirmed(t *testing.T) {
 	c.wantRejected()
 	equal(t, "windows, the strays' among them", len(c.rows("seconds")), 5)
 }
+
+func TestAZoneThatCannotApplyGetsAdviceThatWorks(t *testing.T) {
+	const pipeline = `
+tables:
+  t: {topic: in, cdc: debezium, time: '%s', time_zone: Asia/Tokyo, select: {at: formatTime($time)}}`
+	const advice, event = `formatTime(created, "%F %T.%f")`, `{"op":"c","after":{"created":1704099600250000},"ts_ms":1704067200250}`
+	c := start(t, fmt.Sprintf(pipeline, "created"))
+	c.put("in", "k", event)
+	c.wantWarning("time_zone doesn't apply", advice)
+	for _, time := range []string{advice, "$cdc.ts_ms"} {
+		c = start(t, fmt.Sprintf(pipeline, time))
+		c.put("in", "k", event)
+		c.wantRows("t", `k {"at":"2024-01-01T00:00:00.250Z"}`)
+		for _, m := range c.members {
+			c.same("warnings", m.Warnings(), nil)
+		}
+	}
+}
+
+func TestNestedElementsKeepTheirOrder(t *testing.T) {
+	const pipeline = `
+streams:
+  a: {topic: in, records: $value}
+  b: {from: a, explode: x}
+  c: {from: b, explode: x}
+  d: {from: c, explode: x}
+tables:
+  t: {from: d, aggregate: {all: "collect(x, 9)"}}`
+	c := start(t, pipeline)
+	c.put("in", "", `[{"x":[[[1,2],[3]],[[4]]]},{"x":[[[5]]]},`+strings.Repeat("{},", 1<<15-3)+`{"x":[[[6]]]}]`)
+	c.wantRows("t", `all {"all":[1,2,3,4,5,6]}`)
+	c.put("in", "", `[`+strings.Repeat("{},", 1<<15)+`{"x":[[[7]]]}]`)
+	c.wantWarning("d can't keep the elements of x in order")
+}

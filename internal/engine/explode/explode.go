@@ -15,6 +15,9 @@ import (
 // otherwise grow as the square of its size.
 const MaxExploded = 64 << 20
 
+// An element's Seq is that of its record, followed by this many bits for its place in the list.
+const seqBits = 16
+
 // Step declares the operator.
 func Step(s *plan.Explode) op.Step {
 	return op.Step{
@@ -66,9 +69,13 @@ func (x *explode) Push(r *op.Record) error {
 			x.field, size, MaxExploded))
 		return nil
 	}
+	if r.Seq>>(63-seqBits) != 0 || r.Seq != 0 && list.Size() > 1<<seqBits && list.Len() > 1<<seqBits {
+		x.n.Warn(fmt.Sprintf("%s can't keep the elements of %s in order, which first, last and the like go by where times are equal: "+
+			"nest lists at most four deep, with at most %d elements in an inner one", x.n.Name, x.field, 1<<seqBits))
+	}
 	mayWait, i := true, 0
 	for item := range list.Items() {
-		seq := r.Seq<<16 + int32(i)
+		seq := r.Seq<<seqBits + int64(i)
 		// Behind a backlog it must wait, or it would overtake earlier records.
 		if mayWait && (x.n.Overdrawn() || !x.backlog.Empty()) {
 			if !x.inline && x.postpone(r, base, seq, list, i) {
@@ -91,7 +98,7 @@ func (x *explode) Push(r *op.Record) error {
 	return nil
 }
 
-func (x *explode) emit(r *op.Record, base value.Value, seq int32, item value.Value) error {
+func (x *explode) emit(r *op.Record, base value.Value, seq int64, item value.Value) error {
 	out := x.out.CopyOf(r)
 	out.Value, out.Seq = base, seq
 	x.set.Set(out, item)
@@ -101,7 +108,7 @@ func (x *explode) emit(r *op.Record, base value.Value, seq int32, item value.Val
 
 // postpone puts the elements from the given one on into the backlog, unless the
 // record or one of them is too large for a row.
-func (x *explode) postpone(r *op.Record, base value.Value, seq int32, list value.Value, from int) bool {
+func (x *explode) postpone(r *op.Record, base value.Value, seq int64, list value.Value, from int) bool {
 	var tasks [][]byte
 	var elements []byte
 	first, fits := seq, true
@@ -132,7 +139,7 @@ func (x *explode) postpone(r *op.Record, base value.Value, seq int32, list value
 }
 
 // task spells a record with some of its elements, each of which a comma follows.
-func (x *explode) task(r *op.Record, base value.Value, seq int32, elements []byte) []byte {
+func (x *explode) task(r *op.Record, base value.Value, seq int64, elements []byte) []byte {
 	out := x.out.CopyOf(r)
 	out.Value, out.Seq = base, seq
 	return x.codec.Append(wire.AppendText(nil, "["+string(elements[:len(elements)-1])+"]"), out)

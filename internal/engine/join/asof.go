@@ -187,7 +187,7 @@ func (j *asOf) Written(old state.Row, stamp int64, r *op.Record, json []byte) er
 	default:
 		j.versions.Delete(last)
 	}
-	return j.keep(j.versionID(old.Key, time, int64(r.Partition), r.Offset, int64(r.Seq)), max(time, watermark), r.Untimed, json)
+	return j.keep(j.versionID(old.Key, time, int64(r.Partition), r.Offset, r.Seq), max(time, watermark), r.Untimed, json)
 }
 
 func (j *asOf) keep(id state.ID, counts int64, untimed bool, json []byte) error {

@@ -142,7 +142,7 @@ func (o *Order) NoteOf(key string, r *op.Record) Note {
 	n.topic = o.hash
 	if o.sequenced && r.Source != nil {
 		// The clock goes first, as it keeps rising when a topic is made anew.
-		n.source, n.sequence = r.Source.Lineage(), [...]int64{r.Seen.Clock, r.Offset, int64(r.Seq)}
+		n.source, n.sequence = r.Source.Lineage(), [...]int64{r.Seen.Clock, r.Offset, r.Seq}
 	}
 	return n
 }

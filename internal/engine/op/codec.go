@@ -64,7 +64,7 @@ func (c *Codec) AppendHead(dst []byte, r *Record) []byte {
 	if r.Source != nil {
 		source = r.Source.Lineage()
 	}
-	dst = wire.AppendInt(wire.AppendInt(wire.AppendInt(wire.AppendText(dst, source), int64(r.Partition)), int64(r.Seq)), r.Offset)
+	dst = wire.AppendInt(wire.AppendInt(wire.AppendInt(wire.AppendText(dst, source), int64(r.Partition)), r.Seq), r.Offset)
 	if keyed {
 		dst = wire.AppendText(dst, r.Key.Text())
 	}
@@ -121,7 +121,7 @@ func (c *Codec) Decode(data string) (*Record, error) {
 		Untimed: flags&flagUntimed != 0, Deleted: flags&flagDeleted != 0, Future: flags&flagFuture != 0, ByKafkaKey: flags&FlagByKafkaKey != 0,
 	}
 	r.Seen = Horizon{Clock: r.Time + in.Int(), Bound: Forever - in.Int()}
-	r.Origin = Origin{c.source(in.Text()), int32(in.Int()), int32(in.Int()), in.Int()}
+	r.Origin = Origin{c.source(in.Text()), int32(in.Int()), in.Int(), in.Int()}
 	if flags&flagKeyed != 0 {
 		r.Key = value.Text(in.Text())
 	}

@@ -60,7 +60,7 @@ type Header struct {
 type Origin struct {
 	Source    *plan.Node
 	Partition int32
-	Seq       int32 // among the records that `records` and `explode` made of it
+	Seq       int64 // among the records that `records` and `explode` made of it
 	Offset    int64
 }
 

@@ -75,7 +75,7 @@ func (s *Sorter) hold(key string, r *op.Record) error {
 		return nil
 	}
 	s.id = append(s.id[:0], queuedRecord)
-	for _, n := range [...]int64{int64(r.Partition), r.Offset, int64(r.Seq)} {
+	for _, n := range [...]int64{int64(r.Partition), r.Offset, r.Seq} {
 		s.id = wire.AppendSortable(s.id, n)
 	}
 	// Records can share a position, as a join's pairs do. Their content orders

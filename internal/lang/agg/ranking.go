@@ -15,7 +15,7 @@ type Order struct {
 	Time      int64
 	Partition int32 // of the source
 	Offset    int64
-	Seq       int32 // among the records that one source record gives
+	Seq       int64 // among the records that one source record gives
 }
 
 // Compare orders by each field in turn.

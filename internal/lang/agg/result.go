@@ -90,7 +90,7 @@ func (s *Set) SetResult(st State, i int, v value.Value) {
 		r := &c.write().ranking
 		r.reset()
 		for item := range v.Items() {
-			r.offer(a.spec, entry{x: item, at: Order{Seq: int32(len(r.entries))}})
+			r.offer(a.spec, entry{x: item, at: Order{Seq: int64(len(r.entries))}})
 		}
 	default:
 		panic("agg: SetResult on " + a.spec.Func)

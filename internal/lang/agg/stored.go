@@ -117,7 +117,7 @@ func appendPayload(dst []byte, o op, c *cell) []byte {
 		}
 	default:
 		for _, e := range m.ranking.entries {
-			for _, n := range [...]int64{e.at.Time, int64(e.at.Partition), e.at.Offset, int64(e.at.Seq)} {
+			for _, n := range [...]int64{e.at.Time, int64(e.at.Partition), e.at.Offset, e.at.Seq} {
 				dst = binary.AppendVarint(dst, n)
 			}
 			if o == opMinBy || o == opMaxBy {
@@ -258,7 +258,7 @@ func (k *ranking) load(spec *Spec, result value.Value, r *reader) {
 	add := func(x value.Value) {
 		e := entry{x: x}
 		if spec.op != opTop {
-			e.at = Order{r.varint(), int32(r.varint()), r.varint(), int32(r.varint())}
+			e.at = Order{r.varint(), int32(r.varint()), r.varint(), r.varint()}
 		}
 		if spec.op == opMinBy || spec.op == opMaxBy {
 			e.y = r.json()

@@ -137,6 +137,12 @@ func (p *Parser) Doubt(v value.Value) error {
 	return nil
 }
 
+// IsEpoch reports whether Parse reads v as a count since 1970 in UTC, whatever the zone.
+func (p *Parser) IsEpoch(v value.Value) bool {
+	_, isNumber := v.Number()
+	return isNumber && p.pattern == nil && p.days == nil
+}
+
 // FloorDiv divides by a positive d and rounds down, also before the epoch.
 func FloorDiv(n, d int64) int64 {
 	q := n / d
