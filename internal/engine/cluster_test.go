@@ -133,7 +133,8 @@ func (m *member) unread(source engine.SourcePartition) []oracle.Record {
 func (m *member) read(source engine.SourcePartition, limit int) {
 	m.SetNow(m.c.now)
 	for ; limit > 0 && len(m.unread(source)) > 0 && !m.Waiting(source.Topic) && !m.Full(); limit-- {
-		r := m.unread(source)[0]
+		r := &m.unread(source)[0]
+		r.Read = m.c.now
 		in := &engine.Input{
 			Topic: source.Topic, Partition: source.Partition, Offset: r.Offset, Timestamp: r.Timestamp,
 			Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value),
@@ -200,7 +201,11 @@ func (m *member) commit() bool {
 		if s.Topic == c.plan.Shuffle() {
 			c.members[s.Partition].inbox = append(c.members[s.Partition].inbox, s.Value)
 		} else {
-			c.sent[s.Topic] = append(c.sent[s.Topic], oracle.Record{Offset: batch.Checkpoint.Number, Timestamp: s.Time, Key: s.Key, Value: s.Value})
+			headers := map[string]string{}
+			for _, h := range s.Headers {
+				headers[h.Key] = string(h.Value)
+			}
+			c.sent[s.Topic] = append(c.sent[s.Topic], oracle.Record{Offset: batch.Checkpoint.Number, Timestamp: s.Time, Key: s.Key, Value: s.Value, Headers: headers})
 		}
 	}
 	m.committed, m.flight = m.flightAt, nil

@@ -2,9 +2,12 @@ package engine_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/edge/edge/internal/test/oracle"
 )
 
 func TestExactCountOutgrowsAMessageAndARow(t *testing.T) {
@@ -74,6 +77,25 @@ tables:
 	c.wantSent("out")
 	c.wait(9)
 	c.wantSent("out", fmt.Sprintf(`all@%d/%d {"n":1}`, began, began+5000))
+}
+
+// A backfill would read at other times, so this pipeline is not among those of testdata.
+func TestProcessingTimeAgainstOracle(t *testing.T) {
+	p := parse(t, `
+streams:
+  in: {topic: a, time: now(), grace: 0s, set: {at: $time}, to: stamped}
+  recent: {from: in, over: {by: g, last: 2s, aggregate: {n: count()}}, to: recent}
+tables:
+  seconds: {from: in, group_by: g, window: {tumbling: 1s}, aggregate: {n: count(), total: sum(v)}, emit: final, to: seconds}
+  sessions: {from: in, group_by: ref, window: {session: 1s}, aggregate: {n: count(), newest: last(event)}}`)
+	eachSeed(t, func(t *testing.T, rng *rand.Rand) {
+		c := generated(t, p, rng)
+		c.resizes = oneOf(rng, 0, 1, 3)
+		c.simulate(rng, true)
+		want, err := oracle.Run(p, c.topics, oracle.Options{Now: c.now, Ended: true})
+		c.must(err)
+		c.compare(want)
+	})
 }
 
 func TestZonesOfOneKeyThatStartTogetherShareARow(t *testing.T) {

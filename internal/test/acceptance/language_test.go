@@ -6,13 +6,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/edge/edge/testenv"
 )
 
-func TestHeadersDerivedFieldsAndTheirRollups(t *testing.T) {
+func TestOutputsDerivedFieldsAndTheirRollups(t *testing.T) {
 	c := NewCluster(t, `
 name: results
 partitions: 2
@@ -26,6 +27,11 @@ streams:
     to:
       topic: copies
       headers: {trace: $headers.trace, double: price * 2, absent: $headers.absent}
+  stamped:
+    from: sales
+    to:
+      topic: stamped
+      timestamp: now
 tables:
   hours:
     from: sales
@@ -50,11 +56,19 @@ tables:
 		r.Headers = []kgo.RecordHeader{{Key: "trace", Value: []byte(at)}}
 		c.Produce(c.Topic("sales"), r)
 	}
+	began := time.Now().Truncate(time.Millisecond)
 	m := c.Start()
 	m.Settle()
 
+	if at := c.Consume(c.Topic("stamped"), 3)[0].Timestamp; at.Before(began) || at.After(time.Now()) {
+		t.Errorf("a record written after %v is stamped %v", began, at)
+	}
+	second := c.Consume(c.Topic("copies"), 3)[1]
+	if want := time.Date(2025, 3, 1, 9, 30, 0, 0, time.UTC); !second.Timestamp.Equal(want) {
+		t.Errorf("a record of %v is stamped %v", want, second.Timestamp)
+	}
 	var headers []string
-	for _, h := range c.Consume(c.Topic("copies"), 3)[1].Headers {
+	for _, h := range second.Headers {
 		headers = append(headers, h.Key+"="+string(h.Value))
 	}
 	if want := []string{"trace=01T09:30", "double=4"}; !slices.Equal(headers, want) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -22,7 +23,7 @@ func (r *Result) CheckTable(node string, rows map[string]string) error {
 		if err != nil {
 			return fmt.Errorf("%s: row %s: %w", node, key, err)
 		}
-		got = append(got, Row{value.Text(key), v})
+		got = append(got, Row{Key: value.Text(key), Value: v})
 	}
 	return r.compare(node, "rows", r.Tables[node], got)
 }
@@ -31,25 +32,24 @@ func (r *Result) CheckTable(node string, rows map[string]string) error {
 // key's records are in order. A stream's records and final windows must each
 // be there once, and updates must add up to the table.
 func (r *Result) CheckOutput(node string, records []Record) error {
+	what := "output"
 	if n := r.plan.Node(node); n.Table && !n.Final {
-		rows := map[string]string{}
+		latest := map[string]Record{}
 		for _, x := range records {
-			_, had := rows[string(x.Key)]
-			rows[string(x.Key)] = string(x.Value)
+			_, had := latest[string(x.Key)]
+			latest[string(x.Key)] = x
 			if x.Value == nil {
-				delete(rows, string(x.Key))
+				delete(latest, string(x.Key))
 				if !had {
 					return fmt.Errorf("%s: an update deletes %s, which isn't there", node, x.Key)
 				}
 			}
 		}
-		if err := r.CheckTable(node, rows); err != nil {
-			return fmt.Errorf("replaying the updates of %w", err)
-		}
-		return nil
+		what, records = "updates, replayed", slices.Collect(maps.Values(latest))
 	}
 	got := make([]Row, len(records))
 	for i, x := range records {
+		got[i].headers = x.Headers
 		if x.Key != nil {
 			got[i].Key = value.Text(string(x.Key))
 		}
@@ -58,7 +58,7 @@ func (r *Result) CheckOutput(node string, records []Record) error {
 			return fmt.Errorf("%s: record %q: %w", node, x.Value, err)
 		}
 	}
-	return r.compare(node, "output", r.Emitted[node], got)
+	return r.compare(node, what, r.sent[node], got)
 }
 
 // CheckRejected compares the rejections with what the rejected topic holds. It
@@ -109,12 +109,12 @@ func (r *Result) compare(node, what string, want, got []Row) error {
 		if i := slices.IndexFunc(expected[f.exact], f.isNear); i >= 0 {
 			expected[f.exact] = slices.Delete(expected[f.exact], i, i+1)
 		} else {
-			lines = append(lines, fmt.Sprintf("%s surplus %s", row.Key, row.Value))
+			lines = append(lines, fmt.Sprintf("%s surplus %s %q", row.Key, row.Value, row.headers))
 		}
 	}
 	for _, rest := range expected {
 		for _, f := range rest {
-			lines = append(lines, fmt.Sprintf("%s missing %s", f.row.Key, f.row.Value))
+			lines = append(lines, fmt.Sprintf("%s missing %s %q", f.row.Key, f.row.Value, f.row.headers))
 		}
 	}
 	return difference(node+"'s "+what, lines)
@@ -149,7 +149,7 @@ func (r *Result) tolerances() map[string]float64 {
 
 // flatten spells a row so that neither the order of fields nor trailing zeros count.
 func flatten(row Row, tolerances map[string]float64) flat {
-	f, text := flat{row: row}, row.Key.AppendJSON(nil)
+	f, text := flat{row: row}, fmt.Appendf(row.Key.AppendJSON(nil), "%q", row.headers)
 	var walk func(name string, v value.Value)
 	walk = func(name string, v value.Value) {
 		text = value.AppendString(text, name)

@@ -25,6 +25,10 @@ type Record struct {
 	Offset     int64
 	Timestamp  int64  // or -1
 	Key, Value []byte // either may be nil
+	// Headers are those of an output's record.
+	Headers map[string]string `json:",omitempty"`
+	// Read is the wall clock at which a source's record was processed, which `time: now()` gives.
+	Read int64 `json:",omitempty"`
 }
 
 // Topics holds each topic's records, by partition.
@@ -43,6 +47,8 @@ type Options struct {
 type Row struct {
 	Key   value.Value // text or null; KEY@START/END for a window
 	Value value.Value
+	// headers is empty unless `to` gives it some.
+	headers map[string]string
 }
 
 // Rejection is an entry of the rejected topic. A record that stems from no
@@ -65,6 +71,8 @@ type Result struct {
 	Open map[string]bool
 
 	plan *plan.Plan
+	// sent is Emitted, or else Tables, with their headers and less what fails in one.
+	sent map[string][]Row
 }
 
 const (
@@ -118,7 +126,7 @@ type run struct {
 func Run(p *plan.Plan, topics Topics, o Options) (*Result, error) {
 	r := &run{
 		Options: o, topics: topics, outputs: map[*plan.Node]*output{}, compiled: map[*expr.Expr]compiled{},
-		Result: &Result{Tables: map[string][]Row{}, Emitted: map[string][]Row{}, Open: map[string]bool{}, plan: p},
+		Result: &Result{Tables: map[string][]Row{}, Emitted: map[string][]Row{}, Open: map[string]bool{}, plan: p, sent: map[string][]Row{}},
 	}
 	for _, n := range p.Nodes {
 		if s := n.Source; s != nil && (s.Format.Name != "json" || s.KeyFormat.Name != "text" || s.Debezium || s.Format.Compression != "" || s.KeyFormat.Fields != nil) {
@@ -131,9 +139,40 @@ func Run(p *plan.Plan, topics Topics, o Options) (*Result, error) {
 		}
 		if !n.Table || n.Final {
 			r.Emitted[n.Name] = shown(out.records, n.Table)
+			r.send(n, out.records, r.Emitted[n.Name])
+		} else {
+			r.send(n, out.rows, r.Tables[n.Name])
 		}
 	}
 	return r.Result, nil
+}
+
+// send gives each of some records, which rows show, the headers of `to`.
+func (r *run) send(n *plan.Node, records []record, rows []Row) {
+	for i, x := range records {
+		headers, err := r.headers(n, x)
+		if err != nil {
+			r.reject(n, x, "invalid")
+		} else {
+			r.sent[n.Name] = append(r.sent[n.Name], Row{rows[i].Key, rows[i].Value, headers})
+		}
+	}
+}
+
+func (r *run) headers(n *plan.Node, x record) (map[string]string, error) {
+	headers := map[string]string{}
+	if n.To == nil {
+		return headers, nil
+	}
+	for _, h := range n.To.Headers {
+		v, err := r.eval(h.Expr, x)
+		if err != nil {
+			return nil, err
+		} else if !v.IsNull() {
+			headers[h.Name] = string(v.AppendKey(nil))
+		}
+	}
+	return headers, nil
 }
 
 func (r *run) node(n *plan.Node) *output {
@@ -256,7 +295,7 @@ func shown(records []record, withWindow bool) (rows []Row) {
 		if withWindow {
 			x.key = value.Text(fmt.Sprintf("%s@%d/%d", x.key.Text(), x.start, x.end))
 		}
-		rows = append(rows, Row{x.key, x.value})
+		rows = append(rows, Row{Key: x.key, Value: x.value})
 	}
 	return rows
 }

@@ -56,6 +56,7 @@ tables:
 		{"stale update", r.CheckOutput("sums", records("k", sum, "k", "{}")), "missing"},
 		{"needless deletion", r.CheckOutput("sums", records("k", sum, "x", "")), "isn't there"},
 		{"stream", r.CheckOutput("big", records("k", `{"v":3}`, "k", `{"v":"2"}`)), ""},
+		{"stray header", r.CheckOutput("sums", []Record{{Key: []byte("k"), Value: []byte(sum), Headers: map[string]string{"h": ""}}}), "surplus"},
 		{"final", r.CheckOutput("windows", records("all@0/10000", window)), ""},
 		{"final twice", r.CheckOutput("windows", records("all@0/10000", window, "all@0/10000", window)), "surplus"},
 		{"open", r.CheckOutput("changes", nil), "depends on timing"},

@@ -33,6 +33,9 @@ func (r *run) readPartition(n *plan.Node, origin record, all []Record) (records 
 	for _, in := range all {
 		origin.offset, origin.stamp = in.Offset, max(origin.stamp, in.Timestamp+1)
 		present := r.Now
+		if n.Source.Now {
+			in.Timestamp = in.Read
+		}
 		if in.Timestamp >= 0 {
 			present = min(present, in.Timestamp)
 		}
