@@ -36,6 +36,7 @@ func (s *Server) sql(r request) error {
 	if err != nil {
 		return err
 	}
+	statement.MayRead, statement.SomeKeys, statement.Formats = r.may.Reads, r.may.Keys() != nil, s.options.Formats
 	if err := s.admit(r); err != nil {
 		return err
 	}
@@ -65,7 +66,6 @@ func runSQL(r request, c consistency, statement sqlquery.Request) (*sqlquery.Ans
 	var age time.Duration
 	var partial []*plan.Node
 	memory := r.memory()
-	statement.MayRead = r.may.Reads
 	statement.Scan = func(ctx context.Context, store *plan.Node, f query.Filter) iter.Seq2[state.Row, error] {
 		return func(yield func(state.Row, error) bool) {
 			if store.Filling && !slices.Contains(partial, store) {

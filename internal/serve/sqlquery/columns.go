@@ -7,14 +7,15 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/serve/query"
 )
 
 // Rows that were written with a schema, or captured from a database, all have the
-// fields of their day. So the first rows tell a table's columns, whichever registry
-// or connector described them, and a column that was added later is looked for further on.
+// fields of their day. So a table's columns are those of the present schema and of its
+// first rows, and one that only some rows have is looked for further on.
 const sampleRows, searchRows = 100, 100_000
 
 // hasSchema reports whether n's rows are those of a topic with a schema or with CDC, at most with fields added.
@@ -28,7 +29,18 @@ func hasSchema(n *plan.Node) bool {
 	return !slices.ContainsFunc(n.From, func(input *plan.Node) bool { return !hasSchema(input) })
 }
 
-// learned is the fields that have been seen in a table's rows, in the order of their first sight.
+// declared returns the fields that the schemas of n's topics name.
+func declared(n *plan.Node, env *format.Env) (fields []string) {
+	if s := n.Source; s != nil && !s.Debezium && s.Records == nil && !s.IsPattern() {
+		return s.Format.Of(s.Topic).SchemaFields(env)
+	}
+	for _, input := range n.From {
+		fields = append(fields, declared(input, env)...)
+	}
+	return fields
+}
+
+// learned is the fields that are known of a table, in the order of their first sight.
 type learned struct {
 	mu     sync.Mutex
 	fields []string
@@ -85,20 +97,35 @@ func (e *Engine) schemaFor(ctx context.Context, r Request) (tables schema) {
 		if !strings.Contains(lower, strings.ToLower(t.name)) || !r.MayRead(t.node.Name) {
 			continue
 		}
-		// The name may be there for another reason, so an error is left for the statement itself to meet.
-		if t.learned != nil && (len(t.learned.all()) == 0 || star.MatchString(r.SQL)) {
-			_, _ = t.learned.study(ctx, r, t, "")
+		if t.learned != nil {
+			t = t.studied(ctx, r)
 		}
-		tables = append(tables, t.with())
+		tables = append(tables, t)
 	}
 	return tables
 }
 
+// studied returns t with the columns that a statement may ask for without naming them.
+func (t *table) studied(ctx context.Context, r Request) *table {
+	if r.SomeKeys { // The names of other keys' fields are not the caller's to see.
+		own := *t
+		own.learned, t = &learned{}, &own
+	}
+	unknown := len(t.learned.all()) == 0
+	if unknown {
+		for _, field := range declared(t.node, r.Formats) {
+			t.learned.add(field)
+		}
+	}
+	// The table's name may be there for another reason, so an error is left for the statement itself to meet.
+	if unknown || star.MatchString(r.SQL) {
+		_, _ = t.learned.study(ctx, r, t, "")
+	}
+	return t.with()
+}
+
 // with returns t with the columns that have been learned, and more.
 func (t *table) with(more ...string) *table {
-	if t.learned == nil {
-		return t
-	}
 	fields := t.learned.all()
 	for _, c := range t.columns {
 		if c.role == roleField && !slices.Contains(fields, c.field) {

@@ -1,10 +1,21 @@
 package sqlquery
 
 import (
+	"context"
 	"fmt"
+	"iter"
+	"os"
+	"path/filepath"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/sr"
+	"github.com/twmb/franz-go/pkg/sr/srfake"
+
+	"github.com/edge/edge/internal/codec/format"
+	"github.com/edge/edge/internal/codec/registry"
 	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/internal/serve/query"
+	"github.com/edge/edge/state"
 )
 
 func TestCapturedRowsTellTheirColumns(t *testing.T) {
@@ -44,4 +55,58 @@ tables:
 	s.refuses(t, `SELECT naxe FROM users`, Invalid, `did you mean "name"?`)
 	s.refuses(t, `SELECT p.name FROM users, people p`, Invalid, `check which table`)
 	s.refuses(t, `SELECT id FROM raw`, Invalid, `value ->> 'id'`)
+}
+
+func (s *stores) columns(t *testing.T, r Request) string {
+	t.Helper()
+	a, err := s.Query(t.Context(), r)
+	check(t, err)
+	return fmt.Sprint(a.Columns)
+}
+
+func TestASchemaTellsTheColumnsOfAnEmptyTable(t *testing.T) {
+	const sale = `{"type":"record","name":"Sale","fields":[{"name":"city","type":"string"},{"name":"n","type":"long"}]}`
+	dir := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(dir, "user.proto"), []byte(`syntax = "proto3"; message User { string name = 1; }`), 0o600))
+	p, err := plan.Parse(filepath.Join(dir, "shop.yaml"), []byte(`
+name: shop
+tables:
+  users: {topic: users, format: protobuf, schema: user.proto}
+  sales: {topic: sales, format: avro}
+  large: {from: sales, where: n > 9}
+  unregistered: {topic: unregistered, format: avro}
+`), nil)
+	check(t, err)
+	server := srfake.New()
+	defer server.Close()
+	server.SeedSchema("sales-value", 1, 1, sr.Schema{Schema: sale})
+	client, err := registry.New(registry.Config{URL: server.URL()})
+	check(t, err)
+	s := newStores(t, Limits{})
+	s.Engine = s.For(p)
+	for table, want := range map[string]string{"users": "[key value name]", "large": "[key value city n]", "unregistered": "[key value]"} {
+		r := s.request("SELECT * FROM " + table)
+		r.Formats = &format.Env{Registry: client}
+		if got := s.columns(t, r); got != want {
+			t.Errorf("%s has the columns %s, want %s", table, got, want)
+		}
+	}
+}
+
+func TestACustomerIsNotToldTheFieldsOfOthers(t *testing.T) {
+	p, err := plan.Parse("shop.yaml", []byte("name: shop\ntables: {documents: {topic: documents, cdc: debezium}}"), nil)
+	check(t, err)
+	s := newStores(t, Limits{})
+	s.Engine = s.For(p)
+	s.put("documents", plain("ann", `{"id":1}`), plain("bob", `{"id":2,"takeover_of_acme":true}`))
+	r := s.request("SELECT * FROM documents")
+	if got := s.columns(t, r); got != "[key value id takeover_of_acme]" {
+		t.Errorf("all keys have the columns %s", got)
+	}
+	r.SomeKeys, r.Scan = true, func(ctx context.Context, n *plan.Node, _ query.Filter) iter.Seq2[state.Row, error] {
+		return s.scan(ctx, n, query.Filter{Keys: []string{"ann"}})
+	}
+	if got := s.columns(t, r); got != "[key value id]" {
+		t.Errorf("one key has the columns %s", got)
+	}
 }

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/serve/query"
@@ -59,6 +60,10 @@ type Request struct {
 	LongAsText bool
 	// MayRead reports whether the caller may read a store.
 	MayRead func(store string) bool
+	// SomeKeys says that Scan leaves out keys that are not the caller's.
+	SomeKeys bool
+	// Formats may have a registry, which tells the columns of tables.
+	Formats *format.Env
 	// Scan yields a store's rows as [query.Scan.Rows] does. Its error ends the statement.
 	Scan func(ctx context.Context, store *plan.Node, f query.Filter) iter.Seq2[state.Row, error]
 }
