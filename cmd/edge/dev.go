@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/cli/dev"
+	"github.com/edge/edge/internal/serve/access"
 	"github.com/edge/edge/internal/serve/httpserver"
 )
 
@@ -20,6 +21,7 @@ type devCommand struct {
 	KafkaListen httpserver.Address `default:"127.0.0.1:9092" help:"The built-in broker's address."`
 	S3Listen    httpserver.Address `name:"s3-listen" env:"EDGE_S3_LISTEN" default:"127.0.0.1:9000" help:"The built-in S3 server's address."`
 	CORSOrigin  []string           `name:"cors-origin" env:"EDGE_CORS_ORIGIN" placeholder:"ORIGIN" help:"Let the web pages of this origin, such as http://localhost:5173, make requests. Repeatable."`
+	JWTSecret   string             `name:"jwt-secret" env:"EDGE_JWT_SECRET" placeholder:"SECRET" help:"Accept JWTs signed with this secret. Other requests then need the token that is printed."`
 	NoAuth      bool               `help:"Allow listening beyond loopback, open to anyone who can connect."`
 	encodingFlag
 	registryFlags
@@ -46,7 +48,8 @@ func (c *devCommand) Run(ctx context.Context, term *terminal) error {
 
 func (c *devCommand) config(term *terminal) (config dev.Config, err error) {
 	config = dev.Config{
-		File: c.File, Instances: c.Instances, CORSOrigins: c.CORSOrigin, Listen: c.Listen, KafkaListen: c.KafkaListen.String(), S3Listen: c.S3Listen.String(),
+		File: c.File, Instances: c.Instances, CORSOrigins: c.CORSOrigin, JWTSecret: c.JWTSecret,
+		Listen: c.Listen, KafkaListen: c.KafkaListen.String(), S3Listen: c.S3Listen.String(),
 		SchemaRegistry: c.registry(), Encoding: c.Encoding, Stdin: term.in, Out: term.out, Log: c.logger(term.err, slog.LevelWarn),
 	}
 	if c.Instances < 0 || c.Instances > 64 {
@@ -68,7 +71,8 @@ func (c *devCommand) config(term *terminal) (config dev.Config, err error) {
 		}
 		config.Inputs = append(config.Inputs, dev.Input{Topic: topic, Path: path})
 	}
-	return config, errors.Join(
+	_, err = access.New(access.Config{CORSOrigins: c.CORSOrigin, JWTSecret: c.JWTSecret}, nil)
+	return config, errors.Join(err,
 		checkExposure("--listen", c.Listen, c.NoAuth),
 		checkExposure("--kafka-listen", c.KafkaListen, c.NoAuth),
 		checkExposure("--s3-listen", c.S3Listen, c.NoAuth))

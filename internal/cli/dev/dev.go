@@ -4,6 +4,7 @@ package dev
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"log/slog"
@@ -41,7 +42,9 @@ type Config struct {
 	Listen                httpserver.Address
 	KafkaListen, S3Listen string
 	CORSOrigins           []string
-	Stdin                 io.Reader
+	// JWTSecret, if set, makes every request need a token: a signed one, or one that is made up and printed.
+	JWTSecret string
+	Stdin     io.Reader
 	// Out gets the addresses and the queries to try, in one write, and then a note on each reload.
 	Out io.Writer
 	Log *slog.Logger
@@ -54,6 +57,7 @@ type Config struct {
 type cluster struct {
 	Config
 	topics    []string // that were made at the start
+	token     string   // has every right, or is empty if none is needed
 	demo      *shop
 	broker    *embedded.Broker
 	s3        *embedded.S3
@@ -66,6 +70,9 @@ type cluster struct {
 // Run returns when ctx ends, and leaves nothing behind.
 func Run(ctx context.Context, config Config) error {
 	c := &cluster{Config: config}
+	if c.JWTSecret != "" {
+		c.token = rand.Text()
+	}
 	defer c.stop()
 	err := c.run(ctx)
 	if ctx.Err() != nil {
@@ -153,7 +160,7 @@ func (c *cluster) startInstances(ctx context.Context) error {
 			S3:        aggregator.S3{Endpoint: c.s3.Endpoint(), AccessKey: c.s3.AccessKey(), SecretKey: c.s3.SecretKey()},
 			// Clients on other machines can't follow a redirect to loopback.
 			Proxy:  c.Listen.Wildcard(),
-			Access: aggregator.Access{CORSOrigins: c.CORSOrigins},
+			Access: aggregator.Access{CORSOrigins: c.CORSOrigins, JWTSecret: c.JWTSecret, Token: c.token},
 			Ingest: true, SchemaRegistry: c.SchemaRegistry, Log: log,
 		})
 		if err != nil {

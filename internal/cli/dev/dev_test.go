@@ -75,7 +75,7 @@ func TestQueriesForAFileWorkWhenPasted(t *testing.T) {
 	t.Parallel()
 	config := fedWith(t, "tables:\n  views:\n    topic: in\n    group_by: page\n    aggregate:\n      n: count()\n",
 		"{\"page\":\"/it's #1 $HOME\"}\n{\"page\":\"/it's #1 $HOME\"}\n{broken\n")
-	config.Instances = 2
+	config.Instances, config.JWTSecret = 2, strings.Repeat("s", 32)
 	answers := pasteAll(t, config)
 	expectAnswers(t, answers, `"n":2`, `"page":"/it's #1 $HOME","n":2`, "malformed", `"running"`)
 }

@@ -34,6 +34,9 @@ func (c *cluster) welcome(ctx context.Context) string {
 	if len(urls) > 0 {
 		fmt.Fprintf(&b, "  Console    %s/\n", urls[0])
 		fmt.Fprintf(&b, "  Instances  %s\n", strings.Join(urls, "  "))
+		if c.token != "" {
+			fmt.Fprintf(&b, "  Token      %s  has every right\n", c.token)
+		}
 	}
 	fmt.Fprintf(&b, "  Kafka      %s  topics: %s\n", c.broker.Addr(), strings.Join(c.topics, ", "))
 	fmt.Fprintf(&b, "  S3         %s  bucket: %s  AWS_ACCESS_KEY_ID=%s AWS_SECRET_ACCESS_KEY=%s\n",
@@ -42,6 +45,9 @@ func (c *cluster) welcome(ctx context.Context) string {
 	if len(urls) > 0 {
 		b.WriteString("\nTry these in another terminal.\n")
 		for _, e := range c.examples(ctx, urls) {
+			if c.token != "" {
+				e.commands = strings.ReplaceAll(e.commands, "curl ", "curl -H 'X-Api-Key: "+c.token+"' ")
+			}
 			fmt.Fprintf(&b, "\n%s:\n%s", e.comment, indent(e.commands+"\n"))
 		}
 		fmt.Fprintf(&b, "\nOr see it all live, in a browser: %s/\n", urls[0])
@@ -72,7 +78,7 @@ func (c *cluster) examples(ctx context.Context, urls []string) []example {
 	for _, store := range c.Pipeline.Stores() {
 		address := base + "/stores/" + store
 		e := example{"The first rows of " + store, fmt.Sprintf("curl '%s/rows?limit=5&fresh=true'", address)}
-		if key, ok := someKey(ctx, address); ok {
+		if key, ok := c.someKey(ctx, address); ok {
 			e.comment += ", and one key"
 			e.commands += fmt.Sprintf("\ncurl -L '%s%s'", address, keyPath(key))
 		}
@@ -90,11 +96,12 @@ func statusExample(base string) example {
 }
 
 // someKey returns the first key of a store, if it has one.
-func someKey(ctx context.Context, store string) (string, bool) {
+func (c *cluster) someKey(ctx context.Context, store string) (string, bool) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, store+"/rows?limit=1", nil)
 	if err != nil {
 		return "", false
 	}
+	request.Header.Set("X-Api-Key", c.token)
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}} // and no proxy
 	response, err := client.Do(request)
 	if err != nil {
