@@ -24,7 +24,7 @@ import (
 
 var (
 	write  = flag.String("write", "", "fill this new fixture folder")
-	memory = flag.Int("memory", 16<<20, "a batch's bytes while it is filled; few leave backlogs in it")
+	memory = flag.Int("memory", 16<<20, "the bytes of the last batch before the stop; few leave backlogs")
 )
 
 const partitions = 2
@@ -190,11 +190,14 @@ func replay(records [][2][]byte, store *sqlitestore.Store) {
 
 func writeFixture(t *testing.T, dir string) {
 	c := start(t, dir, nil, nil)
+	c.Before, c.After = generate()
+	lastBatch := len(c.Before) - 30
+	c.feed(c.Before[:lastBatch])
+	c.settle()
 	for _, e := range c.engines {
 		e.SetMemory(*memory)
 	}
-	c.Before, c.After = generate()
-	c.feed(c.Before)
+	c.feed(c.Before[lastBatch:])
 	writeGzip(filepath.Join(dir, "kafka.json.gz"), bytes.NewReader(must(json.Marshal(c.kafka))))
 	repository := must(snapshot.Open(t.Context(), filepath.Join(dir, "snapshots"), snapshot.Options{}))
 	for p, store := range c.stores {

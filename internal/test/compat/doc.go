@@ -7,7 +7,7 @@
 //
 //	go test ./internal/test/compat -write testdata/NAME
 //
-// With -memory 4000, batches are so small that the pipeline stops with backlogs.
+// With -memory 4000, the last batch is so small that the pipeline stops with backlogs.
 //
 // Each folder under cuts is a bucket that a pipeline is recovered from. A new one is made with
 //
