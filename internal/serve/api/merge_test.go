@@ -107,6 +107,7 @@ func TestFillAddsTheEmptyWindows(t *testing.T) {
 	n.get("/stores/hourly/key/a?fill=true&from=-9223372036854775808&to=9223372036854775807").want(t, 400)
 	n.get("/stores/"+key("hourly", 0, hour)+"&rollup=all").want(t, 400, "nothing to fill")
 	n.get("/stores/"+key("busy", 0, hour)).want(t, 400, "having")
+	n.get("/stores/busy/rows?rollup=all").want(t, 400, "`having` hides")
 	n.get("/stores/hourly/key/a?fill=true").want(t, 400, "add from")
 	n.get("/stores/totals/key/a?fill=true").want(t, 400, "tumbling")
 	n.get("/stores/hourly/rows?fill=true&from=0").want(t, 400, "one key")

@@ -38,6 +38,8 @@ func NewRollup(n *plan.Node, size, zone string) (*Rollup, error) {
 		}
 	}
 	switch stored := n.Window(); {
+	case n.Having != nil:
+		return nil, fmt.Errorf("the rows that `having` hides in %s would be missing from a rollup: drop it, or move the `having` to a derived table", n.Name)
 	case stored.Kind == window.None && n.Group != nil && size == "all":
 		return &Rollup{size: size}, nil
 	case stored.Kind == window.None && n.Group != nil:
