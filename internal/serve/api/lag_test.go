@@ -70,7 +70,10 @@ func TestAfterOffsetAwaitsItsTopicAndEveryStage(t *testing.T) {
 	for _, topic := range append([]string{"sales"}, slices.Repeat([]string{c.plan.Shuffle()}, engine.Stages(c.plan))...) {
 		want = append(append(want, "ends "+topic), slices.Repeat([]string{"await " + topic}, partitions)...)
 	}
-	if got := locked(c, func() []string { return c.calls }); !slices.Equal(got, want) {
+	// The source's ends only tell whether it has the partition, so nothing waits for them.
+	isCheck := func(call string) bool { return call == "ends sales" }
+	got := slices.DeleteFunc(locked(c, func() []string { return slices.Clone(c.calls) }), isCheck)
+	if want = slices.DeleteFunc(want, isCheck); !slices.Equal(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
 	}
 	for offset, words := range map[string]string{"sales:1:0": "no partition 1", "sale:0:0": "doesn't read", "sales:0": "TOPIC:PARTITION:OFFSET", "sales:0:-1": "TOPIC:", "": "TOPIC:"} {

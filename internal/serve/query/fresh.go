@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/engine"
 )
@@ -35,20 +37,32 @@ var ErrNoOffset = errors.New("no such offset")
 // AwaitOffsets is like Fresh, but waits only for the given records and those
 // before them in their partitions.
 func (c *Cluster) AwaitOffsets(ctx context.Context, last partition.Offsets) error {
-	ends, err := c.ends(ctx, slices.Collect(maps.Keys(last))...)
-	if err != nil {
-		return err
-	}
 	goal := partition.Offsets{}
 	for topic, offsets := range last {
 		for p, offset := range offsets {
-			if _, exists := ends[topic][p]; !exists {
-				return fmt.Errorf("%w: topic %s has no partition %d, only 0 to %d", ErrNoOffset, topic, p, len(ends[topic])-1)
-			}
 			goal.Set(topic, p, offset+1)
 		}
 	}
-	return c.passOn(ctx, goal)
+	// Only a mistake needs Kafka's answer, so the wait begins without it.
+	both, ctx := errgroup.WithContext(ctx)
+	both.Go(func() error { return c.checkPartitions(ctx, last) })
+	both.Go(func() error { return c.passOn(ctx, goal) })
+	return both.Wait()
+}
+
+func (c *Cluster) checkPartitions(ctx context.Context, named partition.Offsets) error {
+	ends, err := c.ends(ctx, slices.Collect(maps.Keys(named))...)
+	if err != nil {
+		return err
+	}
+	for topic, offsets := range named {
+		for p := range offsets {
+			if _, exists := ends[topic][p]; !exists {
+				return fmt.Errorf("%w: topic %s has no partition %d, only 0 to %d", ErrNoOffset, topic, p, len(ends[topic])-1)
+			}
+		}
+	}
+	return nil
 }
 
 // passOn waits until the sources are committed up to ends, and all that this has caused is too.
