@@ -118,6 +118,7 @@ var faults = []struct{ file, want string }{
 	{table("from: t; ‸rank: {highest: a}"), "needs `limit`"},
 	{table("from: t; rank: {highest: a, limit: ‸1001}"), "from 1 to 1000"},
 	{table("from: t; rank: {highest: ‸1, limit: 1}"), "the same for every row"},
+	{table("from: t; rank: {highest: ‸a > 1, limit: 1}"), "every row would be rejected"},
 	{table("from: w; rank: {lowest: ‸m, limit: 1}"), "no field `m`"},
 
 	// Windows of windows.

@@ -85,15 +85,20 @@ func (c *compiler) cycle(nodes []*draft) {
 	c.badValue(p, "a cycle: %s", strings.Join(names, " reads ")).mend("No node can depend on its own result. Read an earlier node here.")
 }
 
+// inputColumns returns the fields of all that n reads, or nil if only the data tells them.
+func (n *Node) inputColumns() (all []string) {
+	for _, in := range n.From {
+		if in.columns == nil {
+			return nil
+		}
+		all = with(all, in.columns...)
+	}
+	return all
+}
+
 // inherit gives a node what follows from its inputs, which have had their turn.
 func (d *draft) inherit() {
-	for _, in := range d.From {
-		d.columns = with(d.columns, in.columns...)
-		if in.columns == nil {
-			d.columns = nil
-			break
-		}
-	}
+	d.columns = d.inputColumns()
 	for _, step := range d.Steps {
 		d.columns = step.fields(d.columns)
 		if step == &d.Transform {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/edge/edge/internal/lang/expr"
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // RankField is the field that `rank` adds.
@@ -40,6 +41,9 @@ func (s *RankSpec) compile(d *draft, p path) Step {
 		d.missing(p, "`rank` needs `highest` or `lowest`").mend("Say what to rank by, such as `highest: revenue`.")
 	case constant:
 		d.badValue(p.key(r.best()), "`%s` is the same for every row", r.best()).mend("Name the field to rank by.")
+	case !slices.Contains([]value.Kind{value.KindNull, value.KindNumber, value.KindText}, r.Of.Kind()):
+		d.badValue(p.key(r.best()), "`%s` is always of the type %s, so every row would be rejected", r.Of, r.Of.Kind()).
+			mend("Rank by one number or text. Rows that tie go by their keys.")
 	case s.Limit == 0:
 		d.missing(p, "`rank` needs `limit`").mend("Say how many rows to keep, such as `limit: 3`.")
 	case s.Limit < 0 || s.Limit > maxRank:
@@ -64,8 +68,8 @@ func (r *Rank) check(d *draft) {
 	}
 	read := func(p path, e *expr.Expr) {
 		for _, name := range e.Uses().Fields {
-			if in := d.From[0].columns; len(d.From) == 1 && in != nil && !slices.Contains(in, name) {
-				d.badValue(p, "%s has no field `%s`", d.From[0].title(), name).choose(name, in)
+			if in := d.inputColumns(); in != nil && !slices.Contains(in, name) {
+				d.badValue(p, "what `%s` reads has no field `%s`", d.Name, name).choose(name, in)
 			}
 		}
 	}
