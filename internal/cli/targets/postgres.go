@@ -30,9 +30,8 @@ type postgres struct {
 	conn   *pgx.Conn
 	// name is the table's within its schema. table and cursors are as statements spell them.
 	name, table, cursors string
-	// beganEmpty is true if the table was empty at the last Begin.
-	beganEmpty bool
-	buffer     []byte
+	fresh                freshCopy
+	buffer               []byte
 }
 
 func openPostgres(u *url.URL, o Options) (Target, error) {
@@ -139,8 +138,10 @@ func (p *postgres) Write(ctx context.Context, b mirror.Batch) error {
 		}
 		switch {
 		case b.Phase == mirror.Begin:
-			p.beganEmpty, err = ask(ctx, tx, "SELECT NOT EXISTS (SELECT FROM "+p.table+")")
+			empty, err := ask(ctx, tx, "SELECT NOT EXISTS (SELECT FROM "+p.table+")")
+			p.fresh.begin(b, empty)
 			return err
+		case b.Phase == mirror.End && p.fresh.has(b):
 		case b.Phase == mirror.End:
 			if _, err := tx.Exec(ctx, "DELETE FROM "+p.table+" WHERE "+batchColumn+" < $1", b.Since); err != nil {
 				return err

@@ -45,7 +45,7 @@ func (p *postgres) put(ctx context.Context, tx pgx.Tx, b mirror.Batch, s *sheet,
 	}
 	names := s.names(b.Source)
 	list := each(names, "$", ", ")
-	if b.Phase == mirror.Copy && p.beganEmpty {
+	if b.Phase == mirror.Copy && p.fresh.has(b) {
 		p.buffer = appendCopyRows(p.buffer[:0], b, s, types)
 		err := pgx.BeginFunc(ctx, tx, func(pgx.Tx) error {
 			_, err := p.conn.PgConn().CopyFrom(ctx, bytes.NewReader(p.buffer), "COPY "+p.table+" ("+list+") FROM STDIN")

@@ -3,10 +3,13 @@ package targets
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	_ "embed"
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,11 +35,19 @@ type redisTarget struct {
 	*redis.Client
 	prefix string
 	// keys are the script's. They lie outside the prefix, which has only rows.
-	keys []string
+	keys  []string
+	fresh freshCopy
 }
 
 func openRedis(u *url.URL, o Options) (Target, error) {
+	parameters := u.Query()
+	authority := parameters.Get("ca")
+	parameters.Del("ca")
+	u.RawQuery = parameters.Encode()
 	options, err := redis.ParseURL(u.String())
+	if err == nil && authority != "" {
+		err = trust(options.TLSConfig, authority)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("--to: %w", err)
 	}
@@ -44,9 +55,22 @@ func openRedis(u *url.URL, o Options) (Target, error) {
 	options.ReadTimeout = cmp.Or(options.ReadTimeout, 15*time.Second)
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	prefix := cmp.Or(o.Prefix, o.Store+":")
-	return &redisTarget{redis.NewClient(options), prefix, []string{
+	return &redisTarget{Client: redis.NewClient(options), prefix: prefix, keys: []string{
 		"edge-mirror:cursor:" + prefix, "edge-mirror:keys:" + prefix, "edge-mirror:windows:" + prefix,
 	}}, nil
+}
+
+// trust makes config accept only the authorities in a file.
+func trust(config *tls.Config, path string) error {
+	if config == nil {
+		return errors.New("ca is for TLS: write rediss://")
+	}
+	pem, err := os.ReadFile(path)
+	config.RootCAs = x509.NewCertPool()
+	if err == nil && !config.RootCAs.AppendCertsFromPEM(pem) {
+		return fmt.Errorf("%s has no PEM certificate: name the authority's with ca", path)
+	}
+	return err
 }
 
 func (r *redisTarget) Cursor(ctx context.Context, source mirror.Source) (string, error) {
@@ -61,7 +85,7 @@ func (r *redisTarget) Cursor(ctx context.Context, source mirror.Source) (string,
 }
 
 func (r *redisTarget) Write(ctx context.Context, b mirror.Batch) error {
-	if b.Phase == mirror.End {
+	if b.Phase == mirror.End && !r.fresh.has(b) {
 		if err := r.sweep(ctx, b); err != nil {
 			return err
 		}
@@ -79,7 +103,12 @@ func (r *redisTarget) Write(ctx context.Context, b mirror.Batch) error {
 		}
 		args = append(args, r.prefix+c.Key, start, []byte(c.Value))
 	}
-	return classifyRedis(redisScript.Run(ctx, r, r.keys, args...).Err())
+	err := redisScript.Run(ctx, r, r.keys, args...).Err()
+	if err == nil && b.Phase == mirror.Begin { // From here on, nobody can write a row that is older.
+		found, failed := r.Exists(ctx, r.keys[1:]...).Result()
+		r.fresh.begin(b, found == 0 && failed == nil)
+	}
+	return classifyRedis(err)
 }
 
 // putNew writes a batch if all its rows are new, as in a first copy. Passing them

@@ -76,6 +76,17 @@ func needStore(s mirror.Source) error {
 	return nil
 }
 
+// freshCopy remembers a full copy that began in an empty place, and so has no old rows to remove.
+type freshCopy struct {
+	since int64
+	empty bool
+}
+
+func (f *freshCopy) begin(b mirror.Batch, empty bool) { *f = freshCopy{b.Since, empty} }
+
+// has reports whether b is a batch of such a copy.
+func (f *freshCopy) has(b mirror.Batch) bool { return f.empty && f.since == b.Since }
+
 // isOutage reports whether err is a failure of the server or the way to it.
 func isOutage(err error) bool {
 	return err != nil && !errors.Is(err, mirror.ErrMoved) && !errors.As(err, new(mirror.Refusal))
