@@ -45,6 +45,55 @@ streams: {joined: {topic: in, records: $value, join: {with: big, by: k}, to: out
 	}
 }
 
+func TestLargeRowsFollowAnAggregateOverManyCommits(t *testing.T) {
+	const keys = 200
+	for name, joined := range map[string]string{
+		"of a topic": `  joined: {topic: big, join: {with: counts}, to: out}`,
+		"of a table": `  joined: {from: big, join: {with: counts}, to: out}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := startWith(t, 1, littleMemory, `
+tables:
+  big: {topic: big}
+  counts: {topic: in, group_by: k, aggregate: {n: count()}}
+`+joined)
+			for n := range keys {
+				c.put("big", fmt.Sprint("k", n), padded(0, 3000))
+			}
+			c.settle()
+			clear(c.sent)
+			for n := range keys {
+				c.produce("in", 0, "", fmt.Sprintf(`{"k":"k%d"}`, n))
+			}
+			c.crashOnce()
+			c.wantSmallCommits("out", keys)
+			for _, r := range c.sent["out"] {
+				if len(r.Value) < 3000 || !strings.Contains(string(r.Value), `"n":1`) {
+					t.Fatalf("%s lacks a side", r.Value)
+				}
+			}
+		})
+	}
+}
+
+func TestAnAggregateJoinsLargeRowsOfItsOwnTopicOverManyCommits(t *testing.T) {
+	const keys = 200
+	c := startWith(t, 1, littleMemory, `
+tables:
+  big: {topic: in}
+  counts: {topic: in, where: k != nil, group_by: k, aggregate: {n: count()}}
+streams: {joined: {from: counts, join: {with: big}, to: out}}`)
+	for n := range keys {
+		c.put("in", fmt.Sprint("k", n), padded(0, 3000))
+	}
+	c.settle()
+	for n := range keys {
+		c.produce("in", 0, "other", fmt.Sprintf(`{"k":"k%d"}`, n))
+	}
+	c.crashOnce()
+	c.wantSmallCommits("out", keys)
+}
+
 func TestWindowsWaitForRecordsThatWaitForAJoin(t *testing.T) {
 	const records = 200
 	c := startWith(t, 1, littleMemory, `

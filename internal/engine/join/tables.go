@@ -19,9 +19,8 @@ func tablesStep(n *plan.Node, j *plan.Join) op.Step {
 	if n.Source != nil {
 		s.Shuffles = []op.Shuffle{{Role: "left", Why: op.ToOwner(nil)}}
 		s.Tables = []op.Private{lastwrite.Table("order", false)}
-	} else {
-		s.Tables = []op.Private{waitingTable}
 	}
+	s.Tables = append(s.Tables, waitingTable)
 	// Each left row may meet just the right row with its own key.
 	if j.By == nil && (n.Source != nil || len(n.From) == 1 && n.From[0].Window().Kind == window.None) {
 		s.Tables = append(s.Tables, op.Private{Role: "left", Owner: op.ByKey})
@@ -41,7 +40,7 @@ type leftSide struct {
 	codec   *op.Codec
 	route   *op.Route        // only for a topic; a table's rows are in place
 	order   *lastwrite.Order // likewise
-	waiting *waiting         // only for a table
+	waiting *waiting
 	arrive  func(*op.Record) error
 	buf     []byte
 }
@@ -51,9 +50,8 @@ func (l *leftSide) open(n *op.Node, s *plan.Join, arrive func(*op.Record) error)
 	*l = leftSide{joint: newJoint(n, s), rows: n.Private("left"), codec: n.NewCodec(needed), arrive: arrive}
 	if n.Source != nil {
 		l.route, l.order = n.Route("left", needed, l.atOwner), lastwrite.New(n, "order")
-	} else {
-		l.waiting = newWaiting(n, arrive)
 	}
+	l.waiting = newWaiting(n, arrive)
 }
 
 func (l *leftSide) atOwner(key string, r *op.Record) error {
@@ -80,9 +78,8 @@ func (l *leftSide) Push(r *op.Record) error {
 func (l *leftSide) sync(in op.Progress) (_ op.Progress, err error) {
 	if l.route != nil {
 		in = l.route.Sync(in)
-	} else {
-		in, err = l.waiting.tick(in)
 	}
+	in, err = l.waiting.tick(in)
 	in.Loaded = min(in.Loaded, l.n.Joined.Promised.Loaded)
 	return in, err
 }
@@ -106,6 +103,7 @@ type keyJoin struct {
 func newKeyJoin(n *op.Node, s *plan.Join) *keyJoin {
 	j := &keyJoin{lone: n.NewRecord()}
 	j.open(n, s, j.leftChanged)
+	j.waiting.rejoin = j.rejoin
 	n.Joined.Listen(j.rightChanged)
 	return j
 }
@@ -140,12 +138,31 @@ func (j *keyJoin) rightChanged(r *op.Record) error {
 		return err
 	case stored.Deleted():
 		return j.withoutLeft(r, r.Value)
+	case j.waiting.putOff(stored, r.Time):
+		return nil
 	}
-	left, err := j.revive(stored.State, r.Time)
+	return j.emitStored(stored, r.Time, r.Value)
+}
+
+// rejoin makes up for a change that was put off, with both rows as they are by now.
+func (j *keyJoin) rejoin(key string, time int64) error {
+	stored, err := j.rows.Get(state.ID{Key: key})
+	if err != nil || stored.Deleted() {
+		return err
+	}
+	match, _, err := j.match(key)
 	if err != nil {
 		return err
 	}
-	return j.emit(left, r.Value)
+	return j.emitStored(stored, time, match)
+}
+
+func (j *keyJoin) emitStored(stored state.Row, time int64, match value.Value) error {
+	left, err := j.revive(stored.State, time)
+	if err != nil {
+		return err
+	}
+	return j.emit(left, match)
 }
 
 // withoutLeft hands on the row of a key that only the right table has, if any.
