@@ -48,4 +48,10 @@ func TestAPhoneShowsWholeNumbers(t *testing.T) {
 		}
 	}
 	b.expect(t, `getComputedStyle(document.querySelector('td.right'), '::before').content`, `"total"`)
+
+	// The legend beside a desktop's chart has one line for any 64-bit number.
+	b.do(t, chromedp.EmulateViewport(1280, 900))
+	b.visit(t, "#/store?name=hourly&key=least")
+	b.sees(t, ".beside .readout", "-9223372036854775808")
+	b.expect(t, `new Set([...document.querySelector('.readout .number').children].map((group) => group.offsetTop)).size`, "1")
 }

@@ -3,7 +3,7 @@ import { h, redraw, svg } from './dom.js';
 import { briefly, clipped, iso, moment } from './format.js';
 
 export const colours = 8;
-const readoutWidth = 230;
+const readoutWidth = 260;
 const characterWidth = 7.5; // at most, on an axis
 const timeSteps = [1, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400].map((s) => s * 1000);
 
