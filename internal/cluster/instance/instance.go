@@ -86,8 +86,9 @@ type Instance struct {
 	closeErr            error
 
 	appender appender
-	unsure   atomic.Bool // whether this may be a lost pipeline, started from nothing
-	settled  atomic.Bool // it has been ready once
+	unsure   atomic.Bool           // whether this may be a lost pipeline, started from nothing
+	deleted  atomic.Pointer[error] // set while an internal topic is missing
+	settled  atomic.Bool           // it has been ready once
 
 	// mu guards what follows, and the slots' fields. It is never held during a
 	// call to a partition or the group.
@@ -161,6 +162,7 @@ func Start(ctx context.Context, config Config) (_ *Instance, err error) {
 		i.running.Go(func() { i.tend(s) })
 	}
 	i.publishing.Go(func() { i.publishOffsets(i.stopPublishing) })
+	i.running.Go(i.watchTopics)
 	go i.settleDoubt()
 	return i, nil
 }

@@ -172,7 +172,7 @@ func (i *Instance) Ready() bool {
 	i.mu.RLock()
 	a, leaving := i.assignment, i.leaving
 	i.mu.RUnlock()
-	if leaving || a.Generation == 0 || !i.member.Alive() {
+	if leaving || a.Generation == 0 || !i.member.Alive() || i.deleted.Load() != nil {
 		return false
 	}
 	if a.Wait != nil {

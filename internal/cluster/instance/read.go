@@ -92,13 +92,17 @@ func (unsupported) Unwrap() error   { return errors.ErrUnsupported }
 // Status describes the partitions that are owned or followed here.
 func (i *Instance) Status() []partition.Status {
 	var all []partition.Status
-	cutOff := i.cutOff()
+	cutOff, deleted := i.cutOff(), i.deleted.Load()
 	for _, s := range i.view() {
 		if s.open == nil {
 			continue
 		}
 		status := s.open.Status()
-		if cutOff != nil && status.State != partition.Stopped {
+		switch {
+		case status.State == partition.Stopped:
+		case deleted != nil:
+			status.State, status.Err = partition.Stopped, *deleted
+		case cutOff != nil:
 			status.State, status.Err = partition.Disconnected, cutOff
 		}
 		all = append(all, status)
@@ -122,12 +126,14 @@ func (i *Instance) find(p int32, anyCopy bool) (*partition.Partition, error) {
 	}
 	// The lease comes first: one that is renewed after the role is read could
 	// belong to a later membership.
-	alive := i.member.Alive()
+	alive, deleted := i.member.Alive(), i.deleted.Load()
 	i.mu.RLock()
 	defer i.mu.RUnlock()
 	switch s := i.slots[p]; {
 	case anyCopy && s.open != nil:
 		return s.open, nil
+	case deleted != nil:
+		return nil, *deleted
 	case s.role != owner:
 		return nil, ErrNotHere
 	case !alive:

@@ -13,6 +13,9 @@ import (
 // recheckInterval is how often a bucket that was silent at the start is asked again.
 const recheckInterval = time.Second
 
+// topicsInterval is how often Kafka is asked whether it still has the internal topics.
+const topicsInterval = 2 * time.Second
+
 // openTopics creates the topics that are missing, unless Kafka has lost the
 // pipeline or a recovery is half done. It sets i.unsure if the bucket can't tell yet.
 func (i *Instance) openTopics(ctx context.Context) (partitions int32, err error) {
@@ -59,5 +62,24 @@ func (i *Instance) settleDoubt() {
 		}
 		i.unsure.Store(err != nil)
 		broker.Sleep(i.life, recheckInterval)
+	}
+}
+
+// watchTopics has the instance serve nothing while an internal topic is missing. Its
+// partitions can't tell that from a broker's trouble, and would go on trying in silence.
+func (i *Instance) watchTopics() {
+	suspect := false
+	for broker.Sleep(i.life, topicsInterval); i.life.Err() == nil; broker.Sleep(i.life, topicsInterval) {
+		err := safeguard.CheckNotDeleted(i.life, i.pool.Client, i.config.Plan)
+		_, deleted := errors.AsType[broker.StopError](err)
+		switch {
+		case err == nil && i.deleted.Swap(nil) != nil:
+			i.announce()
+		// A broker that is starting may not know a topic yet, so it takes two looks.
+		case deleted && suspect && i.deleted.Swap(&err) == nil:
+			i.config.Log.Error("serving nothing", "error", err)
+			i.announce()
+		}
+		suspect = deleted
 	}
 }

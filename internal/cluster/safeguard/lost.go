@@ -143,3 +143,12 @@ func CheckNotLost(ctx context.Context, c broker.Client, p *plan.Plan, snapshots 
 	return broker.Stopf("the bucket has snapshots of %q, but this Kafka has none of its state: the topic %q is missing or empty. "+
 		"Check --brokers. If Kafka has lost it, bring it back from the bucket with `edge recover`, or start from nothing with `edge reset`", p.Name, p.Changelog())
 }
+
+// CheckNotDeleted fails with a [broker.StopError] if a topic that holds a running pipeline's state is missing.
+func CheckNotDeleted(ctx context.Context, c broker.Client, p *plan.Plan) error {
+	_, err := c.Describe(ctx, p.Changelog(), p.Shuffle())
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return broker.Stopf("Kafka has lost the state of %q. Stop every instance; then bring it back from the bucket with `edge recover`, or start from nothing with `edge reset` (%w)", p.Name, err)
+	}
+	return err
+}

@@ -65,6 +65,24 @@ func TestALostPipelineStartsEmptyOnlyAfterAReset(t *testing.T) {
 	c.expectRefusal("edge recover", "edge reset")
 }
 
+func TestARunningInstanceSaysThatItsTopicsWereDeleted(t *testing.T) {
+	t.Parallel()
+	c := NewCluster(t, firstVersion)
+	c.CreateTopic(c.Topic("payments"), 2)
+	m := c.Start()
+	defer m.Kill()
+	m.Settle()
+	must(c.Admin().DeleteTopics(t.Context(), c.Plan().Changelog(), c.Plan().Shuffle()))
+	clustertest.Eventually(t, "the instance is not ready", func() bool { return !m.Ready() })
+	clustertest.Eventually(t, "a query names the way out", func() bool {
+		err := GetJSON(m.URL+"/stores/totals/count", new(any))
+		return err != nil && strings.Contains(err.Error(), "edge recover")
+	})
+	if status := m.Get("/status", ""); strings.Count(status, `"state":"stopped"`) != 2 {
+		t.Errorf("the status is %s", status)
+	}
+}
+
 func TestAResetIsUsedUpByARunOnOtherTopics(t *testing.T) {
 	c := lostBank(t)
 	c.check(reset.Job{Plan: c.Plan(), Kafka: c.Client(), Out: t.Output()}.Run(t.Context()))
