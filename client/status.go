@@ -12,7 +12,7 @@ type Status struct {
 	// Complete says that every partition is running and has reported. If not,
 	// Lag and the nodes' counts may be too low.
 	Complete bool
-	// Lag counts the offsets of source and shuffle topics that are yet to be committed.
+	// Lag is about how many source records the stores don't reflect yet.
 	Lag        int64
 	Instances  []Instance
 	Partitions []Partition

@@ -15,7 +15,7 @@ import (
 func asOfStep(n *plan.Node, j *plan.Join) op.Step {
 	return op.Step{
 		// Also for a global table, so that one watermark says which versions are needed.
-		Shuffles: []op.Shuffle{{Role: "records", Why: "by " + plan.KeyText(j.By) + ", to meet the versions of " + n.With.Name}},
+		Shuffles: []op.Shuffle{{Role: "records", Why: "by " + plan.KeyText(j.By) + ", to join the versions of " + n.With.Name}},
 		Tables: []op.Private{
 			{Role: "early", Owner: earlyKey, Move: op.Apart}, {Role: "versions", Owner: op.ByPrefix}, {Role: "replaced", Owner: op.ByPrefix},
 		},
@@ -175,7 +175,7 @@ func (j *asOf) Written(old state.Row, stamp int64, r *op.Record, json []byte) er
 	// Records before its partition's watermark may have gone without it, so none of them gets it.
 	isLate := time < watermark
 	if isLate {
-		j.n.Reject(r, op.Late, fmt.Sprintf("this version of %s is from %s, and came after the table's watermark had reached %s, so only records from then on meet it: raise the table's grace (now %s)",
+		j.n.Reject(r, op.Late, fmt.Sprintf("this version of %s is from %s, and came after the table's watermark had reached %s, so only records from then on join it: raise the table's grace (now %s)",
 			j.n.With.Name, eventtime.Format(time), eventtime.Format(min(watermark, op.LastTimestamp)), eventtime.FormatDuration(j.grace)))
 	}
 	// A tombstone's time is an estimate, and what is written after it is no earlier.

@@ -143,7 +143,7 @@ func (s *Set) Load(st State, valueJSON, state string) error {
 	for i := range s.aggs {
 		if a := &s.aggs[i]; !s.loadCell(a, &st.cells[i], s.results[i], s.payloads[i], s.extremes[i]) {
 			s.Reset(st)
-			return fmt.Errorf("%w: what %s holds doesn't fit %s", ErrCorrupt, a.spec.Name, a.spec.Func)
+			return fmt.Errorf("%w: what %s holds is incompatible with %s", ErrCorrupt, a.spec.Name, a.spec.Func)
 		}
 	}
 	return nil
