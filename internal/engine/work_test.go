@@ -3,7 +3,6 @@ package engine_test
 import (
 	"fmt"
 	"runtime"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -20,8 +19,6 @@ type work struct {
 	sent                int
 	mostRead, mostWrote int             // bytes: in one call, and in one commit with its sends
 	tables              map[string]bool // written to
-	lastGot             state.ID
-	turnedBack          int // lookups of an ID before the last one
 }
 
 // countingStore adds its reads to a member's work.
@@ -45,10 +42,6 @@ func (w *work) countRead(rows ...state.Row) {
 func (s countingStore) Get(table string, id state.ID) (state.Row, bool, error) {
 	row, ok, err := s.Reader.Get(table, id)
 	s.countRead(row)
-	if id.Compare(s.lastGot) < 0 {
-		s.turnedBack++
-	}
-	s.lastGot = id
 	return row, ok, err
 }
 
@@ -196,27 +189,5 @@ func TestHotKeyCostsNoMoreThanItsRecords(t *testing.T) {
 				t.Errorf("one commit has %d bytes", large.mostWrote)
 			}
 		})
-	}
-}
-
-func TestALargeBatchLooksUpItsRowsInOrder(t *testing.T) {
-	const keys, minutes, batches = 700, 2, 2
-	c := startWith(t, 1, 16<<20, `tables: {w: {topic: in, time: t, time_format: unix_ms, group_by: $key, window: {tumbling: 1m}, aggregate: {total: sum(v)}}}`)
-	for range batches {
-		for i := range keys * minutes {
-			key := i / minutes * 37 % keys
-			c.produce("in", 0, fmt.Sprint(key), fmt.Sprintf(`{"t":%d,"v":%d}`, i%minutes*60_000, key))
-		}
-		c.step(keys * minutes)
-	}
-	m := c.members[0]
-	if m.work.reads < keys*minutes || m.work.turnedBack > batches {
-		t.Errorf("%d of %d lookups turned back", m.work.turnedBack, m.work.reads)
-	}
-	rows := m.store.table(c.plan.Node("w").ID).Items()
-	equal(t, "rows", len(rows), keys*minutes)
-	for _, row := range rows {
-		key, _ := strconv.Atoi(row.Key)
-		equal(t, row.Key, row.Value, fmt.Sprintf(`{"total":%d}`, batches*key))
 	}
 }

@@ -268,10 +268,6 @@ func (a *aggregate) Forget(row state.Row) error {
 	return nil
 }
 
-// manyPartials is from where a batch's rows are looked up in the file's order. In
-// state beyond memory those lookups share pages, and elsewhere the sort costs little.
-const manyPartials = 1000
-
 // merge puts some of the received partials into rows.
 func (a *aggregate) merge(numbers []int32) error {
 	c := a.received
@@ -293,8 +289,6 @@ func (a *aggregate) merge(numbers []int32) error {
 	_, independent := a.windows.(tumbling)
 	if !independent {
 		layer.Sort(numbers, func(number int32) state.ID { return state.ID{Key: c.key(number)} })
-	} else if len(numbers) >= manyPartials {
-		layer.Sort(numbers, func(number int32) state.ID { return state.ID{Window: c.entries[number].slice, Key: c.key(number)} })
 	}
 	for len(numbers) > 0 {
 		key, n := c.key(numbers[0]), 1
