@@ -19,12 +19,21 @@ type combiner struct {
 	states  agg.Pool
 }
 
-// An entry is a partial, less its aggregates.
+// An entry is a partial, less its aggregates, in one cache line.
 type entry struct {
+	head               head
 	slice, first, last int64
 	typed              uint64
 	keyFrom            int
 	keySize, owner     int32
+}
+
+// A head is the start of a key. Most keys are no longer, and are found without a look into keys.
+type head [16]byte
+
+func headOf(key string) (h head) {
+	copy(h[:], key)
+	return h
 }
 
 func newCombiner(set *agg.Set) *combiner { return &combiner{states: set.NewPool()} }
@@ -36,8 +45,10 @@ func (c *combiner) key(number int32) string {
 
 // find returns the number of a key's partial in a slice, or -1.
 func (c *combiner) find(key string, slice int64) int32 {
+	head := headOf(key)
 	return c.index.Find(hashindex.Hash(slice, key), func(number int32) bool {
-		return c.entries[number].slice == slice && c.key(number) == key
+		e := &c.entries[number]
+		return e.slice == slice && e.head == head && int(e.keySize) == len(key) && (len(key) <= len(head) || c.key(number) == key)
 	})
 }
 
@@ -45,7 +56,7 @@ func (c *combiner) find(key string, slice int64) int32 {
 func (c *combiner) open(key string, slice int64, owner int32) int32 {
 	from := len(c.keys)
 	c.keys = append(c.keys, key...)
-	c.entries = append(c.entries, entry{slice: slice, first: op.Forever, last: op.Never, keyFrom: from, keySize: int32(len(key)), owner: owner})
+	c.entries = append(c.entries, entry{head: headOf(key), slice: slice, first: op.Forever, last: op.Never, keyFrom: from, keySize: int32(len(key)), owner: owner})
 	c.states.Append()
 	return c.index.Add(hashindex.Hash(slice, key))
 }

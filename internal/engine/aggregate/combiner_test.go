@@ -14,7 +14,10 @@ import (
 func TestCombinerKeepsEqualHashesApart(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for name, draw := range map[string]func() state.ID{
-		"keys":   func() state.ID { return state.ID{Key: strconv.FormatUint(r.Uint64(), 36)} },
+		"keys": func() state.ID { return state.ID{Key: strconv.FormatUint(r.Uint64(), 36)} },
+		"long keys": func() state.ID {
+			return state.ID{Key: "longer than a head " + strconv.FormatUint(r.Uint64()|1<<63, 16)}
+		},
 		"slices": func() state.ID { return state.ID{Window: r.Int64(), Key: "k"} },
 	} {
 		var a, b state.ID
