@@ -73,11 +73,8 @@ func parseKeyListing(r request, key string) (l listing, err error) {
 
 // keyOf returns the key in the path, or else in the query.
 func keyOf(r request) (string, error) {
-	if key := r.Param("*"); key != "" {
-		if r.Request().URL.RawPath == "" {
-			return key, nil // Echo has routed by the decoded path.
-		}
-		return url.PathUnescape(key)
+	if r.Param("*") != "" {
+		return r.keyInPath()
 	}
 	keys, parts := r.params.Values["key"], r.params.Values["part"]
 	switch all := query.KeyParts(r.store.Node); {
@@ -93,6 +90,13 @@ func keyOf(r request) (string, error) {
 		return "", badRequest("this route takes one key: /stores/%s/rows takes several, and ?part=A&part=B spells a composite one", r.store.Name)
 	}
 	return keys[0], nil
+}
+
+func (r request) keyInPath() (string, error) {
+	if r.Request().URL.RawPath == "" {
+		return r.Param("*"), nil // Echo has routed by the decoded path.
+	}
+	return url.PathUnescape(r.Param("*"))
 }
 
 func noRow(st *store, key string) error {

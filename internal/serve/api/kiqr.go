@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"time"
@@ -59,11 +58,9 @@ func parseKIQRKey(r request, family string) (q kiqrQuery, err error) {
 	if q, err = parseKIQR(r, family); err != nil {
 		return q, err
 	}
-	encoded := r.Param("*")
-	if r.Request().URL.RawPath != "" { // Else Echo has routed by the decoded path.
-		if encoded, err = url.PathUnescape(encoded); err != nil {
-			return q, err
-		}
+	encoded, err := r.keyInPath()
+	if err != nil {
+		return q, err
 	}
 	_, key, err := q.keys.parseKey("the key", encoded)
 	q.filter.Keys = []string{key}

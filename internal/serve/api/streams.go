@@ -49,15 +49,12 @@ func (s *Server) parseStreamWatch(r request) (w watch.StreamRequest, err error) 
 	if err != nil {
 		return w, err
 	}
-	keys, err := r.params.keys(n)
-	if err == nil {
-		err = r.checkKeys(n, keys)
-	}
+	keys, err := r.watched(n)
 	if err != nil {
 		return w, err
 	}
 	if r.may.Keys() != nil || r.params.Has("key") || r.params.Has("part") || r.params.Has("prefix") {
-		w.Keys = new(r.visible(n, keys))
+		w.Keys = &keys
 	}
 	if start := r.params.Get("start"); r.params.Has("start") && start != "earliest" && start != "latest" {
 		return w, badRequest("start is %.100q: use earliest or latest", start)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/serve/query"
 	"github.com/edge/edge/internal/serve/watch"
 )
@@ -97,19 +98,19 @@ func (w *watchers) close(server *http.Server) {
 func (s *Server) EndWatches() { s.watchers.close(nil) }
 
 func (s *Server) watch(r request) error {
-	if _, err := r.watched(); err != nil {
+	if _, err := r.watched(r.store.Node); err != nil {
 		return err
 	}
 	return s.serveEvents(r, s.follow)
 }
 
-// watched returns the keys that a request to watch its store picks.
-func (r request) watched() (query.Filter, error) {
-	f, err := r.params.keys(r.store.Node)
+// watched returns the keys that a request to watch n picks, of those that its caller may read.
+func (r request) watched(n *plan.Node) (query.Filter, error) {
+	f, err := r.params.keys(n)
 	if err == nil {
-		err = r.checkKeys(r.store.Node, f)
+		err = r.checkKeys(n, f)
 	}
-	return r.visible(r.store.Node, f), err
+	return r.visible(n, f), err
 }
 
 // serveEvents answers with the events that follow writes, and then says why they end.
@@ -163,7 +164,7 @@ func (s *Server) follow(ctx context.Context, out *eventStream) error {
 	r := &out.request
 	for after := cmp.Or(r.Request().Header.Get("Last-Event-ID"), r.params.Get("after")); ; after = "" {
 		r.store = r.store.in(out.form)
-		keys, err := r.watched()
+		keys, err := r.watched(r.store.Node)
 		if err != nil {
 			return err
 		}
