@@ -36,14 +36,16 @@ func small(t *testing.T, memory int, test func(t *testing.T, dial func() net.Con
 	})
 }
 
-func get(t *testing.T, conn net.Conn, path string) *http.Response {
+// get reports whether the answer is the connection's last.
+func get(t *testing.T, conn net.Conn, path string) (last bool) {
 	t.Helper()
 	fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: edge\r\n\r\n", path)
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	if err != nil || response.StatusCode != http.StatusOK {
 		t.Fatal(response, err)
 	}
-	return response
+	defer response.Body.Close()
+	return response.Close
 }
 
 func TestSilentConnectionsMakeRoom(t *testing.T) {
@@ -81,13 +83,13 @@ func TestBusyConnectionsMakeRoom(t *testing.T) {
 		for range seats + 1 {
 			conns = append(conns, dial())
 		}
-		if get(t, conns[0], "/").Close {
+		if get(t, conns[0], "/") {
 			t.Error("a connection isn't kept alive, though nobody waits")
 		}
 		synctest.Wait()
 		began, late := time.Now(), dial()
 		synctest.Wait()
-		if !get(t, conns[0], "/").Close {
+		if !get(t, conns[0], "/") {
 			t.Error("a connection is kept alive, while another waits")
 		}
 		if get(t, late, "/"); time.Since(began) > 0 {
