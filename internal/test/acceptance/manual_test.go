@@ -19,7 +19,7 @@ const root = "../../.."
 func TestTheBinary(t *testing.T) {
 	t.Parallel()
 	bin := t.TempDir()
-	if out, err := exec.Command("go", "build", "-o", bin, root+"/cmd/edge").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-pgo=off", "-o", bin, root+"/cmd/edge").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	t.Run("released", func(t *testing.T) { checkReleased(t, filepath.Join(bin, "edge")) })

@@ -65,7 +65,7 @@ var build = sync.OnceValues(func() (binary string, err error) {
 		return "", err
 	}
 	binary = filepath.Join(binaryDir, "edge")
-	if out, err := exec.Command("go", "build", "-tags", "faults", "-o", binary, "../../../cmd/edge").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-pgo=off", "-tags", "faults", "-o", binary, "../../../cmd/edge").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build edge: %w\n%s", err, out)
 	}
 	return binary, nil

@@ -24,7 +24,7 @@ func buildRelease(t *testing.T) string {
 	if out, err := exec.Command("git", "-C", "../../..", "archive", "-o", archive, release).CombinedOutput(); err != nil {
 		t.Skipf("needs the history up to %s: %s", release, out)
 	}
-	for _, args := range [][]string{{"tar", "-xf", archive}, {"go", "build", "-buildvcs=false", "-o", binary, "./cmd/edge"}} {
+	for _, args := range [][]string{{"tar", "-xf", archive}, {"go", "build", "-pgo=off", "-buildvcs=false", "-o", binary, "./cmd/edge"}} {
 		command := exec.Command(args[0], args[1:]...)
 		command.Dir = dir
 		if out, err := command.CombinedOutput(); err != nil {
