@@ -13,6 +13,9 @@ import (
 	"path/filepath"
 )
 
+// Queries is how many there are, from q0 on.
+const Queries = 23
+
 // Topics are those that the queries read. The last is q13's fixed table.
 var Topics = []string{"person", "auction", "bid", "side"}
 
@@ -63,6 +66,17 @@ func Generate(c Config) iter.Seq[Event] {
 	}
 }
 
+// Closing returns an event of each topic with a clock, an hour after a time, which closes
+// the windows that were open then. They join nothing, not even those of another n.
+func Closing(after int64, n int) []Event {
+	t := after + 3_600_000 + int64(n)
+	return []Event{
+		{"person", t, fmt.Appendf(nil, `{"id":%d,"name":"last","city":"Casper","state":"WY","dateTime":%d}`, 100+n, t)},
+		{"auction", t, fmt.Appendf(nil, `{"id":%d,"itemName":"last","dateTime":%d,"expires":%d,"seller":0,"category":0}`, 200+n, t, t+1000)},
+		{"bid", t, fmt.Appendf(nil, `{"auction":%d,"bidder":0,"price":1,"channel":"last","url":"https://example.com/a/b/c/","dateTime":%d,"extra":"last"}`, 300+n, t)},
+	}
+}
+
 // WriteFiles writes the events to a file of JSON lines for each topic, such as bid.jsonl.
 func WriteFiles(dir string, c Config) (err error) {
 	writers := map[string]*bufio.Writer{}
@@ -100,8 +114,8 @@ func (g *generator) person(t int64) Event {
 func (g *generator) auction(t int64) Event {
 	id, initial := firstID+g.auctions, g.price()
 	g.auctions++
-	// It lasts under a minute. The id keeps two from closing in the same millisecond.
-	expires := (t/1000+2+g.Int64N(57))*1000 + int64(id%1000)
+	// It lasts under a minute. Up to a Rate of 1000, the id keeps two from closing in the same millisecond.
+	expires := (t/4000+2+g.Int64N(13))*4000 + int64(id%4000)
 	return Event{"auction", t, fmt.Appendf(nil,
 		`{"id":%d,"itemName":%q,"description":%q,"initialBid":%d,"reserve":%d,"dateTime":%d,"expires":%d,"seller":%d,"category":%d,"extra":%q}`,
 		id, g.word(12), g.word(80), initial, initial+g.price(), t, expires, g.recent(g.people, 1000), 10+g.IntN(5), g.word(200))}

@@ -26,8 +26,6 @@ import (
 	"github.com/edge/edge/testenv"
 )
 
-const queries = 23
-
 // small spans two days, with all hours that q14 tells apart.
 var small = Config{Seed: 1, Events: 4000, Rate: 10, Pause: 19 * 3_600_000 / 4}
 
@@ -46,8 +44,14 @@ func load(t testing.TB, query int) *plan.Plan {
 
 // run calls each with every record or last row of the query's result.
 func run(t testing.TB, p *plan.Plan, events []Event, each func(value.Value)) {
+	result := p.Node("result")
+	tap := func(e engine.Emitted) {
+		if !result.Table {
+			each(e.Value)
+		}
+	}
 	pipeline, err := local.Open(
-		engine.Config{Plan: p, Memory: 16 << 20, KeepExpired: true, Tap: func(e engine.Emitted) { each(e.Value) }},
+		engine.Config{Plan: p, Memory: 16 << 20, KeepExpired: true, Tap: tap},
 		func(rejected []byte) { t.Fatalf("rejected: %s", rejected) })
 	check(t, err)
 	defer func() { check(t, pipeline.Close()) }()
@@ -65,7 +69,7 @@ func run(t testing.TB, p *plan.Plan, events []Event, each func(value.Value)) {
 		}
 	}
 	check(t, pipeline.Finish())
-	if result := p.Node("result"); result.Table {
+	if result.Table {
 		shown := rowjson.New(result)
 		for row, err := range pipeline.Rows(result.ID) {
 			check(t, err)
@@ -127,7 +131,7 @@ func compare(t *testing.T, got, want []value.Value) {
 }
 
 func TestEveryQueryIsValid(t *testing.T) {
-	for q := range queries {
+	for q := range Queries {
 		if load(t, q).Node("result") == nil {
 			t.Errorf("q%d has no node result", q)
 		}
@@ -136,11 +140,11 @@ func TestEveryQueryIsValid(t *testing.T) {
 
 func TestEveryQueryAgreesWithDuckDB(t *testing.T) {
 	statements := ""
-	for q := range queries {
+	for q := range Queries {
 		statements += fmt.Sprintf("COPY q%[1]d TO '%%[1]s/q%[1]d.json';\n", q)
 	}
 	dir, events := ask(t, small, statements), slices.Collect(Generate(small))
-	for q := range queries {
+	for q := range Queries {
 		t.Run(fmt.Sprint("q", q), func(t *testing.T) {
 			var got []value.Value
 			run(t, load(t, q), events, func(v value.Value) { got = append(got, v.Clone()) })
@@ -199,7 +203,7 @@ func BenchmarkQueries(b *testing.B) {
 		c.Events = 2000
 	}
 	events := slices.Collect(Generate(c))
-	for q := range queries {
+	for q := range Queries {
 		b.Run(fmt.Sprint("q", q), func(b *testing.B) {
 			p := load(b, q)
 			for b.Loop() {

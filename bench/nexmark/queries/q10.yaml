@@ -13,3 +13,5 @@ tables:
     window: {tumbling: 1m}
     aggregate: {copies: count()}
     retain: 7d
+    emit: final
+    to: q10-result

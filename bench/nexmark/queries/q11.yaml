@@ -8,3 +8,5 @@ tables:
     group_by: bidder
     window: {session: 10s}
     aggregate: {bids: count()}
+    emit: final
+    to: q11-result

@@ -8,3 +8,4 @@ tables:
     group_by: bidder
     window: {tumbling: 10s}
     aggregate: {bids: count()}
+    to: q12-result

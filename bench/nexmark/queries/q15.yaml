@@ -19,3 +19,4 @@ tables:
       cheap_auctions: 'count_distinct_exact(price < 10000 ? auction : null)'
       middling_auctions: 'count_distinct_exact(price >= 10000 and price < 1000000 ? auction : null)'
       dear_auctions: 'count_distinct_exact(price >= 1000000 ? auction : null)'
+    to: q15-result

@@ -21,3 +21,4 @@ tables:
       cheap_auctions: 'count_distinct_exact(price < 10000 ? auction : null)'
       middling_auctions: 'count_distinct_exact(price >= 10000 and price < 1000000 ? auction : null)'
       dear_auctions: 'count_distinct_exact(price >= 1000000 ? auction : null)'
+    to: q16-result

@@ -16,3 +16,4 @@ tables:
       highest: max(price)
       total: sum(price)
     derive: {average: floor(total / bids)}
+    to: q17-result

@@ -12,3 +12,4 @@ tables:
       url: last(url)
       dateTime: last(dateTime)
       extra: last(extra)
+    to: q18-result

@@ -7,3 +7,4 @@ tables:
   result:
     from: bids
     rank: {by: auction, highest: price, limit: 10}
+    to: q19-result

@@ -18,3 +18,4 @@ tables:
       itemName: lot.itemName
       seller: lot.seller
       expires: lot.expires
+    to: q20-result

@@ -10,3 +10,4 @@ tables:
     from: auctions
     join: {with: sellers, by: seller, as: person}
     select: {name: person.name, city: person.city, state: person.state, id: id}
+    to: q3-result

@@ -17,3 +17,4 @@ tables:
     group_by: category
     aggregate: {mean: avg(price)}
     derive: {average: floor(mean)}
+    to: q4-result

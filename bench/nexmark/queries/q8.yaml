@@ -13,3 +13,5 @@ tables:
       name: max(name)
       auctions: count(seller)
     having: name != null and auctions > 0
+    emit: final
+    to: q8-result

@@ -24,3 +24,4 @@ tables:
       bidder: bid.bidder
       price: bid.price
       bid_dateTime: bid.dateTime
+    to: q9-result
