@@ -40,7 +40,7 @@ func (j *job) slowBucket() (stop func(), err error) {
 func (b *bench) firstAnswer(ctx context.Context) error {
 	var run, serve [2]sample
 	for i, rows := range []int{20_000_000, 1_000_000} {
-		err := b.withJob(ctx, edge, table("first_answer", rows), func(j *job) error {
+		err := b.withJob(ctx, edge, table("first_answer", rows), func(ctx context.Context, j *job) error {
 			if err := j.warmUp(ctx, 0); err != nil {
 				return err
 			}
@@ -60,9 +60,9 @@ func (b *bench) firstAnswer(ctx context.Context) error {
 			return err
 		}
 	}
-	unit := fmt.Sprintf("seconds at %s rows, against edge at %s", figure(float64(b.scaled(20_000_000))), figure(float64(b.scaled(1_000_000))))
-	b.add(row{"first_answer", unit, 1 / 1.5, less, run[0], run[1]})
-	b.add(row{"first_answer_serve", unit, 1 / 1.5, less, serve[0], serve[1]})
+	unit, small := fmt.Sprintf("seconds, for %s rows", figure(float64(b.scaled(20_000_000)))), fmt.Sprintf("edge with %s", figure(float64(b.scaled(1_000_000))))
+	b.add(compare("first_answer", unit, 1/1.5, less, run[0], run[1], small))
+	b.add(compare("first_answer_serve", unit, 1/1.5, less, serve[0], serve[1], small))
 	return nil
 }
 
@@ -88,7 +88,7 @@ func (w workload) update(i int) record {
 // sendUpdates makes n more changes to the table.
 func (j *job) sendUpdates(ctx context.Context, n int) error {
 	j.updated += n
-	if err := j.b.kafka.stage(ctx, j.sources()[1], j.updated-n, j.updated, j.update); err != nil {
+	if err := j.b.kafka.stage(ctx, j.records(j.updated-n, j.updated, func(i int) message { return j.update(i).to("rows") })); err != nil {
 		return err
 	}
 	return j.b.kafka.release(ctx)
@@ -98,49 +98,46 @@ func (j *job) sendUpdates(ctx context.Context, n int) error {
 // times its successor from an empty disk until every partition shows its last update.
 func (b *bench) restoreWithTail(ctx context.Context) error {
 	w, times := table("restore_with_tail", 10_000_000), map[side]sample{}
-	for _, s := range b.sides() {
+	var same agreement
+	for _, s := range b.allowed(edge, streamsRocksDB) {
 		moments := rand.New(rand.NewPCG(seed, 0)) // the same for both sides
-		err := b.withJob(ctx, s, w, func(j *job) error {
-			if err := j.warmUp(ctx, 0); err != nil {
-				return err
-			}
+		err := b.withJob(ctx, s, w, func(ctx context.Context, j *job) error {
 			stop, err := j.slowBucket()
 			if err != nil {
 				return err
 			}
 			defer stop()
-			times[s], err = repeat(b.Runs, func() (float64, error) { return j.killAndRestore(ctx, 100+moments.IntN(300)) })
-			return err
+			if err := j.warmUp(ctx, 0); err != nil {
+				return err
+			}
+			// At this pace a partition takes a snapshot about every 16 s, so the tail may have any length. A trial hurries.
+			spell := func() time.Duration {
+				return time.Duration(16 * (1 + moments.Float64()) * min(10*b.Scale, 1) * float64(time.Second))
+			}
+			if times[s], err = repeat(b.Runs, func() (float64, error) { return j.killAndRestore(ctx, spell()) }); err != nil {
+				return err
+			}
+			return same.check(ctx, j)
 		})
 		if err != nil {
 			return err
 		}
 	}
-	b.add(row{w.name, fmt.Sprintf("seconds, for %s rows", figure(float64(b.scaled(w.rows)))), 10, less, times[edge], times[peer]})
+	b.add(compare(w.name, fmt.Sprintf("seconds, for %s rows", figure(float64(b.scaled(w.rows)))), 10, less, times[edge], times[streamsRocksDB], streamsRocksDB.words))
 	return nil
 }
 
-// killAndRestore sends so many steps of updates first, at 20,000 a second on scale 1.
-func (j *job) killAndRestore(ctx context.Context, steps int) (float64, error) {
+// killAndRestore first sends 20,000 updates a second for a spell.
+func (j *job) killAndRestore(ctx context.Context, spell time.Duration) (float64, error) {
 	const step, perStep = 200 * time.Millisecond, 4000
 	began := time.Now()
-	for i := range steps {
-		if err := errors.Join(j.sendUpdates(ctx, j.b.scaled(perStep)), sleep(ctx, time.Until(began.Add(time.Duration(i+1)*step)))); err != nil {
+	for i := range int(spell / step) {
+		if err := errors.Join(j.sendUpdates(ctx, perStep), sleep(ctx, time.Until(began.Add(time.Duration(i+1)*step)))); err != nil {
 			return 0, err
 		}
 	}
 	j.end(syscall.SIGKILL)
-	// How soon the group misses a member is a setting, and no part of a restore.
-	for {
-		groups, err := j.b.kafka.admin.DescribeGroups(ctx, j.id)
-		if err = errors.Join(err, sleep(ctx, step)); err != nil {
-			return 0, err
-		}
-		if len(groups[j.id].Members) == 0 {
-			break
-		}
-	}
-	if err := errors.Join(j.sendUpdates(ctx, 100*partitions), j.launch()); err != nil {
+	if err := errors.Join(j.b.kafka.bury(ctx, j), j.sendUpdates(ctx, 100*partitions), j.launch()); err != nil {
 		return 0, err
 	}
 	for _, r := range lastOfEach(j.updated, j.update) {

@@ -9,11 +9,11 @@ import (
 // drawChart draws each ratio as a bar from 1 on a logarithmic axis, with a tick at its target.
 func drawChart(rows []row) []byte {
 	const width, left, right, top, step = 760, 160, 700, 44, 28
-	rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return math.IsNaN(r.ratio()) })
+	rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.Ratio == 0 })
 	low, high := -1.0, 1.0 // powers of two
 	for _, r := range rows {
-		low = min(low, math.Floor(math.Log2(min(r.ratio(), r.target))))
-		high = max(high, math.Ceil(math.Log2(max(r.ratio(), r.target))))
+		low = min(low, math.Floor(math.Log2(min(float64(r.Ratio), r.Target))))
+		high = max(high, math.Ceil(math.Log2(max(float64(r.Ratio), r.Target))))
 	}
 	x := func(ratio float64) float64 { return left + (math.Log2(ratio)-low)/(high-low)*(right-left) }
 	bottom := top + step*len(rows)
@@ -30,13 +30,13 @@ func drawChart(rows []row) []byte {
 	}
 	for i, r := range rows {
 		y, colour := top+step*i, "#2f7ed8"
-		if r.ratio() < r.target {
+		if r.missed() {
 			colour = "#e08a1e"
 		}
-		add(`<text x="%d" y="%d" text-anchor="end">%s</text>`, left-12, y+18, r.name)
-		add(`<path d="M%.1f %dH%.1f" stroke="%s" stroke-width="16"/>`, x(1), y+14, x(r.ratio()), colour)
-		add(`<path d="M%.1f %dv22" stroke="black" stroke-width="2"/>`, x(r.target), y+3)
-		add(`<text x="%d" y="%d">%s×</text>`, right+10, y+18, figure(r.ratio()))
+		add(`<text x="%d" y="%d" text-anchor="end">%s</text>`, left-12, y+18, r.Name)
+		add(`<path d="M%.1f %dH%.1f" stroke="%s" stroke-width="16"/>`, x(1), y+14, x(float64(r.Ratio)), colour)
+		add(`<path d="M%.1f %dv22" stroke="black" stroke-width="2"/>`, x(r.Target), y+3)
+		add(`<text x="%d" y="%d">%s×</text>`, right+10, y+18, figure(float64(r.Ratio)))
 	}
 	add(`</svg>`)
 	return svg

@@ -9,9 +9,13 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/edge/edge/internal/lang/value"
 )
 
 // errWrong marks a result that no retry can mend.
@@ -30,24 +34,48 @@ func (d *digest) add(row []byte, counted int) {
 	d.Hash += xxhash.Sum64(row)
 }
 
+var windowColumns = []string{"key", "window_start", "window_end", "n", "total", "least", "most"}
+
 // digest reads all of a job's results, and checks that they count every input once.
 func (j *job) digest(ctx context.Context) (d digest, err error) {
 	want := j.sent * max(j.copies, 1)
-	switch j.pipeline {
-	case "join":
+	switch {
+	case isQuery(j.name):
+		return j.digestQuery(ctx)
+	case j.side.engine == flink:
+		err = j.b.kafka.consume(ctx, j.output(), func(r *kgo.Record) {
+			row := value.Trusted(string(r.Value))
+			n, _ := row.Field("n").Int64()
+			d.add(cells(row, windowColumns), int(n))
+		})
+	case j.pipeline == "join":
 		err = j.b.kafka.consume(ctx, j.output(), func(r *kgo.Record) { d.add(slices.Concat(r.Key, r.Value), 1) })
-	case "table":
+	case j.pipeline == "table":
 		want = j.loaded
 		d, err = j.digestStore(ctx, "key", "site", "amount")
-	case "large_state":
-		d, err = j.digestStore(ctx, "key", "n")
+	case j.pipeline == "large_state":
+		d, err = j.digestStore(ctx, "key", "n", "total", "least", "most", "url", "agent")
 	default:
-		d, err = j.digestStore(ctx, "key", "window_start", "window_end", "n", "total", "least", "most")
+		d, err = j.digestStore(ctx, windowColumns...)
 	}
 	if err == nil && d.Counted != want {
 		err = fmt.Errorf("%w: the results count %d records, not %d", errWrong, d.Counted, want)
 	}
 	return d, err
+}
+
+// cells spells a row's columns as digestCSV finds them in edge's CSV, however a peer writes numbers and times.
+func cells(row value.Value, columns []string) (line []byte) {
+	for _, name := range columns {
+		cell := row.Field(name)
+		if strings.HasPrefix(name, "window_") {
+			if t, err := time.Parse("2006-01-02T15:04:05", strings.TrimSuffix(cell.Text(), "Z")); err == nil {
+				cell = value.Text(t.Format("2006-01-02T15:04:05.000Z"))
+			}
+		}
+		line = append(cell.AppendKey(line), ',')
+	}
+	return line
 }
 
 func (j *job) digestStore(ctx context.Context, columns ...string) (digest, error) {
@@ -75,19 +103,19 @@ func digestCSV(r io.Reader, columns []string) (d digest, err error) {
 		}
 	}
 	for line := []byte(nil); ; line = line[:0] {
-		cells, err := rows.Read()
+		texts, err := rows.Read()
 		if errors.Is(err, io.EOF) {
 			return d, nil
 		}
 		counted := 1
 		if err == nil && count >= 0 {
-			counted, err = strconv.Atoi(cells[count])
+			counted, err = strconv.Atoi(texts[count])
 		}
 		if err != nil {
 			return d, err
 		}
 		for _, place := range places {
-			line = append(append(line, cells[place]...), ',')
+			line = append(append(line, texts[place]...), ',')
 		}
 		d.add(line, counted)
 	}
@@ -104,12 +132,16 @@ func (a *agreement) check(ctx context.Context, j *job) error {
 	if err != nil {
 		return err
 	}
+	j.logf("results %+v", d)
+	return a.admit(d, j.side.String())
+}
+
+func (a *agreement) admit(d digest, from string) error {
 	if a.from == "" {
-		a.first, a.from = d, string(j.side)
+		a.first, a.from = d, from
 	}
 	if d != a.first {
 		return fmt.Errorf("%w: %+v, where %s had %+v", errWrong, d, a.from, a.first)
 	}
-	j.logf("results %+v", d)
 	return nil
 }

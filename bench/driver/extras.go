@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -19,9 +18,9 @@ import (
 func (b *bench) idle(ctx context.Context) error {
 	quiet := time.Duration(max(5*min(b.Scale, 1), 1) * float64(time.Second))
 	start, cpu, resident := map[side]sample{}, map[side]sample{}, map[side]sample{}
-	for _, s := range b.sides() {
+	for _, s := range b.allowed(edge, streamsSmall) {
 		for range b.Runs {
-			err := b.withJob(ctx, s, keyed, func(j *job) error {
+			err := b.withJob(ctx, s, keyed, func(ctx context.Context, j *job) error {
 				j.commitInterval = 0
 				if err := j.start(ctx); err != nil {
 					return err
@@ -40,9 +39,9 @@ func (b *bench) idle(ctx context.Context) error {
 			}
 		}
 	}
-	b.note("first start, until all partitions run: seconds", start[edge], start[peer])
-	b.note("idle: percent of a core", cpu[edge], cpu[peer])
-	b.note("idle: MiB resident", resident[edge], resident[peer])
+	b.note("first start, until all partitions run: seconds", start[edge], start[streamsSmall])
+	b.note("idle: percent of a core", cpu[edge], cpu[streamsSmall])
+	b.note("idle: MiB resident", resident[edge], resident[streamsSmall])
 	return nil
 }
 
@@ -50,7 +49,7 @@ func (b *bench) idle(ctx context.Context) error {
 func (b *bench) latency(ctx context.Context) error {
 	w := keyed
 	w.name = "latency"
-	return b.withJob(ctx, edge, w, func(j *job) error {
+	return b.withJob(ctx, edge, w, func(ctx context.Context, j *job) error {
 		j.commitInterval = 0
 		if err := j.warmUp(ctx, j.span/3); err != nil {
 			return err
@@ -106,7 +105,7 @@ func (j *job) timeUntilQueryable(ctx context.Context, key int) (float64, error) 
 	r := j.event(j.sent)
 	r.key = key
 	// The pause keeps the records from falling into step with the commits.
-	err := errors.Join(j.b.kafka.stage(ctx, j.sources()[0], 0, 1, func(int) record { return r }), sleep(ctx, rand.N(200*time.Millisecond)))
+	err := errors.Join(j.b.kafka.stage(ctx, j.records(0, 1, func(int) message { return r.to("events") })), sleep(ctx, rand.N(200*time.Millisecond)))
 	if err != nil {
 		return 0, err
 	}
@@ -130,7 +129,7 @@ func (b *bench) cores(ctx context.Context) error {
 	w := keyed
 	w.name = "cores"
 	for _, cores := range []int{1, runtime.NumCPU()} {
-		err := b.withJob(ctx, edge, w, func(j *job) error {
+		err := b.withJob(ctx, edge, w, func(ctx context.Context, j *job) error {
 			j.oneCore = cores == 1
 			if err := j.warmUp(ctx, j.span/3); err != nil {
 				return err
@@ -148,31 +147,16 @@ func (b *bench) cores(ctx context.Context) error {
 	return nil
 }
 
+// largeWindows feeds edge until its files are ten times its memory budget.
 func (b *bench) largeWindows(ctx context.Context) error {
-	return b.outgrow(ctx, workload{name: "large_windows", pipeline: "large_windows", keys: 10_000, rate: 100, span: 1_000_000, memory: 128})
-}
-
-func (b *bench) largeState(ctx context.Context) error {
-	return b.outgrow(ctx, workload{name: "large_state", pipeline: "large_state", keys: 20_000_000, rate: 10_000, span: 500_000, memory: 128})
-}
-
-// outgrow feeds edge until its files are ten times its memory budget.
-func (b *bench) outgrow(ctx context.Context, w workload) error {
+	w := workload{name: "large_windows", pipeline: "large_windows", keys: 10_000, rate: 100, span: 1_000_000, memory: 128}
 	return b.grow(ctx, w, func(j *job, _ int) (bool, error) {
-		var status struct{ Partitions []struct{ Bytes float64 } }
-		answer, err := j.get(ctx, "/status")
-		if err = errors.Join(err, json.Unmarshal(answer, &status)); err != nil {
-			return false, err
-		}
-		var size float64
-		for _, p := range status.Partitions {
-			size += p.Bytes / (1 << 20)
-		}
+		size, err := j.stateSize(ctx)
 		enough := size >= 10*float64(w.memory)*b.Scale
 		if enough {
 			b.note(w.name+": MiB of state", sample{size}, nil)
 		}
-		return enough, nil
+		return enough, err
 	})
 }
 
@@ -185,7 +169,7 @@ func (b *bench) longInput(ctx context.Context) error {
 // grow measures span after span until there are enough, and reports the first, the middle one and the last.
 func (b *bench) grow(ctx context.Context, w workload, enough func(j *job, spans int) (bool, error)) error {
 	const most = 100
-	return b.withJob(ctx, edge, w, func(j *job) error {
+	return b.withJob(ctx, edge, w, func(ctx context.Context, j *job) error {
 		if err := j.warmUp(ctx, j.span/10); err != nil {
 			return err
 		}

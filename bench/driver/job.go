@@ -3,37 +3,25 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"log"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"syscall"
 	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/edge/edge/routing"
 )
 
-type side string
-
-const (
-	edge side = "edge"
-	peer side = "Kafka Streams"
-
-	bucket = "edge"
-)
-
-func (b *bench) sides() []side {
-	if b.EdgeOnly {
-		return []side{edge}
-	}
-	return []side{edge, peer}
-}
+const bucket = "edge"
 
 // job is one side running one workload, on topics of its own.
 type job struct {
@@ -54,37 +42,45 @@ type job struct {
 	updated      int // changes to the loaded rows
 }
 
-// withJob creates a job's topics, calls f, and removes every trace of the job.
-func (b *bench) withJob(ctx context.Context, s side, w workload, f func(*job) error) (err error) {
-	b.jobs++
-	if w.rows > 0 {
-		w.rows = b.scaled(w.rows)
-		w.keys = w.rows
+// withJob creates a job's topics, calls f under the deadline, and removes every trace of the job.
+func (b *bench) withJob(ctx context.Context, s side, w workload, f func(context.Context, *job) error) (err error) {
+	if err := b.compile(ctx, s); err != nil {
+		return err
 	}
-	w.span = b.scaled(w.span)
-	j := &job{workload: w, b: b, side: s, id: fmt.Sprintf("job%d", b.jobs), commitInterval: b.CommitInterval}
+	ctx, cancel := context.WithTimeoutCause(ctx, b.Timeout, fmt.Errorf("it took over %s; see --timeout", b.Timeout))
+	defer cancel()
+	b.jobs++
+	j := &job{workload: b.sized(w), b: b, side: s, id: fmt.Sprintf("job%d_%d", os.Getpid(), b.jobs), commitInterval: b.CommitInterval}
+	if j.pace > 0 {
+		j.commitInterval = liveCommitInterval
+	}
 	defer func() {
 		j.end(syscall.SIGKILL)
+		if err != nil {
+			err = cmp.Or(context.Cause(ctx), err)
+		}
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 		defer cancel()
 		if err = errors.Join(err, b.kafka.drop(ctx, j), os.RemoveAll(j.dir())); err != nil {
 			err = fmt.Errorf("%s: %w", s, err)
 		}
 	}()
-	topics := j.sources()
-	if j.pipeline == "join" {
-		topics = append(topics, j.output())
-	}
-	created, err := b.kafka.admin.CreateTopics(ctx, partitions, 1, nil, topics...)
-	if err = errors.Join(err, created.Error()); err != nil {
+	if err := b.kafka.create(ctx, j.partitions, append(j.sources(), j.output())); err != nil {
 		return err
 	}
-	return f(j)
+	return f(ctx, j)
 }
 
-func (j *job) sources() []string { return []string{j.id + "-events", j.id + "-rows"} }
-func (j *job) output() string    { return j.id + "-joined" }
-func (j *job) dir() string       { return filepath.Join(j.b.dir, j.id) }
+func (j *job) topic(name string) string { return j.id + "-" + name }
+func (j *job) output() string           { return j.topic("results") }
+func (j *job) dir() string              { return filepath.Join(j.b.dir, j.id) }
+
+func (j *job) sources() (topics []string) {
+	for _, name := range j.input.topics {
+		topics = append(topics, j.topic(name))
+	}
+	return topics
+}
 
 func (j *job) logf(format string, args ...any) {
 	log.Printf("%s, %s: %s", j.name, j.side, fmt.Sprintf(format, args...))
@@ -96,17 +92,13 @@ func (j *job) launch() error {
 	if err = errors.Join(err, os.RemoveAll(j.dir()), os.MkdirAll(j.dir(), 0o700)); err != nil {
 		return err
 	}
-	env, argv := []string{"JOB=" + j.id}, j.edgeCommand(address)
-	if j.s3Endpoint != "" {
-		env = append(env, "EDGE_S3_ENDPOINT="+j.s3Endpoint)
+	if j.side.engine == flink && j.b.spare != nil {
+		j.process, j.b.spare = j.b.spare, nil
+		return nil
 	}
-	if j.side == peer {
-		argv = j.peerCommand(address)
-	} else if j.b.Profile != "" {
-		env = append(env, "PROFILE_PREFIX="+filepath.Join(j.b.Profile, j.name))
-		if j.profileFromStart {
-			env = append(env, "PROFILE_FROM_START=1")
-		}
+	env, argv := j.edgeEnv(), j.edgeCommand(address)
+	if j.side != edge {
+		env, argv = nil, j.peerCommand(address)
 	}
 	if j.oneCore {
 		argv = append([]string{"taskset", "--cpu-list", "0"}, argv...)
@@ -120,78 +112,62 @@ func (j *job) start(ctx context.Context) error {
 	if err := j.launch(); err != nil {
 		return err
 	}
-	if j.side == peer {
+	switch j.side.engine {
+	case streams:
 		return j.await(ctx, "/readyz")
+	case flink:
+		return j.await(ctx, "/start?"+j.flinkJob().Encode())
 	}
 	return j.await(ctx, "/status?fresh=true")
 }
 
-func (j *job) edgeCommand(address string) []string {
-	argv := []string{
-		filepath.Join(j.b.Home, "target", "edge"), "run", filepath.Join(j.b.Home, "pipelines", j.pipeline+".yaml"),
-		"--listen", address, "--state-dir", j.dir(),
-		"--memory", fmt.Sprintf("%dMiB", j.memory), "--log-level", "warn",
+// records addresses messages to the job's topics.
+func (j *job) records(from, to int, generate func(int) message) iter.Seq[*kgo.Record] {
+	return func(yield func(*kgo.Record) bool) {
+		for i := from; i < to; i++ {
+			m := generate(i)
+			if m.key != nil {
+				m.partition = routing.PartitionOf(string(m.key), int32(j.partitions))
+			}
+			if !yield(&kgo.Record{Topic: j.topic(m.topic), Partition: m.partition, Key: m.key, Value: m.value}) {
+				return
+			}
+		}
 	}
-	if j.serving {
-		argv[1] = "serve"
-	} else {
-		argv = append(argv, "--brokers", j.b.kafka.brokers)
-	}
-	if !j.noSnapshots {
-		argv = append(argv, "--snapshots", "s3://"+bucket+"/"+j.id)
-	}
-	if j.commitInterval > 0 && !j.serving {
-		argv = append(argv, "--commit-interval", j.commitInterval.String())
-	}
-	return argv
 }
 
-func (j *job) peerCommand(address string) []string {
-	_, port, _ := net.SplitHostPort(address)
-	target := filepath.Join(j.b.Home, "streams", "target")
-	heap, threads := cmp.Or(j.b.PeerHeap, j.memory), min(runtime.NumCPU(), partitions)
-	if j.oneCore {
-		threads = 1
-	}
-	argv := []string{
-		"java", fmt.Sprintf("-Xmx%dm", heap), "-XX:+UseParallelGC", "-XX:-UsePerfData", "-XX:+ExitOnOutOfMemoryError",
-		"-Djava.io.tmpdir=" + j.dir(), "-Dsun.net.httpserver.nodelay=true", "-cp", target + "/classes:" + target + "/lib/*",
-		"peer.Benchmark", j.pipeline, port,
-		"application.id=" + j.id, "bootstrap.servers=" + j.b.kafka.brokers, "state.dir=" + j.dir(),
-		fmt.Sprint("num.stream.threads=", threads),
-		// An entry keeps its source record's bytes, so it takes six times the heap
-		// that the cache counts for it. At an eighth, the collector never rests.
-		fmt.Sprint("statestore.cache.max.bytes=", heap<<20/16),
-	}
-	if j.commitInterval > 0 {
-		argv = append(argv, fmt.Sprint("commit.interval.ms=", j.commitInterval.Milliseconds()))
-	}
-	return argv
+// next returns n more events.
+func (j *job) next(n int) iter.Seq[*kgo.Record] {
+	j.sent += n
+	return j.records(j.sent-n, j.sent, j.input.event)
 }
 
 // stage makes n more events ready for release.
-func (j *job) stage(ctx context.Context, n int) error {
-	j.sent += n
-	return j.b.kafka.stage(ctx, j.sources()[0], j.sent-n, j.sent, j.event)
-}
+func (j *job) stage(ctx context.Context, n int) error { return j.b.kafka.stage(ctx, j.next(n)) }
 
-// drain releases what is staged, and returns once queries can see all of it.
-// For edge that means committed; Kafka Streams shows its state sooner.
-func (j *job) drain(ctx context.Context) error {
+// drain releases what is staged, and returns once it is all processed. For edge
+// and Flink that means committed; Kafka Streams shows its state sooner.
+func (j *job) drain(ctx context.Context) (err error) {
 	if err := j.b.kafka.release(ctx); err != nil {
 		return err
 	}
-	path := "/status?fresh=true&timeout=" + j.b.Timeout.String()
-	if j.side == peer {
-		path = fmt.Sprint("/updates/", j.loaded+j.sent*max(j.copies, 1))
+	switch j.side.engine {
+	case streams:
+		_, err = j.get(ctx, fmt.Sprint("/updates/", j.loaded+j.sent*max(j.copies, 1)))
+	case flink:
+		_, err = j.get(ctx, fmt.Sprint("/updates/", j.sent)) // It reads a table only once it needs a row.
+	default:
+		_, err = j.get(ctx, "/status?fresh=true&timeout="+j.b.Timeout.String())
 	}
-	_, err := j.get(ctx, path)
 	return err
 }
 
-// rest waits out the work that follows a drain: the last commit, and a moment
-// for what it sets off. Both sides pay for the same time.
+// rest waits out the work that follows a drain: the last commit, and a moment for
+// what it sets off. Flink is let off, since it would write all its state again.
 func (j *job) rest(ctx context.Context) error {
+	if j.side.engine == flink {
+		return nil
+	}
 	if err := sleep(ctx, j.commitInterval+300*time.Millisecond); err != nil || j.side == edge {
 		return err
 	}
@@ -213,7 +189,7 @@ func (j *job) warmUp(ctx context.Context, n int) error {
 	}
 	j.loaded = j.rows
 	if j.rows > 0 {
-		if err := j.b.kafka.stage(ctx, j.sources()[1], 0, j.rows, j.row); err != nil {
+		if err := j.b.kafka.stage(ctx, j.records(0, j.rows, j.input.row)); err != nil {
 			return err
 		}
 		if err := j.drain(ctx); err != nil {
@@ -242,7 +218,7 @@ func (j *job) profile(begin bool) error {
 
 // collecting is how long the JVM has paused for its collector, in seconds.
 func (j *job) collecting(ctx context.Context) (float64, error) {
-	if j.side != peer {
+	if j.side == edge {
 		return 0, nil
 	}
 	text, err := j.get(ctx, "/gc")
@@ -253,13 +229,41 @@ func (j *job) collecting(ctx context.Context) (float64, error) {
 	return ms / 1000, err
 }
 
-// snapshot has edge take one, and returns all that it then keeps in S3, in MiB.
-func (j *job) snapshot(ctx context.Context) (float64, error) {
-	body, err := j.open(ctx, http.MethodPost, "/snapshots", "application/json")
-	if err != nil {
-		return 0, err
+// cpu is the CPU time of the process so far, in seconds. A JVM's compilers are left
+// out: they are still busy after a warm-up, but would come to rest in a long life.
+func (j *job) cpu(m *meter) float64 {
+	if j.side == edge {
+		return m.cpu(j.pid())
 	}
-	defer body.Close()
+	return m.cpu(j.pid()) - m.threadsCPU(j.pid(), "CompilerThre")
+}
+
+// flush has a side write what it has put off, and returns the CPU time of that. It ends Kafka Streams' work.
+func (j *job) flush(ctx context.Context) (float64, error) {
+	var m meter
+	before := j.cpu(&m)
+	switch j.side.engine {
+	case streams:
+		m.keep(j.post(ctx, "/stop"))
+	case edge.engine:
+		m.keep(j.post(ctx, "/snapshots"))
+	}
+	return j.cpu(&m) - before, m.err
+}
+
+// stateSize is that of edge's files, in MiB.
+func (j *job) stateSize(ctx context.Context) (size float64, err error) {
+	var status struct{ Partitions []struct{ Bytes float64 } }
+	answer, err := j.get(ctx, "/status")
+	err = errors.Join(err, json.Unmarshal(answer, &status))
+	for _, p := range status.Partitions {
+		size += p.Bytes / (1 << 20)
+	}
+	return size, err
+}
+
+// stored is all that edge keeps in S3, in MiB.
+func (j *job) stored(ctx context.Context) (float64, error) {
 	s3, err := minio.New(os.Getenv("EDGE_S3_ENDPOINT")[len("http://"):], &minio.Options{Creds: credentials.NewEnvAWS(), Region: os.Getenv("AWS_REGION")})
 	if err != nil {
 		return 0, err

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -56,7 +57,7 @@ func (p *process) end(signal syscall.Signal) {
 	_ = p.cmd.Process.Signal(signal) // It fails only if the process is gone.
 	select {
 	case <-p.exited:
-	case <-time.After(2 * time.Minute):
+	case <-time.After(90 * time.Second):
 		p.end(syscall.SIGKILL)
 	}
 }
@@ -108,6 +109,14 @@ func (p *process) get(ctx context.Context, path string) ([]byte, error) {
 	return io.ReadAll(body)
 }
 
+func (p *process) post(ctx context.Context, path string) error {
+	body, err := p.open(ctx, http.MethodPost, path, "application/json")
+	if err != nil {
+		return err
+	}
+	return body.Close()
+}
+
 // await waits until a path answers with 200.
 func (p *process) await(ctx context.Context, path string) error {
 	return p.until(ctx, 10*time.Millisecond, func() error {
@@ -143,9 +152,22 @@ func (m *meter) field(text []byte, i int) float64 {
 }
 
 // cpu is the user and system time of all threads, in seconds.
-func (m *meter) cpu(pid int) float64 {
+func (m *meter) cpu(pid int) float64 { return m.seconds(m.read(pid, "stat")) }
+
+// threadsCPU is that of the threads whose names hold a text.
+func (m *meter) threadsCPU(pid int, name string) (seconds float64) {
+	files, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid))
+	m.keep(err)
+	for _, file := range files {
+		if stat, _ := os.ReadFile(file); bytes.Contains(stat, []byte(name)) { // Other threads come and go.
+			seconds += m.seconds(stat)
+		}
+	}
+	return seconds
+}
+
+func (m *meter) seconds(stat []byte) float64 {
 	const ticksPerSecond, utime, stime = 100, 11, 12
-	stat := m.read(pid, "stat")
 	stat = stat[bytes.LastIndexByte(stat, ')')+1:]
 	return (m.field(stat, utime) + m.field(stat, stime)) / ticksPerSecond
 }

@@ -49,12 +49,9 @@ func (b *bench) query(ctx context.Context) error {
 		return err
 	}
 	defer nothing.end(syscall.SIGKILL)
-	if err := nothing.await(ctx, keyPath(record{})); err != nil {
-		return err
-	}
 	spell := time.Duration(max(5*min(b.Scale, 1), 0.2) * float64(time.Second))
-	return b.withJob(ctx, edge, table("query", 1_000_000), func(j *job) error {
-		if err := j.warmUp(ctx, 0); err != nil {
+	return b.withJob(ctx, edge, table("query", 1_000_000), func(ctx context.Context, j *job) error {
+		if err := errors.Join(nothing.await(ctx, keyPath(record{})), j.warmUp(ctx, 0)); err != nil {
 			return err
 		}
 		var ours, ceiling []load
@@ -74,7 +71,7 @@ func (b *bench) query(ctx context.Context) error {
 			ours, ceiling = append(ours, real), append(ceiling, empty)
 		}
 		rate, each := func(l load) float64 { return l.perSecond }, func(l load) float64 { return l.microsEach }
-		b.add(row{"query", "queries a second", 0.8, more, of(ours[1:], rate), of(ceiling[1:], rate)})
+		b.add(compare("query", "queries a second", 0.8, more, of(ours[1:], rate), of(ceiling[1:], rate), "An empty handler"))
 		b.note("query: µs of the server's CPU for each (the peer is the empty handler)", of(ours[1:], each), of(ceiling[1:], each))
 		return nil
 	})

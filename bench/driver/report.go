@@ -2,11 +2,9 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,47 +14,9 @@ import (
 	"strings"
 )
 
-// better says which way a figure is good.
-type better bool
-
-const more, less better = true, false
-
-// row is one line of the comparison.
-type row struct {
-	name, unit string
-	target     float64
-	better     better
-	edge, peer sample
-}
-
-// ratio is above 1 where edge is better, and NaN if the peer wasn't measured.
-func (r row) ratio() float64 {
-	if r.better == less {
-		return r.peer.median() / r.edge.median()
-	}
-	return r.edge.median() / r.peer.median()
-}
-
-// MarshalJSON writes null for what wasn't measured.
-func (r row) MarshalJSON() ([]byte, error) {
-	number := func(x float64) any {
-		if math.IsNaN(x) {
-			return nil
-		}
-		return math.Round(x*1000) / 1000
-	}
-	return json.Marshal(struct {
-		Name  string `json:"name"`
-		Edge  any    `json:"edge"`
-		Peer  any    `json:"peer"`
-		Ratio any    `json:"ratio"`
-	}{r.name, number(r.edge.median()), number(r.peer.median()), number(r.ratio())})
-}
-
 type cost struct {
-	name  string
-	side  side
-	spans []span
+	name string
+	outcome
 }
 
 type note struct {
@@ -70,39 +30,24 @@ type results struct {
 	notes []note
 }
 
-// add keeps a row if it was asked for. Memory comes after the throughputs, though it is measured with the first.
-func (b *bench) add(r row) {
-	if !b.wants(r.name) {
-		return
-	}
-	at := slices.IndexFunc(b.rows, func(r row) bool { return r.name == "memory" })
-	if at < 0 || !slices.ContainsFunc(workloads, func(w workload) bool { return w.name == r.name }) {
-		at = len(b.rows)
-	}
-	b.rows = slices.Insert(b.rows, at, r)
-}
-
 func (r *results) note(label string, edge, peer sample) {
 	r.notes = append(r.notes, note{label, edge, peer})
 }
 
 func (b *bench) publish() error {
 	var tables bytes.Buffer
-	fmt.Fprintf(&tables, "%s\nThroughput is over all runs. Any other figure is a median, with the least and greatest in brackets.\n", b.setting())
-	b.writeComparison(&tables)
+	fmt.Fprintln(&tables, b.machine())
+	rows := b.writeComparison(&tables)
 
 	var err error
 	if b.Report != "" {
 		chart := strings.TrimSuffix(b.Report, filepath.Ext(b.Report)) + ".svg"
 		page := fmt.Appendf(nil, "![How many times better edge is, and the targets](%s)\n\n%s", filepath.Base(chart), &tables)
-		err = errors.Join(writePage(b.Report, page), os.WriteFile(chart, drawChart(b.rows), 0o644))
+		err = errors.Join(os.MkdirAll(filepath.Dir(chart), 0o755), writePage(b.Report, page), os.WriteFile(chart, drawChart(rows), 0o644))
 	}
 	b.writeDetails(&tables)
 	out := os.Stdout
 	if b.JSON {
-		for _, r := range b.rows {
-			err = errors.Join(err, json.NewEncoder(out).Encode(r))
-		}
 		out = os.Stderr
 	}
 	_, printErr := tables.WriteTo(out)
@@ -123,53 +68,66 @@ func writePage(path string, figures []byte) error {
 	return os.WriteFile(path, figures, 0o644)
 }
 
-// setting names the machine and the options, as far as they can be found out.
-func (b *bench) setting() string {
+// machine names the hardware and the versions, as far as they can be found out.
+func (b *bench) machine() string {
 	find := func(pattern string, text []byte) string {
 		if match := regexp.MustCompile(pattern).FindSubmatch(text); match != nil {
 			return string(match[1])
 		}
 		return "unknown"
 	}
+	version := func(module string) string {
+		pom, _ := os.ReadFile(filepath.Join(b.Home, module, "pom.xml"))
+		return find(`\.version>(.*)<`, pom)
+	}
 	cpus, _ := os.ReadFile("/proc/cpuinfo")
 	java, _ := exec.Command("java", "-version").CombinedOutput()
-	pom, _ := os.ReadFile(filepath.Join(b.Home, "streams", "pom.xml"))
-	return fmt.Sprintf("%d cores (%s), %s, Kafka Streams %s on Java %s; %d runs at scale %g, committing every %s.",
-		runtime.NumCPU(), find(`model name\s*: (.*)`, cpus), runtime.Version(), find(`<kafka.version>(.*)<`, pom),
-		find(`version "(.*)"`, java), b.Runs, b.Scale, b.CommitInterval)
+	return fmt.Sprintf("%d cores (%s), %s; Kafka Streams %s and Flink %s on Java %s.",
+		runtime.NumCPU(), find(`model name\s*: (.*)`, cpus), runtime.Version(), version(streams), version(flink), find(`version "(.*)"`, java))
 }
 
-func (r *results) writeComparison(w io.Writer) {
-	var rows [][]any
-	for _, r := range r.rows {
-		verdict := ""
-		if r.ratio() < r.target {
-			verdict = ", missed"
+// writeComparison writes a table, whose rows it returns, and then Nexmark's queries.
+func (r *results) writeComparison(w io.Writer) (shown []row) {
+	var table [][]any
+	var queries []string
+	for _, r := range r.sorted() {
+		ratio, target := r.Ratio.String(), figure(r.Target)
+		if r.missed() {
+			target += ", missed"
 		}
-		rows = append(rows, []any{"`" + r.name + "`", r.unit, r.edge, r.peer, figure(r.ratio()), figure(r.target) + verdict})
+		if r.Error != "" {
+			ratio, target = "failed", ""
+		}
+		if isQuery(r.Name) {
+			queries = append(queries, strings.TrimPrefix(r.Name, "nexmark_")+" "+ratio)
+			continue
+		}
+		shown = append(shown, r)
+		table = append(table, []any{"`" + r.Name + "`", r.Unit, r.Edge, r.Peer, r.Against, ratio, target, r.Scale})
 	}
-	writeTable(w, rows, "Name", "Unit", "edge", "Peer", "Times better", "Target")
+	writeTable(w, table, "Name", "Unit", "edge", "Peer", "Against", "Times better", "Target", "Scale")
+	if len(queries) > 0 {
+		fmt.Fprintf(w, "\nTimes better in each of Nexmark's queries: %s.\n", strings.Join(queries, ", "))
+	}
+	return shown
 }
 
 // writeDetails writes the raw tables, which are printed but kept off the page.
 func (r *results) writeDetails(w io.Writer) {
 	var costs, notes [][]any
 	for _, c := range r.costs {
-		var pauses sample
-		if c.side == peer {
-			pauses = of(c.spans, func(s span) float64 { return s.gc })
-		}
+		each := func(figure func(span) float64) sample { return of(c.spans, figure) }
 		costs = append(costs, []any{
-			"`" + c.name + "`", c.side, figure(float64(c.spans[0].records)),
-			of(c.spans, func(s span) float64 { return s.wall }), of(c.spans, func(s span) float64 { return s.cpu }),
-			of(c.spans, func(s span) float64 { return s.broker }), pauses,
-			of(c.spans, func(s span) float64 { return s.peak }), of(c.spans, func(s span) float64 { return s.log }),
+			"`" + c.name + "`", c.side, c.rate(), figure(float64(c.spans[0].records)),
+			each(func(s span) float64 { return s.wall }), each(func(s span) float64 { return s.cpu }), figure(c.flush),
+			each(func(s span) float64 { return s.broker }), each(func(s span) float64 { return s.gc }),
+			c.peaks(), each(func(s span) float64 { return s.log }),
 		})
 	}
 	for _, n := range r.notes {
 		notes = append(notes, []any{n.label, n.edge, n.peer})
 	}
-	writeTable(w, costs, "One run of", "By", "Records", "Wall, s", "CPU, s", "Broker's CPU, s", "JVM pauses, s", "Peak, MiB", "To Kafka, MiB")
+	writeTable(w, costs, "Work", "By", "Per CPU-second", "A run's records", "Wall, s", "CPU, s", "Last flush, s", "Broker's CPU, s", "JVM pauses, s", "Peak, MiB", "To Kafka, MiB")
 	writeTable(w, notes, "Figure", "edge", "Peer")
 }
 

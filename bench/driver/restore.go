@@ -19,11 +19,14 @@ func (b *bench) restore(ctx context.Context) error {
 	var same agreement
 	var fromSnapshot, replayed, peers sample
 	var stored float64
-	err := b.withJob(ctx, edge, w, func(j *job) (err error) {
+	err := b.withJob(ctx, edge, w, func(ctx context.Context, j *job) (err error) {
 		if err = j.warmUp(ctx, 0); err != nil {
 			return err
 		}
-		if stored, err = j.snapshot(ctx); err != nil {
+		if _, err = j.flush(ctx); err != nil {
+			return err
+		}
+		if stored, err = j.stored(ctx); err != nil {
 			return err
 		}
 		if fromSnapshot, err = j.restores(ctx, b.Runs, &same); err != nil || !b.wants("restore_vs_replay") {
@@ -33,8 +36,8 @@ func (b *bench) restore(ctx context.Context) error {
 		replayed, err = j.restores(ctx, slowRuns, &same)
 		return err
 	})
-	if err == nil && !b.EdgeOnly && b.wants("restore") {
-		err = b.withJob(ctx, peer, w, func(j *job) (err error) {
+	if err == nil && len(b.allowed(streamsRocksDB)) > 0 && b.wants("restore") {
+		err = b.withJob(ctx, streamsRocksDB, w, func(ctx context.Context, j *job) (err error) {
 			if err = j.warmUp(ctx, 0); err == nil {
 				peers, err = j.restores(ctx, slowRuns, &same)
 			}
@@ -45,8 +48,8 @@ func (b *bench) restore(ctx context.Context) error {
 		return err
 	}
 	unit := fmt.Sprintf("seconds, for %s rows", figure(float64(b.scaled(w.rows))))
-	b.add(row{"restore", unit, 10, less, fromSnapshot, peers})
-	b.add(row{"restore_vs_replay", unit, 10, less, fromSnapshot, replayed})
+	b.add(compare("restore", unit, 10, less, fromSnapshot, peers, streamsRocksDB.words))
+	b.add(compare("restore_vs_replay", unit, 10, less, fromSnapshot, replayed, "edge without snapshots"))
 	b.note("restore: MiB in S3", sample{stored}, nil)
 	return nil
 }

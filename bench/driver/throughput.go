@@ -3,124 +3,208 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log"
+	"maps"
+	"slices"
+	"strings"
+	"time"
 )
 
-// span is what one measured backlog cost. Times are seconds, and sizes MiB.
-type span struct {
-	records               int
-	wall, cpu, broker, gc float64
-	peak                  float64 // resident
-	log                   float64 // written to Kafka
+// outcome is what one side's runs of a workload cost.
+type outcome struct {
+	side  side
+	spans []span
+	live  bool    // the broker's CPU time counts
+	flush float64 // CPU time for the writes that were put off
+	took  time.Duration
+	state float64 // MiB in edge's files
+	err   error   // why it didn't finish
 }
 
-func (s span) perCPUSecond() float64 { return float64(s.records) / max(s.cpu, 0.01) }
-func (s span) perSecond() float64    { return float64(s.records) / s.wall }
-
-// overall is the records per CPU-second of all spans together, and of more CPU
-// time besides. edge's rows may wait in memory for longer than all its spans take,
-// and a median leaves out the one span that writes them to SQLite.
-func overall(spans []span, cpu float64) sample {
-	if len(spans) == 0 {
+// rate is the records per CPU-second of all spans together. Rows may wait in memory for
+// longer than all spans take, and a median would leave out the one span that writes them.
+func (o outcome) rate() sample {
+	if len(o.spans) == 0 || o.err != nil {
 		return nil
 	}
-	all := span{cpu: cpu}
-	for _, s := range spans {
+	all := span{cpu: o.flush}
+	for _, s := range o.spans {
 		all.records, all.cpu = all.records+s.records, all.cpu+s.cpu
+		if o.live {
+			all.cpu += s.broker
+		}
 	}
 	return sample{all.perCPUSecond()}
 }
 
-// measure releases a backlog of n events, and accounts for all the work that it causes.
-func (j *job) measure(ctx context.Context, n int) (span, error) {
-	if err := j.stage(ctx, n); err != nil {
-		return span{}, err
-	}
-	before, err := j.counters(ctx)
-	if err = errors.Join(err, forgetPeak(j.pid()), j.profile(true)); err != nil {
-		return span{}, err
-	}
-	wall, err := timed(func() error { return j.drain(ctx) })
-	if err != nil {
-		return span{}, err
-	}
-	if err := j.rest(ctx); err != nil {
-		return span{}, err
-	}
-	after, err := j.counters(ctx)
-	if err != nil {
-		return span{}, err
-	}
-	s := span{
-		records: n, wall: wall, peak: after.peak,
-		cpu: after.cpu - before.cpu, broker: after.broker - before.broker, gc: after.gc - before.gc, log: after.log - before.log,
-	}
-	j.logf("%d records in %.2f s, CPU %.2f s (%.0f a CPU-second), broker %.2f s, peak %.0f MiB", n, s.wall, s.cpu, s.perCPUSecond(), s.broker, s.peak)
-	return s, j.profile(false)
-}
+func (o outcome) peaks() sample { return of(o.spans, func(s span) float64 { return s.peak }) }
 
-// counters reads a span's figures as totals so far.
-func (j *job) counters(ctx context.Context) (span, error) {
-	var m meter
-	written, err := j.b.kafka.written(ctx, j)
-	m.keep(err)
-	gc, err := j.collecting(ctx)
-	m.keep(err)
-	s := span{cpu: m.cpu(j.pid()), broker: m.cpu(j.b.brokerPID), gc: gc, peak: m.memory(j.pid(), "VmHWM"), log: float64(written) / (1 << 20)}
-	return s, m.err
-}
-
-func (j *job) measureRuns(ctx context.Context, runs, n int) ([]span, error) {
-	return repeat(runs, func() (span, error) { return j.measure(ctx, n) })
-}
-
-// warmEvents is the length of the warm-up. A quick run shortens it less than the rest, for the JIT's sake.
-func (j *job) warmEvents() int {
-	if j.b.Quick {
-		return 2 * j.span
-	}
-	return j.span
-}
-
+// throughput compares edge with the best of Kafka Streams, and on keyed also in memory and with Flink.
 func (b *bench) throughput(ctx context.Context, w workload) error {
 	var same agreement
-	spans := map[side][]span{}
-	var stored, deferred float64
-	for _, s := range b.sides() {
-		err := b.withJob(ctx, s, w, func(j *job) (err error) {
-			if spans[s], err = j.compare(ctx, &same); err != nil || s != edge {
-				return err
+	ours := b.attempt(ctx, edge, w, &same)
+	if ours.err != nil {
+		return ours.err
+	}
+	unit, setups := "records per CPU-second", []side{streamsRocksDB, streamsMemory}
+	switch {
+	case w.pace > 0:
+		unit += ", with the broker's"
+	case w.name == largeState.name:
+		unit += fmt.Sprintf(", with state %s times the memory", figure(ours.state/float64(w.memory)))
+		setups = []side{streamsSmall}
+	case w.name == keyed.name && b.wants(w.name):
+		setups = slices.Insert(setups, 0, streamsSmall)
+	case w.name == keyed.name:
+		setups = []side{streamsSmall}
+	}
+	var err error
+	if b.wants(w.name) || w.name == keyed.name && b.wants("memory") {
+		theirs := b.contest(ctx, setups, w, &same)
+		err = b.addBest(w.name, unit, w.target, ours, theirs)
+		if w.name == keyed.name && err == nil {
+			var small outcome
+			if len(theirs) > 0 && theirs[0].side == streamsSmall {
+				small = theirs[0]
 			}
-			var m meter
-			before := m.cpu(j.pid())
-			stored, err = j.snapshot(ctx)
-			deferred = m.cpu(j.pid()) - before
-			return errors.Join(err, m.err)
-		})
-		if err != nil {
-			return err
+			b.add(compare("memory", "MiB resident at the peak", 5, less, ours.peaks(), small.peaks(), streamsSmall.words))
+			err = small.err
 		}
 	}
-	b.add(row{w.name, "records per CPU-second", w.target, more, overall(spans[edge], deferred), overall(spans[peer], 0)})
-	if w.name == keyed.name {
-		peak := func(s span) float64 { return s.peak }
-		b.add(row{"memory", "MiB resident at the peak", 5, less, of(spans[edge], peak), of(spans[peer], peak)})
+	if w.name == keyed.name && b.wants("flink_keyed") {
+		theirs := b.contest(ctx, []side{flinkHeap, flinkDataStream, flinkRocksDB}, w, &same)
+		err = errors.Join(err, b.addBest("flink_keyed", unit, 3, ours, theirs))
 	}
-	for _, s := range b.sides() {
-		b.costs = append(b.costs, cost{w.name, s, spans[s]})
+	return err
+}
+
+var errOutrun = errors.New("it took half as long again as a faster setup")
+
+// contest tries a peer's setups in turn. It gives up on one that can no longer
+// win: Kafka Streams' session store in memory, for one, would take hours.
+func (b *bench) contest(ctx context.Context, setups []side, w workload, same *agreement) (all []outcome) {
+	for _, s := range b.allowed(setups...) {
+		limited, cancel := context.WithCancelCause(ctx)
+		if best := fastest(all); best.rate() != nil {
+			timer := time.AfterFunc(best.took*3/2+5*time.Second, func() { cancel(errOutrun) })
+			defer timer.Stop()
+		}
+		o := b.attempt(limited, s, w, same)
+		cancel(nil)
+		if o.err != nil {
+			log.Printf("%s: gave up on %v", w.name, o.err)
+		}
+		all = append(all, o)
 	}
-	b.note(w.name+": records per CPU-second in one run, without the writes that are put off", of(spans[edge], span.perCPUSecond), of(spans[peer], span.perCPUSecond))
-	b.note(w.name+": MiB in S3 after a last snapshot", sample{stored}, nil)
+	return all
+}
+
+func fastest(all []outcome) (best outcome) {
+	for _, o := range all {
+		if o.rate() != nil && (best.rate() == nil || o.rate()[0] > best.rate()[0]) {
+			best = o
+		}
+	}
+	return best
+}
+
+// addBest adds the row against the fastest setup, and names any that failed. A wrong result in any setup spoils the row.
+func (b *bench) addBest(name, unit string, target float64, ours outcome, theirs []outcome) error {
+	best := fastest(theirs)
+	var failed []string
+	for _, o := range theirs {
+		if o.err != nil && (best.rate() == nil || errors.Is(o.err, errWrong) || errors.Is(o.err, context.Canceled)) {
+			return o.err
+		}
+		if o.err != nil && !errors.Is(o.err, errOutrun) {
+			failed = append(failed, o.side.String())
+		}
+	}
+	against := best.side.words
+	if len(failed) > 0 {
+		against += " (" + strings.Join(failed, ", ") + " failed)"
+	}
+	b.add(compare(name, unit, target, more, ours.rate(), best.rate(), against))
 	return nil
 }
 
-// compare measures a job's runs, and checks its results. Both sides get the same input.
-func (j *job) compare(ctx context.Context, same *agreement) ([]span, error) {
-	if err := j.warmUp(ctx, j.warmEvents()); err != nil {
-		return nil, err
+// attempt measures one side's runs, and checks its results. All sides get the same input.
+func (b *bench) attempt(ctx context.Context, s side, w workload, same *agreement) outcome {
+	o := outcome{side: s, live: w.pace > 0}
+	o.err = b.withJob(ctx, s, w, func(ctx context.Context, j *job) error {
+		began := time.Now()
+		if err := j.warmUp(ctx, j.warm); err != nil {
+			return err
+		}
+		spans, err := j.measureRuns(ctx, j.lead+j.runs, j.span)
+		if err != nil {
+			return err
+		}
+		o.spans = spans[j.lead:]
+		if err := j.conclude(ctx, &o, same); err != nil {
+			return err
+		}
+		o.took = time.Since(began)
+		j.logf("%s records per CPU-second in all, of which flushing took %.2f s", o.rate(), o.flush)
+		b.costs = append(b.costs, cost{w.name, o})
+		if j.lead > 1 {
+			growth := spans[0].perCPUSecond() / spans[len(spans)-1].perCPUSecond()
+			b.note(fmt.Sprintf("%s, %s: a record's cost in the last run, as a multiple of that in the first", w.name, s), sample{growth}, nil)
+		}
+		return nil
+	})
+	return o
+}
+
+// conclude checks the results, and charges for the writes that were put off. A
+// live run isn't charged, since those are due once in minutes and it lasts seconds.
+func (j *job) conclude(ctx context.Context, o *outcome, same *agreement) (err error) {
+	switch {
+	case j.side.engine == flink:
+		return j.concludeFlink(ctx, same)
+	case o.live:
+		return same.check(ctx, j)
+	case j.side.engine == streams:
+		if err = same.check(ctx, j); err == nil {
+			o.flush, err = j.flush(ctx)
+		}
+		return err
 	}
-	spans, err := j.measureRuns(ctx, j.b.Runs, j.span)
-	if err != nil {
-		return nil, err
+	// edge flushes first, or the check would do part of that for free.
+	if o.flush, err = j.flush(ctx); err != nil {
+		return err
 	}
-	return spans, same.check(ctx, j)
+	if o.state, err = j.stateSize(ctx); err != nil {
+		return err
+	}
+	return same.check(ctx, j)
+}
+
+// concludeFlink waits for results that follow the last input by a checkpoint or two.
+// After a query of Nexmark, it leaves the JVM to the next.
+func (j *job) concludeFlink(ctx context.Context, same *agreement) (err error) {
+	if !isQuery(j.name) {
+		// Only closed windows come out.
+		closing := slices.Collect(maps.Values(lastOfEach(j.sent, j.event)))
+		later := func(i int) message {
+			closing[i].at += time.Hour.Milliseconds()
+			return closing[i].to("events")
+		}
+		if err := errors.Join(j.b.kafka.stage(ctx, j.records(0, len(closing), later)), j.drain(ctx)); err != nil {
+			return err
+		}
+	}
+	for range 8 {
+		if err = errors.Join(sleep(ctx, j.commitInterval/2), same.check(ctx, j)); !errors.Is(err, errWrong) {
+			break
+		}
+	}
+	if err != nil || !isQuery(j.name) {
+		return err
+	}
+	if err = j.post(ctx, "/stop"); err == nil {
+		j.process, j.b.spare = nil, j.process
+	}
+	return err
 }

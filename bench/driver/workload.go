@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"math/rand/v2"
+	"path/filepath"
 	"strconv"
+	"time"
 )
 
 const (
@@ -15,22 +18,53 @@ const (
 	quickScale  = 0.3
 )
 
+// liveCommitInterval is edge's default, and twice that of Kafka Streams.
+const liveCommitInterval = 200 * time.Millisecond
+
 // workload is a pipeline with its input, at scale 1.
 type workload struct {
 	name, pipeline string
 	target         float64
+	file           string // the pipeline's, if not in bench/pipelines
+	input          input  // if not the usual records
+	keepsRows      bool   // the result is a table, whose changes go to a topic
 
-	rows   int // of the table that is loaded first
-	keys   int // of the events
-	rate   int // events in a second of event time
-	span   int // events in one measured run
-	copies int // windows that hold one event, if more than one
+	partitions int // if not the usual number
+	rows       int // of the table that is loaded first
+	keys       int // of the events
+	rate       int // events in a second of event time
+	pace       int // events in a second of real time; without it, they come as a backlog
+	copies     int // windows that hold one event, if more than one
 
-	// memory, in MiB, is the JVM's heap and edge's whole budget.
+	warm int // events of the warm-up, if not as many as in a run
+	span int // events in one run
+	lead int // runs that are left out of the result, before those that count
+	runs int // that count, if not --runs
+
+	// memory, in MiB, is edge's whole budget, and the JVM's heap where memory is compared.
 	memory int
 }
 
-var keyed = workload{name: "keyed", pipeline: "keyed", target: 7, keys: 10_000, rate: 10_000, span: 3_000_000, memory: 256}
+// input makes a workload's records from their indexes.
+type input struct {
+	topics     []string
+	row, event func(int) message
+}
+
+// message is a record for one of a job's topics. One with a key goes to the key's partition.
+type message struct {
+	topic      string
+	partition  int32
+	key, value []byte
+}
+
+var (
+	keyed      = workload{name: "keyed", pipeline: "keyed", target: 7, keys: 10_000, rate: 10_000, span: 3_000_000, memory: 256}
+	largeState = workload{
+		name: "large_state", pipeline: "large_state", target: 2, keys: 100_000_000, rate: 10_000,
+		warm: 50_000, span: 800_000, lead: 7, runs: 3, memory: 128,
+	}
+)
 
 var workloads = []workload{
 	keyed,
@@ -39,6 +73,37 @@ var workloads = []workload{
 	{name: "hopping", pipeline: "hopping", target: 25, keys: 1000, rate: 1000, span: 60_000, copies: 60, memory: 1024},
 	{name: "sessions", pipeline: "sessions", target: 10, keys: 100_000, rate: 5000, span: 400_000, memory: 1024},
 	{name: "join", pipeline: "join", target: 3, rows: 1_000_000, keys: 1_000_000, rate: 10_000, span: 800_000, memory: 2048},
+	{name: "paced", pipeline: "keyed", target: 3, keys: 10_000, rate: 20_000, pace: 20_000, warm: 500_000, span: 100_000, lead: 1, memory: 1024},
+	{name: "trickle", pipeline: "regroup", target: 1, partitions: 16, keys: 10_000, rate: 10, pace: 10, warm: 20_000, span: 50, lead: 1, memory: 1024},
+	largeState,
+}
+
+// sized applies --scale, and fills in the defaults. An input of its own has its size already.
+func (b *bench) sized(w workload) workload {
+	w.partitions, w.runs = cmp.Or(w.partitions, partitions), cmp.Or(w.runs, b.Runs)
+	w.file = cmp.Or(w.file, filepath.Join(b.Home, "pipelines", w.pipeline+".yaml"))
+	if w.input.topics != nil {
+		return w
+	}
+	if w.rows > 0 {
+		w.rows = b.scaled(w.rows)
+		w.keys = w.rows
+	}
+	w.warm = b.scaled(cmp.Or(w.warm, w.span))
+	if b.Quick && w.pace == 0 {
+		w.warm *= 2 // It shortens less than the rest, for the JIT's sake.
+	}
+	if w.pace > 0 {
+		w.span = max(int(float64(w.span)*b.Scale), w.pace)
+	} else {
+		w.span = b.scaled(w.span)
+	}
+	w.input = input{
+		topics: []string{"events", "rows"},
+		row:    func(i int) message { return w.row(i).to("rows") },
+		event:  func(i int) message { return w.event(i).to("events") },
+	}
+	return w
 }
 
 // table is the workload of restores and queries.
@@ -80,6 +145,11 @@ func draw(stream uint64, i int) record {
 
 func (r record) appendKey(dst []byte) []byte {
 	return strconv.AppendInt(append(dst, "user-"...), int64(r.key), 10)
+}
+
+func (r record) to(topic string) message {
+	key := r.appendKey(make([]byte, 0, recordBytes+24))
+	return message{topic: topic, key: key, value: r.appendJSON(key[len(key):])}
 }
 
 func (r record) keyText() string { return string(r.appendKey(nil)) }

@@ -14,4 +14,4 @@ streams:
       amount: amount
       site: account.site
       limit: account.amount
-    to: ${JOB}-joined
+    to: ${JOB}-results

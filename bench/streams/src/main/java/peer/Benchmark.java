@@ -15,6 +15,7 @@ import java.time.Duration;
 import java.time.format.DateTimeFormatter;
 import java.time.format.DateTimeFormatterBuilder;
 import java.util.Properties;
+import java.util.function.BiFunction;
 import org.apache.kafka.streams.CloseOptions;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.KeyValue;
@@ -25,12 +26,13 @@ import org.apache.kafka.streams.state.KeyValueIterator;
 import org.apache.kafka.streams.state.QueryableStoreType;
 import org.apache.kafka.streams.state.QueryableStoreTypes;
 import peer.Formats.Account;
+import peer.Formats.Profile;
 import peer.Formats.Totals;
 
 /**
  * Runs one pipeline on Kafka Streams, and answers the benchmark's driver over HTTP.
  *
- * <p>Usage: Benchmark PIPELINE PORT [SETTING=VALUE...]
+ * <p>Usage: Benchmark PORT PIPELINE SETUP [SETTING=VALUE...]
  */
 public final class Benchmark {
   private static final DateTimeFormatter TIME = new DateTimeFormatterBuilder().appendInstant(3).toFormatter();
@@ -39,20 +41,20 @@ public final class Benchmark {
   private final Pipelines pipelines;
   private final KafkaStreams streams;
 
-  private Benchmark(String pipeline, Properties settings) {
+  private Benchmark(String pipeline, boolean inMemory, Properties settings) {
     this.pipeline = pipeline;
-    pipelines = new Pipelines(settings.getProperty("application.id"));
+    pipelines = new Pipelines(settings.getProperty("application.id"), inMemory);
     streams = new KafkaStreams(pipelines.build(pipeline), settings);
   }
 
   public static void main(String[] args) throws IOException {
     Properties settings = new Properties();
     settings.load(Benchmark.class.getResourceAsStream("/streams.properties"));
-    for (int i = 2; i < args.length; i++) {
+    for (int i = 3; i < args.length; i++) {
       String[] setting = args[i].split("=", 2);
       settings.put(setting[0], setting[1]);
     }
-    new Benchmark(args[0], settings).start(Integer.parseInt(args[1]));
+    new Benchmark(args[1], args[2].equals("memory"), settings).start(Integer.parseInt(args[0]));
   }
 
   private void start(int port) throws IOException {
@@ -61,20 +63,24 @@ public final class Benchmark {
         Runtime.getRuntime().halt(1);
       }
     });
-    // Leaving the group spares the next start a session timeout.
-    Runtime.getRuntime().addShutdownHook(new Thread(() -> streams.close(
-        CloseOptions.groupMembershipOperation(CloseOptions.GroupMembershipOperation.LEAVE_GROUP)
-            .withTimeout(Duration.ofMinutes(1)))));
+    Runtime.getRuntime().addShutdownHook(new Thread(this::close));
     streams.start();
 
     HttpServer server = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), port), 0);
     server.createContext("/readyz", x -> answer(x, streams.state() == KafkaStreams.State.RUNNING ? 200 : 503, ""));
     server.createContext("/updates/", this::awaitUpdates);
+    server.createContext("/stop", x -> answer(x, close() ? 200 : 500, ""));
     server.createContext("/gc", x -> answer(x, 200, "" + ManagementFactory.getGarbageCollectorMXBeans().stream()
         .mapToLong(GarbageCollectorMXBean::getCollectionTime).sum()));
     server.createContext("/stores/results/key/", this::key);
     server.createContext("/stores/results/rows", this::rows);
     server.start();
+  }
+
+  /** Closing is the only way to have RocksDB flush. Leaving the group spares the next start a session timeout. */
+  private boolean close() {
+    return streams.close(CloseOptions.groupMembershipOperation(CloseOptions.GroupMembershipOperation.LEAVE_GROUP)
+        .withTimeout(Duration.ofMinutes(1)));
   }
 
   /** Answers once there have been as many updates as the path says. */
@@ -104,31 +110,27 @@ public final class Benchmark {
     x.sendResponseHeaders(200, 0);
     Writer out = new BufferedWriter(new OutputStreamWriter(x.getResponseBody(), StandardCharsets.UTF_8), 1 << 16);
     switch (pipeline) {
-      case "table" -> accounts(out, store(QueryableStoreTypes.<String, Account>keyValueStore()).all());
+      case "table" -> write(out, "key,site,amount", store(QueryableStoreTypes.<String, Account>keyValueStore()).all(),
+          (key, a) -> key + "," + a.site() + "," + a.amount());
+      case "large_state" -> write(out, "key,n,total,least,most,url,agent", store(QueryableStoreTypes.<String, Profile>keyValueStore()).all(),
+          (key, p) -> key + "," + p.totals().csv() + "," + p.url() + "," + p.agent());
       case "sessions" -> windows(out, store(QueryableStoreTypes.<String, Totals>sessionStore()).fetch(null, null));
       default -> windows(out, store(QueryableStoreTypes.<String, Totals>windowStore()).all());
     }
     out.close(); // not after an exception, or a part would pass for the whole
   }
 
-  private static void accounts(Writer out, KeyValueIterator<String, Account> rows) throws IOException {
-    out.write("key,site,amount\n");
-    try (rows) {
-      while (rows.hasNext()) {
-        KeyValue<String, Account> row = rows.next();
-        out.write(row.key + "," + row.value.site() + "," + row.value.amount() + "\n");
-      }
-    }
+  private static void windows(Writer out, KeyValueIterator<Windowed<String>, Totals> rows) throws IOException {
+    write(out, "key,window_start,window_end,n,total,least,most", rows,
+        (key, t) -> key.key() + "," + TIME.format(key.window().startTime()) + "," + TIME.format(key.window().endTime()) + "," + t.csv());
   }
 
-  private static void windows(Writer out, KeyValueIterator<Windowed<String>, Totals> rows) throws IOException {
-    out.write("key,window_start,window_end,n,total,least,most\n");
+  private static <K, V> void write(Writer out, String header, KeyValueIterator<K, V> rows, BiFunction<K, V, String> line) throws IOException {
+    out.write(header + "\n");
     try (rows) {
       while (rows.hasNext()) {
-        KeyValue<Windowed<String>, Totals> row = rows.next();
-        Totals t = row.value;
-        out.write(row.key.key() + "," + TIME.format(row.key.window().startTime()) + "," + TIME.format(row.key.window().endTime())
-            + "," + t.n() + "," + t.total() + "," + t.least() + "," + t.most() + "\n");
+        KeyValue<K, V> row = rows.next();
+        out.write(line.apply(row.key, row.value) + "\n");
       }
     }
   }

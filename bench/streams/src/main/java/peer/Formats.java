@@ -16,7 +16,7 @@ import org.apache.kafka.common.serialization.Serdes;
 final class Formats {
   private Formats() {}
 
-  record Event(long at, long amount, String site) {}
+  record Event(long at, long amount, String site, String url, String agent) {}
 
   record Account(long amount, String site) {}
 
@@ -32,15 +32,49 @@ final class Formats {
     Totals merge(Totals o) {
       return new Totals(n + o.n, total + o.total, Math.min(least, o.least), Math.max(most, o.most));
     }
+
+    ByteBuffer write(ByteBuffer b) {
+      return b.putLong(n).putLong(total).putLong(least).putLong(most);
+    }
+
+    static Totals read(ByteBuffer b) {
+      return new Totals(b.getLong(), b.getLong(), b.getLong(), b.getLong());
+    }
+
+    String csv() {
+      return n + "," + total + "," + least + "," + most;
+    }
   }
+
+  /** Totals, and two fields of the latest event. */
+  record Profile(Totals totals, long at, String url, String agent) {
+    static final Profile NONE = new Profile(Totals.NONE, Long.MIN_VALUE, "", "");
+
+    Profile add(Event e) {
+      Totals sum = totals.add(e.amount);
+      return e.at >= at ? new Profile(sum, e.at, e.url, e.agent) : new Profile(sum, at, url, agent);
+    }
+  }
+
+  /** The text fields that a topology reads. No string is built for the others. */
+  enum Texts { NONE, SITE, URL_AND_AGENT }
 
   private static final JsonFactory JSON = new JsonFactory();
 
-  static final Serde<Totals> TOTALS = serde(
-      t -> ByteBuffer.allocate(32).putLong(t.n).putLong(t.total).putLong(t.least).putLong(t.most).array(),
+  static final Serde<Totals> TOTALS = serde(t -> t.write(ByteBuffer.allocate(32)).array(), bytes -> Totals.read(ByteBuffer.wrap(bytes)));
+
+  static final Serde<Profile> PROFILE = serde(
+      p -> {
+        byte[] url = p.url.getBytes(StandardCharsets.UTF_8);
+        byte[] agent = p.agent.getBytes(StandardCharsets.UTF_8);
+        return p.totals.write(ByteBuffer.allocate(42 + url.length + agent.length))
+            .putLong(p.at).putShort((short) url.length).put(url).put(agent).array();
+      },
       bytes -> {
         ByteBuffer b = ByteBuffer.wrap(bytes);
-        return new Totals(b.getLong(), b.getLong(), b.getLong(), b.getLong());
+        int url = b.getShort(40);
+        return new Profile(Totals.read(b), b.getLong(), new String(bytes, 42, url, StandardCharsets.UTF_8),
+            new String(bytes, 42 + url, bytes.length - 42 - url, StandardCharsets.UTF_8));
       });
 
   static final Serde<Account> ACCOUNT = serde(
@@ -52,15 +86,16 @@ final class Formats {
 
   static final Serde<Joined> JOINED = serde(Formats::write, null);
 
-  /** Reads events. No string is built for a field that the topology doesn't use. */
-  static Serde<Event> events(boolean withSite) {
-    return serde(null, json -> read(json, withSite));
+  static Serde<Event> events(Texts texts) {
+    return serde(null, json -> read(json, texts));
   }
 
-  private static Event read(byte[] json, boolean withSite) {
+  private static Event read(byte[] json, Texts texts) {
     long at = 0;
     long amount = 0;
     String site = null;
+    String url = null;
+    String agent = null;
     try (JsonParser p = JSON.createParser(json)) {
       p.nextToken();
       for (String name; (name = p.nextFieldName()) != null; ) {
@@ -68,14 +103,16 @@ final class Formats {
         switch (name) {
           case "at" -> at = p.getLongValue();
           case "amount" -> amount = p.getLongValue();
-          case "site" -> site = withSite ? p.getText() : null;
+          case "site" -> site = texts == Texts.SITE ? p.getText() : null;
+          case "url" -> url = texts == Texts.URL_AND_AGENT ? p.getText() : null;
+          case "agent" -> agent = texts == Texts.URL_AND_AGENT ? p.getText() : null;
           default -> p.skipChildren();
         }
       }
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
-    return new Event(at, amount, site);
+    return new Event(at, amount, site, url, agent);
   }
 
   private static byte[] write(Joined joined) {

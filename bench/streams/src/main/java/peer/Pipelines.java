@@ -2,6 +2,7 @@ package peer;
 
 import java.time.Duration;
 import java.util.concurrent.atomic.LongAdder;
+import org.apache.kafka.common.serialization.Serde;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.common.utils.Bytes;
 import org.apache.kafka.streams.KeyValue;
@@ -17,12 +18,16 @@ import org.apache.kafka.streams.kstream.Produced;
 import org.apache.kafka.streams.kstream.SessionWindows;
 import org.apache.kafka.streams.kstream.TimeWindows;
 import org.apache.kafka.streams.processor.StateStore;
+import org.apache.kafka.streams.state.BuiltInDslStoreSuppliers;
+import org.apache.kafka.streams.state.DslStoreSuppliers;
 import org.apache.kafka.streams.state.KeyValueStore;
 import org.apache.kafka.streams.state.SessionStore;
 import org.apache.kafka.streams.state.WindowStore;
 import peer.Formats.Account;
 import peer.Formats.Event;
 import peer.Formats.Joined;
+import peer.Formats.Profile;
+import peer.Formats.Texts;
 import peer.Formats.Totals;
 
 /** The twins of the files in bench/pipelines. */
@@ -36,9 +41,11 @@ final class Pipelines {
 
   private final StreamsBuilder builder = new StreamsBuilder();
   private final String job;
+  private final DslStoreSuppliers stores;
 
-  Pipelines(String job) {
+  Pipelines(String job, boolean inMemory) {
     this.job = job;
+    stores = inMemory ? BuiltInDslStoreSuppliers.IN_MEMORY : BuiltInDslStoreSuppliers.ROCKS_DB;
   }
 
   Topology build(String name) {
@@ -48,43 +55,46 @@ final class Pipelines {
       case "hopping" -> windows(byKey(), TimeWindows.ofSizeAndGrace(HOUR, MINUTE).advanceBy(MINUTE));
       case "sessions" -> byKey()
           .windowedBy(SessionWindows.ofInactivityGapAndGrace(MINUTE, MINUTE))
-          .aggregate(() -> Totals.NONE, this::add, (key, a, b) -> a.merge(b), Pipelines.<SessionStore<Bytes, byte[]>>store());
+          .aggregate(() -> Totals.NONE, this::add, (key, a, b) -> a.merge(b), this.<SessionStore<Bytes, byte[]>>windowStore());
+      case "large_state" -> read("events", Texts.URL_AND_AGENT)
+          .peek((key, event) -> updates.increment())
+          .groupByKey()
+          .aggregate(() -> Profile.NONE, (key, event, profile) -> profile.add(event), store(Formats.PROFILE));
       case "table" -> accounts();
-      case "join" -> read("events", false)
+      case "join" -> read("events", Texts.NONE)
           .join(accounts(), (event, account) -> new Joined(event.amount(), account))
           .peek((key, joined) -> updates.increment())
-          .to(job + "-joined", Produced.with(Serdes.String(), Formats.JOINED));
+          .to(job + "-results", Produced.with(Serdes.String(), Formats.JOINED));
       default -> throw new IllegalArgumentException("there is no pipeline " + name);
     }
     return builder.build();
   }
 
-  private KStream<String, Event> read(String topic, boolean withSite) {
-    return builder.stream(job + "-" + topic, Consumed.with(Serdes.String(), Formats.events(withSite))
+  private KStream<String, Event> read(String topic, Texts texts) {
+    return builder.stream(job + "-" + topic, Consumed.with(Serdes.String(), Formats.events(texts))
         .withTimestampExtractor((record, previous) -> ((Event) record.value()).at()));
   }
 
   private KGroupedStream<String, Long> byKey() {
-    return read("events", false).mapValues(Event::amount).groupByKey(Grouped.with(Serdes.String(), Serdes.Long()));
+    return read("events", Texts.NONE).mapValues(Event::amount).groupByKey(Grouped.with(Serdes.String(), Serdes.Long()));
   }
 
   /** Only the amount crosses the repartition topic. */
   private KGroupedStream<String, Long> bySite() {
-    return read("events", true)
+    return read("events", Texts.SITE)
         .map((key, event) -> KeyValue.pair(event.site(), event.amount()))
         .groupByKey(Grouped.with(Serdes.String(), Serdes.Long()));
   }
 
   private KTable<String, Account> accounts() {
-    return read("rows", true)
+    return read("rows", Texts.SITE)
         .mapValues(row -> new Account(row.amount(), row.site()))
         .peek((key, account) -> updates.increment())
-        .toTable(Materialized.<String, Account, KeyValueStore<Bytes, byte[]>>as(STORE)
-            .withKeySerde(Serdes.String()).withValueSerde(Formats.ACCOUNT));
+        .toTable(this.<Account, KeyValueStore<Bytes, byte[]>>store(Formats.ACCOUNT));
   }
 
   private void windows(KGroupedStream<String, Long> amounts, TimeWindows windows) {
-    amounts.windowedBy(windows).aggregate(() -> Totals.NONE, this::add, Pipelines.<WindowStore<Bytes, byte[]>>store());
+    amounts.windowedBy(windows).aggregate(() -> Totals.NONE, this::add, this.<WindowStore<Bytes, byte[]>>windowStore());
   }
 
   private Totals add(String key, Long amount, Totals totals) {
@@ -93,8 +103,11 @@ final class Pipelines {
   }
 
   /** Keeps every window, as edge's files do. A long retention also means a single RocksDB segment. */
-  private static <S extends StateStore> Materialized<String, Totals, S> store() {
-    return Materialized.<String, Totals, S>as(STORE)
-        .withKeySerde(Serdes.String()).withValueSerde(Formats.TOTALS).withRetention(Duration.ofDays(30));
+  private <S extends StateStore> Materialized<String, Totals, S> windowStore() {
+    return this.<Totals, S>store(Formats.TOTALS).withRetention(Duration.ofDays(30));
+  }
+
+  private <V, S extends StateStore> Materialized<String, V, S> store(Serde<V> values) {
+    return Materialized.<String, V, S>as(STORE).withStoreType(stores).withKeySerde(Serdes.String()).withValueSerde(values);
   }
 }
