@@ -97,7 +97,8 @@ func (w *Producer) addPartitions(ctx context.Context, queues []*queue) error {
 // coordinate sends a request to the coordinator until read finds no passing fault
 // in the response. It reports whether a copy may still be on its way.
 func coordinate[R kmsg.Response](ctx context.Context, w *Producer, req kmsg.Request, read func(R) error) (unanswered bool, _ error) {
-	var retry retrier
+	// A cut or a fresh query commits again while the last markers are being written.
+	retry := retrier{first: 4 * time.Millisecond}
 	for {
 		err := w.findCoordinator(ctx)
 		if err == nil {
@@ -155,10 +156,15 @@ func passing(err error) bool {
 }
 
 // retrier paces the attempts at one thing.
-type retrier struct{ failures, unknown int }
+type retrier struct {
+	first             time.Duration // of the pauses, which double
+	failures, unknown int
+}
+
+const longestPause = 500 * time.Millisecond
 
 // maxUnknown is how often brokers may deny that a topic exists. They hear of a new one a moment apart.
-const maxUnknown = 8
+const maxUnknown = 10
 
 // after waits until the next attempt, or returns why there is none.
 func (r *retrier) after(ctx context.Context, err error) error {
@@ -168,13 +174,9 @@ func (r *retrier) after(ctx context.Context, err error) error {
 	if !passing(err) || r.unknown > maxUnknown {
 		return err
 	}
-	pause := broker.Backoff(min(r.failures, 4))
+	pause := r.first << min(r.failures, 8)
 	r.failures++
-	if errors.Is(err, kerr.ConcurrentTransactions) {
-		// A cut or a fresh query commits again while the last markers are being written.
-		pause = time.Duration(min(2*r.failures, 200)) * time.Millisecond
-	}
-	broker.Sleep(ctx, pause)
+	broker.Sleep(ctx, min(pause, longestPause))
 	if ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
 		return fmt.Errorf("%w, after: %w", ctx.Err(), err)
 	} else if ctx.Err() != nil {

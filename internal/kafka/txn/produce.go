@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -60,7 +61,7 @@ func (w *Producer) queues(records []kgo.Record) []*queue {
 
 // produce empties the queues, following their leaders.
 func (w *Producer) produce(ctx context.Context, queues []*queue) error {
-	var retry retrier
+	retry := retrier{first: 50 * time.Millisecond} // as each attempt sends whole batches
 	for stale := false; ; stale = true {
 		err := w.lookUp(ctx, queues, stale)
 		if err == nil {
