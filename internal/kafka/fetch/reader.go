@@ -151,7 +151,7 @@ func (r *Reader) lookUp(now time.Time) {
 		resp.Topics, resp.Asked, resp.err = r.fetcher.pool.DescribeSince(r.ctx, since, r.topics...)
 		if r.ListsTopics {
 			var err error
-			resp.Existing, err = r.fetcher.pool.TopicsSince(r.ctx, since)
+			resp.Existing, err = r.fetcher.pool.TopicsSince(r.ctx, resp.Asked)
 			resp.err = cmp.Or(resp.err, err)
 		}
 	})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"time"
 
@@ -105,7 +106,7 @@ func coordinate[R kmsg.Response](ctx context.Context, w *Producer, req kmsg.Requ
 			var resp kmsg.Response
 			if resp, err = w.pool.Ask(ctx, w.coordinator, req); err == nil {
 				err = read(resp.(R))
-			} else {
+			} else if op, ok := errors.AsType[*net.OpError](err); !ok || op.Op != "dial" {
 				unanswered = true
 			}
 		}
