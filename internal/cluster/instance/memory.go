@@ -1,20 +1,29 @@
 package instance
 
-import "fmt"
+import (
+	"fmt"
 
-// What a partition takes before it holds a row, as measured: its clients and
-// file, each node's table and operators, and that node's progress from every partition.
+	"github.com/edge/edge/internal/plan"
+)
+
+// What a partition takes before it holds a row, as measured: its file, each node's
+// table and operators, and for a node with a watermark, its progress from every partition.
 const (
 	partitionOverhead = 1 << 20
-	nodeOverhead      = 10 << 10
+	nodeOverhead      = 14 << 10
 	edgeOverhead      = 1280
 )
 
 // lackOfMemory returns a warning if the held partitions take more than the
 // process's whole budget while they are empty, or "". It is no refusal, since
 // more instances may be about to join.
-func lackOfMemory(budget, nodes, held, partitions int) string {
-	each := partitionOverhead + nodes*(nodeOverhead+partitions*edgeOverhead)
+func lackOfMemory(budget int, nodes []*plan.Node, held, partitions int) string {
+	each := partitionOverhead + len(nodes)*nodeOverhead
+	for _, n := range nodes {
+		if n.HasGrace {
+			each += partitions * edgeOverhead
+		}
+	}
 	if held*each <= budget {
 		return ""
 	}
@@ -22,13 +31,13 @@ func lackOfMemory(budget, nodes, held, partitions int) string {
 	// Go collects garbage without pause from three quarters of the budget on.
 	needed := (held*each*3/2 + 64*mib - 1) / (64 * mib) * 64
 	return fmt.Sprintf("--memory %dMiB is too little: %d partitions of a pipeline with %d streams and tables need about %dMiB, and may never get to run with less. "+
-		"Raise --memory, add instances, or use fewer partitions", budget/mib, held, nodes, needed)
+		"Raise --memory, add instances, or use fewer partitions", budget/mib, held, len(nodes), needed)
 }
 
 // checkMemory warns at once of a share that the instance has no room for.
 func (i *Instance) checkMemory() {
 	// Config.Memory is the half that is for rows.
-	if warning := lackOfMemory(2*i.config.Memory, len(i.config.Plan.Nodes), i.held(), int(i.Partitions())); warning != "" {
+	if warning := lackOfMemory(2*i.config.Memory, i.config.Plan.Nodes, i.held(), int(i.Partitions())); warning != "" {
 		i.config.Log.Warn(warning)
 	}
 }

@@ -46,26 +46,31 @@ func TestAPartitionLeavesAFullDisk(t *testing.T) {
 }
 
 func TestAPipelineThatOutgrowsMemoryWhileEmptySaysSo(t *testing.T) {
-	text := "name: wide\ntables:\n"
-	for n := range 200 {
-		text += fmt.Sprintf("  t%d: {topic: t}\n", n)
-	}
-	p, err := plan.Parse("wide.yaml", []byte(text), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var log strings.Builder
-	i := &Instance{config: Config{Plan: p, Memory: 64 << 20, Log: slog.New(slog.NewTextHandler(&log, nil))}}
-	for range 64 {
-		i.slots = append(i.slots, &slot{})
-	}
-	for _, held := range []int{4, 64} {
-		for _, s := range i.slots[:held] {
+	const plain, windowed = "{topic: t}", "{topic: t, time: at, grace: 1m, window: {tumbling: 1m}, aggregate: {n: count()}}"
+	for _, c := range []struct {
+		table        string
+		memory, held int
+		need         string
+	}{{plain, 128, 64, "384MiB"}, {plain, 384, 64, ""}, {windowed, 128, 4, ""}, {windowed, 1024, 64, "1920MiB"}} {
+		text := "name: wide\ntables:\n"
+		for n := range 200 {
+			text += fmt.Sprintf("  t%d: %s\n", n, c.table)
+		}
+		p, err := plan.Parse("wide.yaml", []byte(text), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var log strings.Builder
+		i := &Instance{config: Config{Plan: p, Memory: c.memory << 20 / 2, Log: slog.New(slog.NewTextHandler(&log, nil))}}
+		for range 64 {
+			i.slots = append(i.slots, &slot{})
+		}
+		for _, s := range i.slots[:c.held] {
 			s.role = owner
 		}
 		i.checkMemory()
-	}
-	if got := log.String(); strings.Count(got, "WARN") != 1 || !strings.Contains(got, "about 1792MiB") || !strings.Contains(got, "64 partitions") {
-		t.Fatal(got)
+		if got := log.String(); (got == "") != (c.need == "") || got != "" && !strings.Contains(got, "64 partitions of a pipeline with 200 streams and tables need about "+c.need) {
+			t.Errorf("%+v: the log is %q", c, got)
+		}
 	}
 }

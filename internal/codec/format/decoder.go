@@ -17,7 +17,7 @@ type Decoder struct {
 	// See Split.
 	splitter    splitter // the reader, if it is one
 	compression string
-	gzip        gzip.Reader
+	gzip        *gzip.Reader // made at need, as each table of each partition has a decoder
 	inflated    bytes.Buffer
 	records     [][]byte
 }

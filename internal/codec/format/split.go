@@ -77,9 +77,14 @@ func (d *Decoder) inflate(data []byte) (out []byte, err error) {
 		if z, err = unzstd(); err == nil {
 			out, err = z.DecodeAll(data, d.inflated.AvailableBuffer())
 		}
-	} else if err = d.gzip.Reset(bytes.NewReader(data)); err == nil {
-		_, err = d.inflated.ReadFrom(io.LimitReader(&d.gzip, MaxInflated+1))
-		out = d.inflated.Bytes()
+	} else {
+		if d.gzip == nil {
+			d.gzip = new(gzip.Reader)
+		}
+		if err = d.gzip.Reset(bytes.NewReader(data)); err == nil {
+			_, err = d.inflated.ReadFrom(io.LimitReader(d.gzip, MaxInflated+1))
+			out = d.inflated.Bytes()
+		}
 	}
 	switch {
 	case len(out) > MaxInflated, errors.Is(err, zstd.ErrDecoderSizeExceeded), errors.Is(err, zstd.ErrWindowSizeExceeded):

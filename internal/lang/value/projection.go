@@ -9,7 +9,7 @@ import (
 // A Projection picks some top-level fields out of records. It belongs to one goroutine.
 type Projection struct {
 	wanted []wanted
-	heads  [buckets]int32 // by bucket: the first of its chain in wanted, counted from 1
+	heads  []int32 // by bucket: the first of its chain in wanted, counted from 1
 	// A topic's records mostly have the same fields in the same order, so the lead
 	// last seen in each place is tried first. Places beyond maxLeads share the last.
 	leads  []lead
@@ -49,28 +49,26 @@ type wanted struct {
 
 // NewProjection returns a projection that puts each named field in its slot.
 func NewProjection(slots map[string]int) *Projection {
-	p := new(Projection)
+	// Buckets are few, since every table of every partition has projections, and leads spare most searches.
+	p := &Projection{wanted: make([]wanted, 0, len(slots)), heads: make([]int32, 2<<min(bits.Len(uint(len(slots))), 5))}
 	for name, slot := range slots {
-		head := &p.heads[bucket(name)]
+		head := &p.heads[p.bucket(name)]
 		p.wanted = append(p.wanted, wanted{name, slot, *head})
 		*head = int32(len(p.wanted))
 	}
 	return p
 }
 
-// buckets are few, since every table of every partition has projections, and leads spare most searches.
-const buckets = 64
-
-func bucket(name string) byte {
+func (p *Projection) bucket(name string) int {
 	if name == "" {
 		return 0
 	}
-	return (byte(len(name))*29 + name[0]*7 + name[len(name)-1]) % buckets
+	return int(byte(len(name))*29+name[0]*7+name[len(name)-1]) & (len(p.heads) - 1)
 }
 
 // slot returns the slot of a field, or -1.
 func (p *Projection) slot(name string) int {
-	for k := p.heads[bucket(name)]; k != 0; {
+	for k := p.heads[p.bucket(name)]; k != 0; {
 		w := &p.wanted[k-1]
 		if w.name == name {
 			return w.slot
