@@ -34,7 +34,7 @@ func (p *Pipeline) Extend() *Builder {
 	return &Builder{spec: p.plan.Spec(), sites: map[string]string{"": callSite(1)}}
 }
 
-// Partitions sets the number of state partitions, from 1 to 64. The default is
+// Partitions sets the number of state partitions, from 1 to 256. The default is
 // that of the largest source topic, up to 16. The first run fixes it.
 func (b *Builder) Partitions(n int) *Builder {
 	b.spec.Partitions, b.sites["partitions"] = n, callSite(1)

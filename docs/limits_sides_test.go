@@ -48,7 +48,7 @@ var probes = map[string][]probe{
 		return smallest + "x-a: &a " + xs(n/8) + "\nx-b: [" + strings.Repeat("*a,", 7) + "]"
 	})},
 	"Nodes":            {loading("1000", 0, func(n int) string { return "name: p\ntables: {" + list(n, "t%d: {topic: in}") + "}" })},
-	"State partitions": {loading("64", 0, func(n int) string { return fmt.Sprint(smallest, "partitions: ", n) })},
+	"State partitions": {loading("256", 0, func(n int) string { return fmt.Sprint(smallest, "partitions: ", n) })},
 	"Length of a pipeline's or node's name": {
 		loading("128", 0, func(n int) string { return strings.Replace(smallest, ": p", ": "+xs(n), 1) }),
 		loading("128", 0, func(n int) string { return strings.Replace(smallest, "{s:", "{"+xs(n)+":", 1) }),

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/codec/format"
 	"github.com/edge/edge/internal/codec/registry"
 	"github.com/edge/edge/internal/plan"
@@ -29,8 +28,8 @@ func (c resizeCommand) Run(ctx context.Context, term *terminal) error {
 	switch {
 	case err != nil:
 		return wrongCall{err}
-	case c.Partitions < 1 || c.Partitions > partition.MaxPartitions:
-		return wrongCall{fmt.Errorf("--partitions must be from 1 to %d, not %d", partition.MaxPartitions, c.Partitions)}
+	case c.Partitions < 1 || c.Partitions > plan.MaxPartitions:
+		return wrongCall{fmt.Errorf("--partitions must be from 1 to %d, not %d", plan.MaxPartitions, c.Partitions)}
 	case p.Partitions != 0 && p.Partitions != c.Partitions:
 		return wrongCall{fmt.Errorf("%s has `partitions: %d`, which must agree with --partitions: change it to %d, or remove it", c.File, p.Partitions, c.Partitions)}
 	}

@@ -19,7 +19,8 @@ import (
 
 // Limits on a pipeline.
 const (
-	maxPartitions = 64
+	// MaxPartitions is the most that a pipeline can have.
+	MaxPartitions = 256
 	maxNodes      = 1000
 	maxFields     = 1000 // of one step; SQLite allows 2,000 columns
 	maxKeyParts   = 64
@@ -111,8 +112,8 @@ func (c *compiler) header(spec *Spec) {
 		c.badValue("name", "`%s` can't name a pipeline", spec.Name).
 			mend("Use up to %d of A-Z, a-z, 0-9 and `_`, with `-` and `.` after the first. A variable is written ${VAR}.", maxName)
 	}
-	if spec.Partitions < 0 || spec.Partitions > maxPartitions {
-		c.badValue("partitions", "`partitions` must be from 1 to %d", maxPartitions).mend("It need not match the topics' partitions, and can be left out.")
+	if spec.Partitions < 0 || spec.Partitions > MaxPartitions {
+		c.badValue("partitions", "`partitions` must be from 1 to %d", MaxPartitions).mend("It need not match the topics' partitions, and can be left out.")
 	}
 	switch count := len(spec.Streams) + len(spec.Tables); {
 	case count == 0:

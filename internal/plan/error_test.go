@@ -43,7 +43,7 @@ var faults = []struct{ file, want string }{
 	{"‸streams: {s: {topic: s}}", "no `name`"},
 	{"‸name: p", "no streams and no tables"},
 	{"name: ‸a b\nstreams: {s: {topic: s}}", "can't name a pipeline"},
-	{stream("from: s") + "partitions: ‸65", "from 1 to 64"},
+	{stream("from: s") + "partitions: ‸257", "from 1 to 256"},
 	{stream("from: s") + "partitions: ‸010", "whole number"},
 	{stream("from: s") + "‸y: {topic: y}", "under `streams` or `tables`"},
 

@@ -34,7 +34,7 @@ type Config struct {
 	Formats   *format.Env
 	// Memory is this partition's budget in bytes, 64 MiB by default.
 	Memory int
-	// CommitInterval is 200 ms by default, and never under Partitions²/2 ms.
+	// CommitInterval is 200 ms by default, and never under Partitions × min(Partitions, 64) / 2 ms.
 	CommitInterval time.Duration
 	// SnapshotInterval is the longest that a change waits for a snapshot, 5 minutes by default.
 	SnapshotInterval time.Duration
@@ -83,7 +83,8 @@ const (
 
 func (c Config) withDefaults() Config {
 	// Every partition may write to every inbox, so transaction markers grow as the square.
-	floor := time.Duration(c.Partitions*c.Partitions) * time.Millisecond / 2
+	// A job that needs more than 64 partitions has the brokers to take more of them.
+	floor := time.Duration(c.Partitions*min(c.Partitions, 64)) * time.Millisecond / 2
 	c.CommitInterval = max(cmp.Or(c.CommitInterval, 200*time.Millisecond), floor)
 	c.SnapshotInterval = cmp.Or(c.SnapshotInterval, 5*time.Minute)
 	c.trimInterval = cmp.Or(c.trimInterval, time.Minute)

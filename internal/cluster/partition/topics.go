@@ -14,11 +14,7 @@ import (
 	"github.com/edge/edge/internal/plan"
 )
 
-const (
-	maxDefaultPartitions = 16
-	// MaxPartitions is the most that a pipeline can have.
-	MaxPartitions = 64
-)
+const maxDefaultPartitions = 16
 
 // EnsureTopics checks that p's sources exist, creates the topics that it writes
 // or checks those made in advance, and returns the number of state partitions.
@@ -45,8 +41,8 @@ func EnsureTopics(ctx context.Context, adm *kadm.Client, p *plan.Plan, replicati
 		return 0, err
 	case p.Partitions != 0 && p.Partitions != n:
 		return 0, fmt.Errorf("the pipeline asks for %d partitions, but topic %q has fixed them at %d: set `partitions: %[3]d`, or stop the pipeline and change their number with `edge resize`, or start over with `edge reset`", p.Partitions, p.Changelog(), n)
-	case n > MaxPartitions:
-		return 0, fmt.Errorf("topic %q has %d partitions, and a pipeline can have at most %d: create it again with fewer", p.Changelog(), n, MaxPartitions)
+	case n > plan.MaxPartitions:
+		return 0, fmt.Errorf("topic %q has %d partitions, and a pipeline can have at most %d: create it again with fewer", p.Changelog(), n, plan.MaxPartitions)
 	}
 	inboxes, err := t.Ensure(ctx, p.Shuffle(), n,
 		t.Internal(map[string]string{"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}), checkShuffle)
