@@ -175,7 +175,7 @@ func (j *Job) feedTopic(ctx context.Context, p *local.Pipeline, topic string, su
 	importer := format.NewImporter(source.KeyFormat, source.Format, j.Formats, topic)
 	for _, in := range inputs {
 		bar := progress.Bytes(j.Summary, topic, in.Size)
-		file, err := inputfile.NewReader(io.TeeReader(in, bar), inputfile.Options{Format: source.Format.Name, Columns: source.Format.Columns, Encoding: j.Encoding})
+		file, err := inputfile.NewReader(io.TeeReader(in, bar), inputfile.Options{Format: source.Format.Name, Columns: source.Format.Columns, Encoding: j.Encoding, Reuse: true})
 		if err == nil {
 			if file.IsDump() || len(inputs) > 1 {
 				p.AddPartition(topic, unseen)

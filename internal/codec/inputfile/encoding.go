@@ -85,8 +85,8 @@ func openText(r io.Reader, o Options) (*bufio.Reader, error) {
 }
 
 func peek(r io.Reader) (*bufio.Reader, string) {
-	in := bufio.NewReaderSize(&sticky{r: r}, bufferBytes)
-	start, _ := in.Peek(16) // an error comes again at the next read
+	in := bufio.NewReader(&sticky{r: r}) // small, so that large reads pass it by
+	start, _ := in.Peek(16)              // an error comes again at the next read
 	return in, string(start)
 }
 

@@ -24,6 +24,8 @@ type lines struct {
 	count   int    // of the lines whose end has been read
 	unread  []line // the next one last
 	midLine bool   // the last piece did not end its line
+	reuse   bool
+	spare   []byte // see recycle
 
 	encoding           Encoding
 	sawUTF8, sawLegacy bool
@@ -52,7 +54,8 @@ func (l *lines) piece() (line, error) {
 		l.unread[n-1], l.unread = line{}, l.unread[:n-1]
 		return next, nil
 	}
-	next := line{number: l.count + 1}
+	next := line{text: l.spare, number: l.count + 1}
+	l.spare = nil
 	for {
 		part, err := l.in.ReadSlice(l.eol)
 		next.text = append(next.text, part...)
@@ -142,6 +145,13 @@ func (l *lines) row() (line, error) {
 		}
 	}
 	return row, err
+}
+
+// recycle lets the next line that is read take the memory of one, if the caller allows that.
+func (l *lines) recycle(used line) {
+	if l.reuse {
+		l.spare = used.text[:0]
+	}
 }
 
 // push makes the given lines the next ones.

@@ -24,6 +24,7 @@ func (o *objects) next() (line, error) {
 	}
 	whole := line{text: trim(first.text), number: first.number}
 	if o.valid(whole.text) || whole.text[0] != '{' || first.number < o.tried {
+		o.lines.recycle(first)
 		return whole, nil
 	}
 

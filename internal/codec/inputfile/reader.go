@@ -37,8 +37,8 @@ type Header struct {
 	Value []byte
 }
 
-// Record is one record of a file, and owns its bytes. Only a dump gives more
-// than Value and Line, or a nil Value.
+// Record is one record of a file, and owns its bytes unless [Options.Reuse] is set.
+// Only a dump gives more than Value and Line, or a nil Value.
 type Record struct {
 	Key, Value []byte
 	Partition  int32
@@ -70,6 +70,8 @@ type Options struct {
 	// Limit, unless 0, makes reading fail with ErrFileTooLarge after so many bytes,
 	// counted after decompression.
 	Limit int64
+	// Reuse lets each call of Next overwrite the last record's bytes, which is faster.
+	Reuse bool
 }
 
 // NewReader reads enough of r to tell its form.
@@ -107,6 +109,7 @@ func NewReader(r io.Reader, o Options) (*Reader, error) {
 		return reader, nil
 	}
 	reader.lookForDump()
+	l.reuse = o.Reuse // only now, as the records that were read ahead are kept
 	return reader, nil
 }
 

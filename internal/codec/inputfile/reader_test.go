@@ -200,3 +200,22 @@ func TestAFileForATopicOfCSVRowsNeedsNoHeader(t *testing.T) {
 		}
 	}
 }
+
+func TestReuseChangesNoRecord(t *testing.T) {
+	file := "{broken\n[\n" + strings.Repeat("{\"a\":\"a longer line\"}\n{\"b\":1} {\"c\":2}\n{\n  \"d\": 3\n}\n{\"e\"\n\n{\"f\":4}\n", headLines)
+	want, err := readAll(file, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []Record
+	r, err := NewReader(strings.NewReader(file), Options{Reuse: true})
+	for err == nil {
+		var record Record
+		if record, err = r.Next(); err == nil {
+			got = append(got, Record{Value: bytes.Clone(record.Value), Line: record.Line})
+		}
+	}
+	if diff := cmp.Diff(want, got); diff != "" || !errors.Is(err, io.EOF) {
+		t.Error(diff, err)
+	}
+}
