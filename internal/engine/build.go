@@ -11,7 +11,7 @@ import (
 
 // build turns the plan into a graph of operators.
 func build(cfg Config, saved *saved, layout *edit.Layout) *Engine {
-	e := &Engine{cfg: cfg, saved: saved, sources: map[string][]*source{}}
+	e := &Engine{cfg: cfg, saved: saved, sources: map[string][]*source{}, newsAt: op.Forever}
 	e.batch = op.Batch{
 		Partition: cfg.Partition, Partitions: cfg.Partitions, Now: cfg.Now, Memory: cmp.Or(cfg.Memory, 16<<20),
 		Version: saved.Version, LastSerial: saved.Serial, Former: saved.Former,
@@ -70,12 +70,14 @@ type wants struct {
 	clock  bool // it, or a node after it, has a watermark
 	loaded bool // a stream waits for it, or for a node after it, to load
 	quiet  bool // a join `as_of` waits for it, or for a node after it, to be idle
+	alarms alarms
 }
 
 // findNeeds works backwards through the node. All later nodes have been done.
 func (n *node) findNeeds() {
 	o, ns := &n.outline, &n.Needs
 	n.wants.clock = n.wants.clock || n.HasGrace
+	n.wants.alarms.addOwn(n.outline)
 	ns.Out.From = false // it is set anew on each edge
 	if n.To != nil {
 		ns.Out = ns.Out.Reading(plan.Exprs(n.To.Headers)...)
@@ -105,7 +107,9 @@ func (n *node) findNeeds() {
 
 	for _, parent := range n.parents {
 		parent.Needs.Out = parent.Needs.Out.And(ns.In)
-		parent.wants = wants{parent.wants.clock || n.wants.clock, parent.wants.loaded || n.wants.loaded, parent.wants.quiet || n.wants.quiet}
+		w := &parent.wants
+		w.clock, w.loaded, w.quiet = w.clock || n.wants.clock, w.loaded || n.wants.loaded, w.quiet || n.wants.quiet
+		w.alarms.join(n.wants.alarms)
 	}
 	if n.with == nil {
 		return
@@ -115,6 +119,7 @@ func (n *node) findNeeds() {
 	if n.NeedsHistory() {
 		n.with.wants.quiet = n.with.wants.quiet || n.with.Table
 		n.with.Needs.Out, n.with.wants.clock = n.with.Needs.Out.And(op.WholeRecord), n.with.wants.clock || n.wants.clock
+		n.with.wants.alarms.join(n.wants.alarms)
 	}
 }
 

@@ -58,7 +58,7 @@ func newClocks(n *node) *clocks {
 		n.saved.Clocks = &savedClocks{Topic: n.Source.Topic, Partitions: map[int32]*int64{}, Promised: op.Never}
 	}
 	c := &clocks{n: n, resumed: resumed, saved: n.saved.Clocks, parts: map[op.SourcePartition]*sourcePartition{}}
-	c.peers = n.e.newExchange(partName(n.outline.Node, "clocks"), &wants{clock: n.wants.clock}, nil)
+	c.peers = n.e.newExchange(partName(n.outline.Node, "clocks"), &wants{clock: n.wants.clock, alarms: n.wants.alarms}, nil)
 	return c
 }
 

@@ -12,7 +12,7 @@
 //
 //   - All that outlives a batch is in a row or in the checkpoint. An engine
 //     rebuilt from those continues as this one would.
-//   - Progress travels behind the data that it speaks of, by the same path.
+//   - Progress arrives behind the data that it speaks of.
 //   - A record is judged late by the clock of its own source partition, which it
 //     carries. No watermark is ahead of that clock, so a record that is not late
 //     finds its window open, wherever and whenever it arrives.
@@ -111,7 +111,11 @@ type Engine struct {
 	sent    int    // how many sends the last batch had
 	arena   []byte // see keep
 
-	eager, touched, still bool
+	peers     Peers
+	newsAt    int64 // see NewsAt
+	encodedAt int64
+
+	eager, touched, still, lingers bool
 }
 
 // New returns an engine that continues from cfg.Checkpoint. After
@@ -149,6 +153,14 @@ func New(cfg Config) (*Engine, error) {
 
 // StandStill keeps the engine from making work for itself, while a cut is taken.
 func (e *Engine) StandStill(still bool) { e.still = still }
+
+// Peers says what the owners of all partitions can do that an earlier release can't.
+type Peers struct {
+	Relays bool // pass progress on by way of partition 0
+}
+
+// SetPeers may be called between any two calls. Until then the engine assumes nothing.
+func (e *Engine) SetPeers(p Peers) { e.peers = p }
 
 // SetNow tells the engine the wall clock.
 func (e *Engine) SetNow(ms int64) { e.batch.Now = ms }
@@ -258,8 +270,9 @@ func (e *Engine) Receive(data []byte) error {
 	if frame.Messages != "" && e.shadow.takes(frame.Edge) {
 		return nil
 	}
+	edge := strings.TrimPrefix(frame.Edge, relayPrefix)
 	for _, x := range e.exchanges {
-		if x.name == frame.Edge {
+		if x.name == edge {
 			return stopIfDamaged(x.receive(frame, data))
 		}
 	}
@@ -283,9 +296,14 @@ func (e *Engine) Busy() bool { return e.batch.Busy }
 // Touch makes the next Freeze return a batch even if nothing has changed.
 func (e *Engine) Touch() { e.touched = true }
 
+// Linger lets the next Freeze return nil if only time has passed, and has closed no
+// window. A batch within a few seconds has the clocks; a crash before that merely
+// sets them back to where the inbox is read again.
+func (e *Engine) Linger() { e.lingers = !e.Pending() && !e.Busy() && !e.HasChores() }
+
 // Freeze ends the batch, and returns it, or nil if nothing has changed. The
-// previous batch must have been Committed. Progress is normally sent about
-// once a second; eager sends it now.
+// previous batch must have been Committed. Progress is normally sent when it
+// is due; eager sends it now.
 func (e *Engine) Freeze(eager bool) (*state.Batch, error) {
 	e.eager, e.batch.Busy, e.batch.Behind, e.batch.Passing = eager, false, false, 0
 	e.gates.tick()
@@ -299,22 +317,25 @@ func (e *Engine) Freeze(eager bool) (*state.Batch, error) {
 		return nil, err
 	}
 	e.shadow.tick()
-	for _, x := range e.exchanges {
-		x.flush()
-	}
-	e.saved.Version, e.saved.Serial = max(e.batch.Version, e.batch.Passing), e.batch.LastSerial
-	encoded, err := e.saved.encode()
-	if err != nil {
-		return nil, err
-	}
+	e.flush()
 	batch := &state.Batch{Changes: e.batch.View.Freeze(), Sends: e.sends}
-	changed := e.touched || len(batch.Changes) > 0 || len(batch.Sends) > 0 || !bytes.Equal(encoded, e.encoded)
-	e.sends, e.sent, e.batch.Held, e.touched, e.encoded = nil, len(e.sends), 0, false, encoded
+	changed := e.touched || len(batch.Changes) > 0 || len(batch.Sends) > 0
+	if age := e.batch.Now - e.encodedAt; changed || !e.lingers || age >= lull || age < 0 {
+		e.saved.Version, e.saved.Serial = max(e.batch.Version, e.batch.Passing), e.batch.LastSerial
+		encoded, err := e.saved.encode()
+		if err != nil {
+			return nil, err
+		}
+		if changed = changed || !bytes.Equal(encoded, e.encoded); changed {
+			e.encoded, e.encodedAt = encoded, e.batch.Now
+		}
+	}
+	e.sends, e.sent, e.batch.Held, e.eager, e.touched, e.lingers = nil, len(e.sends), 0, false, false, false
 	if !changed {
 		e.Committed()
 		return nil, nil
 	}
-	batch.Checkpoint = state.Checkpoint{Sum: e.batch.View.Sum, Rows: e.batch.View.Counts(), Engine: encoded}
+	batch.Checkpoint = state.Checkpoint{Sum: e.batch.View.Sum, Rows: e.batch.View.Counts(), Engine: e.encoded}
 	return batch, nil
 }
 

@@ -1,9 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -12,13 +12,8 @@ import (
 	"github.com/edge/edge/state"
 )
 
-const (
-	// frameSize is where a frame is cut: large enough to compress well.
-	frameSize = 256 << 10
-	// progressEvery is how often progress goes out, in milliseconds. Each time
-	// costs every partition a write to every inbox.
-	progressEvery = 1000
-)
+// frameSize is where a frame is cut: large enough to compress well.
+const frameSize = 256 << 10
 
 // exchange is the [op.Exchange].
 type exchange struct {
@@ -27,11 +22,10 @@ type exchange struct {
 	wants   *wants
 	deliver func(message string) error
 
-	out    [][]byte      // messages not yet in a frame, by partition; nil before the first
-	heard  []op.Progress // by partition, this one included
-	silent bool          // heard is shared, and not saved
-	sent   op.Progress
-	sentAt int64
+	out    [][]byte       // messages not yet in a frame, by partition; nil before the first
+	heard  []op.Progress  // by partition, this one included
+	silent bool           // heard is shared, and not saved
+	told   [routes]notice // the last along each; what goes to all counts as a report too
 }
 
 // unheard returns what the exchanges share that have heard no progress. Most never
@@ -64,7 +58,10 @@ func (e *Engine) newExchange(name string, wants *wants, deliver func(string) err
 	}
 	x := &exchange{
 		e: e, name: name, wants: wants, deliver: deliver,
-		heard: heard, silent: silent, sent: op.Unknown,
+		heard: heard, silent: silent,
+	}
+	for r := range routes {
+		x.told[r].Progress = op.Unknown
 	}
 	e.exchanges = append(e.exchanges, x)
 	return x
@@ -118,31 +115,38 @@ func (x *exchange) Sync(own op.Progress) op.Progress {
 	return all
 }
 
-// flush puts the messages into the batch, with this partition's progress if it is due.
-func (x *exchange) flush() {
-	own, encoded := x.heard[x.e.cfg.Partition], ""
-	due := x.e.eager || own.Loaded != x.sent.Loaded || x.e.batch.Now-x.sentAt >= progressEvery || x.e.batch.Now < x.sentAt
-	if due && own != x.sent {
-		x.sent, x.sentAt, encoded = own, x.e.batch.Now, encodeProgress(own)
-	}
-	if x.out == nil && encoded == "" {
+// flush puts the messages into the batch, with the progress for each route, which may be nothing.
+func (x *exchange) flush(progress [routes]string) {
+	if x.out == nil && progress == [routes]string{} {
 		return
 	} else if x.out == nil {
 		x.out = make([][]byte, x.e.cfg.Partitions)
 	}
 	for to := range x.e.cfg.Partitions {
-		if to != x.e.cfg.Partition {
-			x.frame(to, encoded)
+		switch {
+		case to == x.e.cfg.Partition:
+			continue
+		case to == hub:
+			x.frame(to, cmp.Or(progress[direct], progress[report]))
+		default:
+			x.frame(to, progress[direct])
+		}
+		if progress[relay] != "" {
+			x.e.post(to, wire.Frame{Edge: relayPrefix + x.name, Progress: progress[relay]})
 		}
 	}
+}
+
+func (e *Engine) post(to int32, frame wire.Frame) {
+	frame.Sender = e.cfg.Partition
+	e.sends = append(e.sends, state.Send{Topic: e.cfg.Plan.Shuffle(), Partition: to, Value: frame.Encode()})
 }
 
 func (x *exchange) frame(to int32, progress string) {
 	if len(x.out[to]) == 0 && progress == "" {
 		return
 	}
-	frame := wire.Frame{Sender: x.e.cfg.Partition, Edge: x.name, Messages: wire.View(x.out[to]), Progress: progress}
-	x.e.sends = append(x.e.sends, state.Send{Topic: x.e.cfg.Plan.Shuffle(), Partition: to, Value: frame.Encode()})
+	x.e.post(to, wire.Frame{Edge: x.name, Messages: wire.View(x.out[to]), Progress: progress})
 	x.out[to] = x.out[to][:0]
 	if cap(x.out[to])*len(x.out) > x.e.batch.Memory/4 {
 		x.out[to] = nil
@@ -169,9 +173,7 @@ func (x *exchange) receive(frame wire.Frame, data []byte) (err error) {
 	}
 	e.saved.Frame = savedFrame{}
 	if err == nil && frame.Progress != "" {
-		var p op.Progress
-		p, err = decodeProgress(frame.Progress)
-		x.hear(frame.Sender, p)
+		err = x.receiveProgress(frame)
 	}
 	if err != nil {
 		return fmt.Errorf("%s from partition %d: %w", x.name, frame.Sender, err)
@@ -179,24 +181,16 @@ func (x *exchange) receive(frame wire.Frame, data []byte) (err error) {
 	return nil
 }
 
-func encodeProgress(p op.Progress) string {
-	b := wire.AppendText(nil, p.HeldBy.Topic)
-	for _, n := range []int64{int64(p.HeldBy.Partition), p.Clock, p.Bound, p.Loaded, p.Fastest} {
-		b = wire.AppendInt(b, n)
+func (x *exchange) receiveProgress(frame wire.Frame) error {
+	p, err := decodeProgress(frame.Progress)
+	switch {
+	case err != nil:
+		return err
+	case frame.Edge != x.name:
+		x.hearRelay(p)
+	default:
+		x.hear(frame.Sender, p)
+		x.e.expect(x.news(relay))
 	}
-	b = append(b, op.FlagIf(p.Idle, 1))
-	if p.Quiet != 0 {
-		b = wire.AppendInt(b, p.Quiet)
-	}
-	return string(b)
-}
-
-func decodeProgress(data string) (p op.Progress, err error) {
-	r := wire.NewReader(data)
-	p.HeldBy = op.SourcePartition{Topic: strings.Clone(r.Text()), Partition: int32(r.Int())}
-	p.Clock, p.Bound, p.Loaded, p.Fastest, p.Idle = r.Int(), r.Int(), r.Int(), r.Int(), r.Byte() != 0
-	if r.More() {
-		p.Quiet = r.Int()
-	}
-	return p, r.Err()
+	return nil
 }

@@ -136,6 +136,7 @@ func (n *node) tick() (err error) {
 			return err
 		}
 	}
+	n.e.lingers = n.e.lingers && !n.wants.alarms.closeWindow(n.saved.Progress.Horizon, p.Horizon)
 	n.saved.Progress = p
 	if n.saved.Handover != nil {
 		return n.handOver()

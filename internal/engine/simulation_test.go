@@ -113,6 +113,7 @@ func (c *cluster) wander(rng *rand.Rand, idling bool, more func(step int) bool) 
 	burst, crashes := oneOf(rng, 1, 4, 20, 200), oneOf(rng, 0, 3, 12)
 	// A slow member falls far behind, with its sources and its inbox.
 	slow := oneOf(rng, append([]*member{nil}, c.members...)...)
+	peers := somePeers(rng)
 	for step := 0; more(step); step++ {
 		if step == 10*patience {
 			c.t.Fatal("a source is never read to its end")
@@ -131,7 +132,10 @@ func (c *cluster) wander(rng *rand.Rand, idling bool, more func(step int) bool) 
 		case n < 60:
 			c.checkGatesStayOpen(m, func() { m.receive(m.at.inbox + 1 + rng.IntN(20*burst)) })
 		case n < 75:
-			m.freeze(rng.IntN(8) == 0)
+			if rng.IntN(40) == 0 { // the group has changed
+				peers = somePeers(rng)
+			}
+			m.freezeAmong(peers, rng.IntN(8) == 0)
 		case n < 92:
 			m.commit()
 		case n < 98:
@@ -141,6 +145,25 @@ func (c *cluster) wander(rng *rand.Rand, idling bool, more func(step int) bool) 
 			c.must(m.open())
 		}
 	}
+}
+
+// upToDate is a group with no older release in it.
+var upToDate = engine.Peers{Relays: true}
+
+func somePeers(rng *rand.Rand) engine.Peers {
+	return oneOf(rng, engine.Peers{}, upToDate, upToDate, upToDate)
+}
+
+// freezeAmong freezes as an owner does.
+func (m *member) freezeAmong(peers engine.Peers, eager bool) {
+	if m.flight != nil {
+		return
+	}
+	m.SetPeers(peers)
+	if !eager {
+		m.Linger()
+	}
+	m.freeze(eager)
 }
 
 func (c *cluster) checkGatesStayOpen(m *member, step func()) {

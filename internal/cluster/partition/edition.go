@@ -26,6 +26,8 @@ const (
 	FeatureCuts = "cuts"
 	// FeatureBucket says that the member has somewhere to put snapshots.
 	FeatureBucket = "bucket"
+	// FeatureRelays says that the member passes progress on by way of partition 0.
+	FeatureRelays = "relays"
 )
 
 // Terms is what the group has settled.
@@ -43,6 +45,8 @@ func (t Terms) Has(feature string) bool { return slices.Contains(t.Features, fea
 
 // StoresCuts reports whether snapshots are taken at cuts.
 func (t Terms) StoresCuts() bool { return t.Has(FeatureCuts) && t.Has(FeatureBucket) }
+
+func (t Terms) peers() engine.Peers { return engine.Peers{Relays: t.Has(FeatureRelays)} }
 
 // Edition is the plan in force in a partition.
 type Edition struct {

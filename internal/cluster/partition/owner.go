@@ -9,6 +9,7 @@ import (
 	"github.com/edge/edge/internal/cluster/commit"
 	"github.com/edge/edge/internal/cluster/cut"
 	"github.com/edge/edge/internal/codec/format"
+	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/internal/kafka/fetch"
@@ -258,12 +259,13 @@ func (o *owner) receive(ctx context.Context, r *fetch.Record) error {
 	} else if signal != nil {
 		return o.hear(signal)
 	}
+	frame, _ := wire.DecodeFrame(r.Value) // the engine reports a damaged one
 	for {
 		if err := o.makeRoom(ctx); err != nil {
 			return err
 		}
 		err := o.engine.Receive(r.Value)
-		o.dirty = true
+		o.dirty, o.heard = o.dirty || frame.Messages != "", true
 		o.cut.Received()
 		if !errors.Is(err, engine.ErrFull) {
 			o.weights.take(r)

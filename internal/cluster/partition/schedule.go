@@ -18,6 +18,8 @@ const (
 	// apart: nobody has fresh answers anyway, and hot rows are written less often.
 	behindLag      = 50_000
 	behindInterval = 1500 * time.Millisecond
+	// newsSlack is how long progress that is due waits for a commit that is coming anyway.
+	newsSlack = 200 * time.Millisecond
 	// markerInterval is how long a checkpoint may stay short of a source's last
 	// markers. If retention took them first, a restart could not tell them from records.
 	markerInterval = 10 * time.Minute
@@ -28,6 +30,8 @@ type schedule struct {
 	checkpoint  state.Checkpoint // the last committed
 	flight      *flight
 	dirty       bool // data records were consumed since the last freeze
+	heard       bool // frames were, which may have held only progress
+	lingering   bool // such frames were frozen, but made no batch
 	urgent      bool // other partitions wait for our progress
 	frozenAt    time.Time
 	committedAt time.Time // when the last batch was frozen
@@ -70,7 +74,11 @@ func (o *owner) commitIfDue(ctx context.Context, now time.Time) (time.Duration, 
 	case o.dirty && o.unread() > behindLag:
 		due = o.committedAt.Add(max(o.cfg.CommitInterval, min(8*o.cfg.CommitInterval, behindInterval)))
 	case o.dirty:
-		due = o.committedAt.Add(o.cfg.CommitInterval)
+		due = o.newsBefore(o.committedAt.Add(o.cfg.CommitInterval), newsSlack)
+	case o.heard:
+		due = o.newsBefore(o.committedAt.Add(o.cfg.CommitInterval), 0)
+	default:
+		due = o.newsBefore(due, 0)
 	}
 	if due.After(now) {
 		return due.Sub(now), nil
@@ -80,6 +88,14 @@ func (o *owner) commitIfDue(ctx context.Context, now time.Time) (time.Duration, 
 	}
 	// Freezing can change what is due and what is held back, so look again at once.
 	return 0, o.freeze(ctx, len(ready) > 0 || others || o.urgent, ready)
+}
+
+// newsBefore brings a commit forward if other partitions may be waiting for its progress.
+func (o *owner) newsBefore(due time.Time, slack time.Duration) time.Time {
+	if at := o.engine.NewsAt(); at < due.Add(-slack).UnixMilli() {
+		return time.UnixMilli(at)
+	}
+	return due
 }
 
 func (o *owner) unread() (offsets int64) {
@@ -120,8 +136,12 @@ func (o *owner) freeze(ctx context.Context, eager bool, waiters []*waiter) error
 
 // gather returns what has changed since the last batch, or nil.
 func (o *owner) gather(eager bool) (*state.Batch, error) {
-	dirty := o.dirty
-	o.dirty, o.frozenAt = false, time.Now()
+	// Progress alone seldom deserves a commit. But a cut commits the cursors
+	// with the last batch's state, which must then have all that they have passed.
+	mayLinger := !eager && o.cut.Idle() && !o.cut.Pending()
+	o.lingering = o.lingering || o.heard
+	dirty := o.dirty || o.lingering && !mayLinger
+	o.dirty, o.heard, o.frozenAt = false, false, time.Now()
 	if o.cut.Still() && !o.engine.Full() {
 		if dirty {
 			return o.unchanged(), nil
@@ -130,8 +150,11 @@ func (o *owner) gather(eager bool) (*state.Batch, error) {
 	}
 	o.setNow(o.frozenAt)
 	o.engine.StandStill(o.paused())
+	o.engine.SetPeers(o.cfg.Terms().peers())
 	if dirty {
 		o.engine.Touch()
+	} else if mayLinger {
+		o.engine.Linger()
 	}
 	o.decoder.Turn.Keep()
 	b, err := o.engine.Freeze(eager)
@@ -173,7 +196,7 @@ func (o *owner) launch(ctx context.Context, frozen *state.Batch, waiters []*wait
 		b.Sends = append(slices.Clip(b.Sends), state.Send{Topic: o.inbox.Topic, Partition: o.inbox.Partition, Value: []byte{}})
 	}
 	f := &flight{done: make(chan struct{}), next: o.appendNext(nil), weight: o.weights.taken, waiters: waiters}
-	o.flight, o.committedAt = f, now
+	o.flight, o.committedAt, o.lingering = f, now, false
 	go func() {
 		defer close(f.done)
 		f.checkpoint, f.err = o.committer.Commit(ctx, b)
@@ -262,7 +285,7 @@ func (o *owner) appendNext(dst []int64) []int64 {
 
 // publish brings the status's lag and offsets up to date.
 func (o *owner) publish() {
-	if !o.dirty && o.flight == nil {
+	if !o.dirty && !o.heard && o.flight == nil {
 		o.settled = o.appendNext(o.settled[:0])
 	}
 	lag := o.lag()
