@@ -156,7 +156,8 @@ func (e *Engine) StandStill(still bool) { e.still = still }
 
 // Peers says what the owners of all partitions can do that an earlier release can't.
 type Peers struct {
-	Relays bool // pass progress on by way of partition 0
+	Relays  bool // pass progress on by way of partition 0
+	Packing bool // read frames that are [wire.Frame.Packed]
 }
 
 // SetPeers may be called between any two calls. Until then the engine assumes nothing.

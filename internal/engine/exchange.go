@@ -23,6 +23,7 @@ type exchange struct {
 	deliver func(message string) error
 
 	out    [][]byte       // messages not yet in a frame, by partition; nil before the first
+	packed bool           // some of this batch's are
 	heard  []op.Progress  // by partition, this one included
 	silent bool           // heard is shared, and not saved
 	told   [routes]notice // the last along each; what goes to all counts as a report too
@@ -82,6 +83,13 @@ func (x *exchange) Send(to int32, message []byte) error {
 	return nil
 }
 
+func (x *exchange) Packs() bool { return x.e.peers.Packing }
+
+func (x *exchange) SendPacked(to int32, message []byte) error {
+	x.packed = true
+	return x.Send(to, message)
+}
+
 func (x *exchange) SendTo(key string, global bool, message []byte) error {
 	if !global {
 		to, _ := x.e.batch.Owner(key)
@@ -135,6 +143,7 @@ func (x *exchange) flush(progress [routes]string) {
 			x.e.post(to, wire.Frame{Edge: relayPrefix + x.name, Progress: progress[relay]})
 		}
 	}
+	x.packed = false
 }
 
 func (e *Engine) post(to int32, frame wire.Frame) {
@@ -146,7 +155,7 @@ func (x *exchange) frame(to int32, progress string) {
 	if len(x.out[to]) == 0 && progress == "" {
 		return
 	}
-	x.e.post(to, wire.Frame{Edge: x.name, Messages: wire.View(x.out[to]), Progress: progress})
+	x.e.post(to, wire.Frame{Edge: x.name, Messages: wire.View(x.out[to]), Progress: progress, Packed: x.packed && len(x.out[to]) > 0})
 	x.out[to] = x.out[to][:0]
 	if cap(x.out[to])*len(x.out) > x.e.batch.Memory/4 {
 		x.out[to] = nil

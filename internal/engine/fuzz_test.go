@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/test/oracle"
 )
@@ -43,7 +44,7 @@ func fuzzDamage(f *testing.F, damage func(c *cluster, which int, alter func([]by
 				for _, source := range m.sources() {
 					m.read(source, 4)
 				}
-				m.freeze(true)
+				m.freezeAmong(engine.Peers{Packing: m.id == 1}, true)
 				m.commit()
 			}
 		}

@@ -148,7 +148,7 @@ func (c *cluster) wander(rng *rand.Rand, idling bool, more func(step int) bool) 
 }
 
 // upToDate is a group with no older release in it.
-var upToDate = engine.Peers{Relays: true}
+var upToDate = engine.Peers{Relays: true, Packing: true}
 
 func somePeers(rng *rand.Rand) engine.Peers {
 	return oneOf(rng, engine.Peers{}, upToDate, upToDate, upToDate)

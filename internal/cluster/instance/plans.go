@@ -25,7 +25,7 @@ const switchTimeout = 10 * time.Second
 // features lists what this instance can do that an older release can't. The
 // group tells which of them all members have.
 func (i *Instance) features() []string {
-	features := []string{partition.FeatureCuts, partition.FeatureRelays}
+	features := []string{partition.FeatureCuts, partition.FeatureRelays, partition.FeaturePacking}
 	if i.config.Snapshots != nil {
 		features = append(features, partition.FeatureBucket)
 	}

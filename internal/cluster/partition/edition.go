@@ -28,6 +28,8 @@ const (
 	FeatureBucket = "bucket"
 	// FeatureRelays says that the member passes progress on by way of partition 0.
 	FeatureRelays = "relays"
+	// FeaturePacking says that it reads frames of version 2.
+	FeaturePacking = "packing"
 )
 
 // Terms is what the group has settled.
@@ -46,7 +48,9 @@ func (t Terms) Has(feature string) bool { return slices.Contains(t.Features, fea
 // StoresCuts reports whether snapshots are taken at cuts.
 func (t Terms) StoresCuts() bool { return t.Has(FeatureCuts) && t.Has(FeatureBucket) }
 
-func (t Terms) peers() engine.Peers { return engine.Peers{Relays: t.Has(FeatureRelays)} }
+func (t Terms) peers() engine.Peers {
+	return engine.Peers{Relays: t.Has(FeatureRelays), Packing: t.Has(FeaturePacking)}
+}
 
 // Edition is the plan in force in a partition.
 type Edition struct {

@@ -36,6 +36,7 @@ type owner struct {
 	newInbox      bool            // no checkpoint knows it
 	lossAccepted  bool            // of the changelog
 	warned        time.Time
+	drain         drain
 
 	subscriptions
 	schedule
@@ -94,7 +95,7 @@ func (p *Partition) own(w *txn.Producer, logEnd int64, t *term) error {
 func (o *owner) loop(ctx context.Context) error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	for !o.term.resigned.Load() {
+	for o.goesOn(ctx) {
 		if err := o.disk.Tend(); err != nil {
 			return err
 		}
@@ -260,6 +261,7 @@ func (o *owner) receive(ctx context.Context, r *fetch.Record) error {
 		return o.hear(signal)
 	}
 	frame, _ := wire.DecodeFrame(r.Value) // the engine reports a damaged one
+	o.drain.packed = o.drain.packed || frame.Packed
 	for {
 		if err := o.makeRoom(ctx); err != nil {
 			return err

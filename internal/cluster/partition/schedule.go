@@ -150,7 +150,9 @@ func (o *owner) gather(eager bool) (*state.Batch, error) {
 	}
 	o.setNow(o.frozenAt)
 	o.engine.StandStill(o.paused())
-	o.engine.SetPeers(o.cfg.Terms().peers())
+	peers := o.cfg.Terms().peers()
+	o.engine.SetPeers(peers)
+	o.drain.packed = o.drain.packed || peers.Packing
 	if dirty {
 		o.engine.Touch()
 	} else if mayLinger {

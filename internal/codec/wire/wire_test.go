@@ -24,7 +24,7 @@ func TestNumbersRoundTripAndSort(t *testing.T) {
 }
 
 func TestACutOrNewerFrameIsRefused(t *testing.T) {
-	data := Frame{Sender: 3, Edge: "a.b", Messages: "xyz", Progress: "p"}.Encode()
+	data := Frame{Sender: 3, Edge: "a.b", Messages: "xyz", Progress: "p", Packed: true}.Encode()
 	for n := range data {
 		if _, err := DecodeFrame(data[:n]); err == nil {
 			t.Errorf("the first %d bytes were accepted", n)

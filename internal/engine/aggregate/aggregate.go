@@ -224,7 +224,7 @@ func (a *aggregate) Tick(in op.Progress) (op.Progress, error) {
 	for number := range int32(len(a.pending.entries)) {
 		if to := a.pending.entries[number].owner; to == a.n.Partition && !a.n.Global {
 			a.own = append(a.own, number)
-		} else if err := a.send(to, a.unpack(a.pending, number)[0]); err != nil {
+		} else if err := a.send(to, number); err != nil {
 			return in, err
 		}
 	}

@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"strings"
+
 	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/agg"
@@ -13,8 +15,15 @@ import (
 // spilled is how many values of count_distinct_exact one message carries.
 const spilled = 16 << 10
 
-// send ships a partial. Its distinct values, which have no limit, go ahead in pieces.
-func (a *aggregate) send(owner int32, p *partial) error {
+// send ships a pending partial. Its distinct values, which have no limit, go ahead in pieces.
+func (a *aggregate) send(owner, number int32) error {
+	if c := a.pending; a.shuffle.Packs() && !a.n.Global && c.states.Tallied(number) {
+		e := &c.entries[number]
+		a.buf = appendBounds(a.appendPlace(a.buf[:0], c.key(number), e.slice, c.end(number)), e.typed, e.first, e.last)
+		a.buf = c.states.AppendTallies(append(a.buf, talliesFollow...), number)
+		return a.shuffle.SendPacked(owner, a.buf)
+	}
+	p := a.unpack(a.pending, number)[0]
 	for a.exact != nil && a.set.Spill(a.clear(&a.merged).state, p.state, spilled) {
 		piece := *p
 		piece.state = a.merged.state
@@ -25,13 +34,20 @@ func (a *aggregate) send(owner int32, p *partial) error {
 	return a.ship(owner, p)
 }
 
-// ship sends a key as a text, with zones the ints of the window's bounds, and a summary.
-func (a *aggregate) ship(owner int32, p *partial) error {
-	a.buf = wire.AppendText(a.buf[:0], p.key)
+// talliesFollow stands in a message for the JSON of a summary's aggregates, which is never empty.
+const talliesFollow = "\x00"
+
+// appendPlace begins a message: a key as a text and, with zones, the ints of the window's bounds. A summary follows.
+func (a *aggregate) appendPlace(dst []byte, key string, start, end int64) []byte {
+	dst = wire.AppendText(dst, key)
 	if a.zones != nil {
-		a.buf = wire.AppendInt(wire.AppendInt(a.buf, p.slice), p.end)
+		dst = wire.AppendInt(wire.AppendInt(dst, start), end)
 	}
-	a.buf = a.appendSummary(a.buf, &p.summary)
+	return dst
+}
+
+func (a *aggregate) ship(owner int32, p *partial) error {
+	a.buf = a.appendSummary(a.appendPlace(a.buf[:0], p.key, p.slice, p.end), &p.summary)
 	if len(a.buf) > op.MaxRowSize {
 		a.n.Fits(a.standIn(p.key, &p.summary), len(a.buf))
 		return nil
@@ -48,21 +64,31 @@ func (a *aggregate) receive(message string) error {
 	if a.zones != nil {
 		within.start, within.end = in.Int(), in.Int()
 	}
-	if err := a.loadSummary(&a.loaded, in.Rest()); err != nil {
-		return err
-	}
 	c, s, size := a.received, &a.loaded, a.received.states.Size()
+	s.loadBounds(&in)
+	rest := in
+	tallies, packed := strings.CutPrefix(rest.Rest(), talliesFollow)
+	if !packed {
+		if err := op.LoadState(&in, a.set, s.state); err != nil {
+			return err
+		}
+	}
 	if a.zones == nil {
 		within = a.windows.sliceOf(s.first)
 	}
 	number := a.partial(c, key, within)
 	c.entries[number].cover(s.typed, s.first, s.last)
-	c.states.Merge(number, s.state)
+	var err error
+	if packed {
+		err = c.states.MergeTallies(number, tallies)
+	} else {
+		c.states.Merge(number, s.state)
+	}
 	a.n.Held += len(message) + c.states.Size() - size
-	if a.exact != nil {
+	if a.exact != nil && !packed {
 		a.n.Held += a.set.Size(s.state) * a.exact.weight()
 	}
-	return nil
+	return op.DamagedIf(err)
 }
 
 // update merges s into a row, and leaves s as it is.
@@ -157,15 +183,23 @@ func (a *aggregate) add(into, s *summary) {
 	a.set.Merge(into.state, s.state)
 }
 
-// appendSummary writes the ints typed, first and last − first, and then the aggregates.
+// appendSummary writes a summary's bounds, and then its aggregates.
 func (a *aggregate) appendSummary(dst []byte, s *summary) []byte {
-	dst = wire.AppendInt(wire.AppendInt(wire.AppendInt(dst, int64(s.typed)), s.first), s.last-s.first)
-	return op.AppendState(dst, a.set, s.state, &a.json)
+	return op.AppendState(appendBounds(dst, s.typed, s.first, s.last), a.set, s.state, &a.json)
 }
 
 func (a *aggregate) loadSummary(s *summary, data string) error {
 	in := wire.NewReader(data)
+	s.loadBounds(&in)
+	return op.LoadState(&in, a.set, s.state)
+}
+
+// appendBounds writes the ints typed, first and last − first.
+func appendBounds(dst []byte, typed uint64, first, last int64) []byte {
+	return wire.AppendInt(wire.AppendInt(wire.AppendInt(dst, int64(typed)), first), last-first)
+}
+
+func (s *summary) loadBounds(in *wire.Reader) {
 	s.typed, s.first = uint64(in.Int()), in.Int()
 	s.last = s.first + in.Int()
-	return op.LoadState(&in, a.set, s.state)
 }

@@ -7,6 +7,9 @@ import "github.com/edge/edge/internal/codec/wire"
 type Exchange interface {
 	// Send delivers a message to a partition: at once, if it is this one.
 	Send(to int32, message []byte) error
+	// Packs reports whether all partitions can read messages in binary forms, and SendPacked sends one.
+	Packs() bool
+	SendPacked(to int32, message []byte) error
 	// SendTo delivers a message to a key's owner or, for a global table, to all.
 	SendTo(key string, global bool, message []byte) error
 	// Sync says how far this partition's messages have come, and returns how far those of all have.

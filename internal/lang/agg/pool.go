@@ -21,6 +21,8 @@ type Pool struct {
 	rests   []rest  // beyond its length, those from before Reset, for reuse
 	uses    int
 	size    int
+	names   string // see AppendTallies
+	named   []int
 }
 
 // A tally is a count in n, or the decimal n × 10^exp that so many values have made.
@@ -35,7 +37,11 @@ type rest struct {
 }
 
 // NewPool returns an empty Pool. Its set must not be retractable.
-func (s *Set) NewPool() Pool { return Pool{set: s} }
+func (s *Set) NewPool() Pool {
+	p := Pool{set: s}
+	p.names, p.named = s.tallyNames()
+	return p
+}
 
 // Append adds an empty state, with the next number.
 func (p *Pool) Append() {

@@ -1,6 +1,7 @@
 package agg
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
 	"strings"
@@ -17,7 +18,7 @@ func TestPoolAgreesWithStates(t *testing.T) {
 	}
 	for _, sources := range [][]string{everything, everything[:7]} {
 		f := compile(t, NewSet, sources...)
-		pool := f.NewPool()
+		pool, sender := f.NewPool(), f.NewPool()
 		for round := range 100 {
 			pool.Reset()
 			var want []State
@@ -34,6 +35,14 @@ func TestPoolAgreesWithStates(t *testing.T) {
 				f.Add(want[i], in, at)
 				if r.IntN(2) == 0 {
 					pool.Add(i, in, at)
+					continue
+				}
+				sender.Reset()
+				sender.Append()
+				if sender.Add(0, in, at); sender.Tallied(0) && r.IntN(2) == 0 {
+					if err := pool.MergeTallies(i, string(sender.AppendTallies(nil, 0))); err != nil {
+						t.Fatal(err)
+					}
 					continue
 				}
 				one := f.New()
@@ -76,5 +85,44 @@ func TestPoolSizeFollowsAStateThatGrows(t *testing.T) {
 	}
 	if size := pool.Size(); size < 100_000 || size > 110_000 {
 		t.Errorf("a text of 100,000 bytes counts as %d", size)
+	}
+}
+
+func tallied(f fixture, xs ...value.Value) string {
+	pool := f.NewPool()
+	pool.Append()
+	for _, x := range xs {
+		pool.Add(0, f.eval(x, x), Order{})
+	}
+	return string(pool.AppendTallies(nil, 0))
+}
+
+func TestTalliesOutlastAnEdit(t *testing.T) {
+	sent := tallied(compile(t, NewSet, "count()", "max(x)", "avg(x)"), value.Decimal(15, -1), value.Int(3))
+	f := compile(t, NewSet, "avg(x)", "first(x)", "sum(x)", "count()")
+	pool := f.NewPool()
+	pool.Append()
+	if err := pool.MergeTallies(0, sent); err != nil {
+		t.Fatal(err)
+	}
+	if got := f.stored(pool.Take(0, f.New()))[0]; got != `{"avg(x)":2.25,"first(x)":null,"sum(x)":null,"count()":2}` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestDamagedTalliesAreRefused(t *testing.T) {
+	f := compile(t, NewSet, "sum(x)")
+	sent := tallied(f, value.Int(7))
+	head := sent[:len(sent)-2]
+	damaged := []string{sent + "\x00", head + "\x13\x01", head + "\x00\x00", head + "\x00\xff\xff\xff\xff\x0f"}
+	for n := range len(sent) {
+		damaged = append(damaged, sent[:n])
+	}
+	pool := f.NewPool()
+	pool.Append()
+	for _, data := range damaged {
+		if err := pool.MergeTallies(0, data); !errors.Is(err, ErrCorrupt) {
+			t.Errorf("%q gave %v", data, err)
+		}
 	}
 }

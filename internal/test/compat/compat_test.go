@@ -196,6 +196,7 @@ func writeFixture(t *testing.T, dir string) {
 	c.settle()
 	for _, e := range c.engines {
 		e.SetMemory(*memory)
+		e.SetPeers(engine.Peers{Relays: true, Packing: true})
 	}
 	c.feed(c.Before[lastBatch:])
 	writeGzip(filepath.Join(dir, "kafka.json.gz"), bytes.NewReader(must(json.Marshal(c.kafka))))
