@@ -110,7 +110,7 @@ func wantStop(t *testing.T, err error, message string) {
 func TestFramesThatCantBeUsed(t *testing.T) {
 	m := start(t, timed("", counting)).members[0]
 	message := string(wire.AppendText(nil, "?"))
-	newer := wire.Frame{Edge: "w.partials"}.Encode()
+	newer := wire.Frame{Edge: "w.partials", Packed: true}.Encode()
 	newer[0]++
 	wantStop(t, m.Receive(newer), "upgrade edge")
 	wantStop(t, m.Receive(wire.Frame{Edge: "gone.partials", Messages: message}.Encode()), "run the previous pipeline")
