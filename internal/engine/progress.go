@@ -88,7 +88,7 @@ func (x *exchange) news(r route) news {
 // onlyAdvanced reports whether a relay can tell all that is new of this partition's progress.
 func (x *exchange) onlyAdvanced() bool {
 	p, all := x.Own(), x.told[direct]
-	return x.e.peers.Relays && !x.e.eager && p.Clock >= x.told[report].Clock && p.Clock != op.Forever &&
+	return x.e.peers.Relays && !x.e.eager && all.Clock != op.Never && p.Clock >= x.told[report].Clock && p.Clock != op.Forever &&
 		p.Bound == op.Forever && all.Bound == op.Forever && p.Loaded == all.Loaded && p.Quiet == all.Quiet && p.Idle == all.Idle
 }
 
@@ -121,7 +121,7 @@ func (x *exchange) hearRelay(least op.Progress) {
 		if int32(from) == x.e.cfg.Partition || p.Bound != op.Forever {
 			continue
 		}
-		if p.Clock <= least.Clock {
+		if p.Clock < least.Clock {
 			p.Clock, p.HeldBy = least.Clock, least.HeldBy
 		}
 		p.Fastest = max(p.Fastest, least.Fastest)
