@@ -68,6 +68,9 @@ func (p *Projection) bucket(name string) int {
 
 // slot returns the slot of a field, or -1.
 func (p *Projection) slot(name string) int {
+	if len(p.wanted) == 0 { // as in the zero Projection, which only validates
+		return -1
+	}
 	for k := p.heads[p.bucket(name)]; k != 0; {
 		w := &p.wanted[k-1]
 		if w.name == name {
