@@ -91,9 +91,9 @@ func NewReader(r io.Reader, o Options) (*Reader, error) {
 		l.warn(1, "the file is empty")
 		return reader, nil
 	case startsArray(head[0].text):
-		reader.next = (&array{lines: l}).next
+		reader.next = (&array{lines: l, validator: newValidator()}).next
 	case isJSON(head):
-		reader.next = (&objects{lines: l}).next
+		reader.next = (&objects{lines: l, validator: newValidator()}).next
 	case o.Format == "text":
 		reader.next, reader.converted = l.plain, true
 		return reader, nil
@@ -183,9 +183,11 @@ func isJSON(head []line) bool {
 }
 
 // validator is json.Valid for one record after another, at a tenth of its cost.
-type validator struct{ scanner value.Projection }
+type validator struct{ scanner *value.Projection }
 
-func (v *validator) valid(text []byte) bool {
+func newValidator() validator { return validator{value.NewProjection(nil)} }
+
+func (v validator) valid(text []byte) bool {
 	// The scanner refuses more, such as text that is not yet UTF-8.
 	_, err := v.scanner.Scan(wire.View(text), nil)
 	return err == nil || json.Valid(text)
