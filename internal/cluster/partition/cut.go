@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// patience is how long a cut may pause the sources. It doubles after each
-	// that is given up, so that a cut comes about under any load.
+	// patience is how long a cut may pause the sources, for every 64 partitions. It doubles
+	// after each that is given up, so that a cut comes about under any load.
 	patience = 4 * time.Second
 	// mutePatience is how much longer a bound partition waits while some member
 	// can't cut. That member may own partition 0, and will then never speak.
@@ -97,7 +97,7 @@ func (o *owner) conduct(terms Terms, now time.Time) {
 	if !terms.Has(FeatureCuts) || now.Before(o.notBefore) {
 		return
 	}
-	call := cut.Signal{Patience: patience << min(o.failures, 4)}
+	call := cut.Signal{Patience: patience * time.Duration((o.cfg.Partitions+63)/64) << min(o.failures, 4)}
 	switch next := o.nextPlan(terms); {
 	case len(o.requests) > 0 && !o.awaiting && (next == nil || o.failures > 0):
 		call.Purpose, o.granted, o.requests = cut.Snapshot, o.requests, nil
