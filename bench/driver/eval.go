@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,7 @@ COPY (
 
 // eval compares edge eval with DuckDB, from a file of keyed's records to CSV.
 func (b *bench) eval(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, b.Timeout)
+	ctx, cancel := b.withDeadline(ctx)
 	defer cancel()
 	n, input := b.scaled(2_000_000), filepath.Join(b.dir, "events.jsonl")
 	defer os.Remove(input)
@@ -77,7 +78,7 @@ func runOnFile(ctx context.Context, n int, same *agreement, argv []string) (span
 	name := filepath.Base(argv[0])
 	out, err := cmd.Output()
 	if err != nil {
-		return span{}, fmt.Errorf("%s: %w: %s", name, err, &complaints)
+		return span{}, fmt.Errorf("%s: %w: %s", name, cmp.Or(context.Cause(ctx), err), &complaints)
 	}
 	s := span{records: n, cpu: (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()}
 	log.Printf("eval, %s: %d records, CPU %.2f s", name, n, s.cpu)

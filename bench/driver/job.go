@@ -47,7 +47,7 @@ func (b *bench) withJob(ctx context.Context, s side, w workload, f func(context.
 	if err := b.compile(ctx, s); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, b.Timeout, fmt.Errorf("it took over %s; see --timeout", b.Timeout))
+	ctx, cancel := b.withDeadline(ctx)
 	defer cancel()
 	b.jobs++
 	j := &job{workload: b.sized(w), b: b, side: s, id: fmt.Sprintf("job%d_%d", os.Getpid(), b.jobs), commitInterval: b.CommitInterval}

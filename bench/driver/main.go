@@ -181,5 +181,9 @@ func (b *bench) wants(name string) bool {
 	return len(b.Only) == 0 || slices.Contains(b.Only, name) || isQuery(name) && b.wants("nexmark")
 }
 
+func (b *bench) withDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, b.Timeout, fmt.Errorf("it took over %s; see --timeout", b.Timeout))
+}
+
 // scaled sizes an input. The floor gives every partition some records.
 func (b *bench) scaled(n int) int { return max(int(float64(n)*b.Scale), 600) }

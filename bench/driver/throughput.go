@@ -191,7 +191,10 @@ func (j *job) concludeFlink(ctx context.Context, same *agreement) (err error) {
 			closing[i].at += time.Hour.Milliseconds()
 			return closing[i].to("events")
 		}
-		if err := errors.Join(j.b.kafka.stage(ctx, j.records(0, len(closing), later)), j.drain(ctx)); err != nil {
+		if err := errors.Join(j.b.kafka.stage(ctx, j.records(0, len(closing), later)), j.b.kafka.release(ctx)); err != nil {
+			return err
+		}
+		if _, err := j.get(ctx, fmt.Sprint("/updates/", j.sent+len(closing))); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,14 @@ func (b *bench) training(ctx context.Context) error {
 				return nil
 			})
 		}
-		return errors.Join(live.Wait(), j.drain(ctx), j.post(ctx, "/snapshots"), j.profile(false))
+		if err := errors.Join(live.Wait(), j.drain(ctx), j.post(ctx, "/snapshots"), j.profile(false)); err != nil {
+			return err
+		}
+		answer, err := j.get(ctx, "/rejected?limit=1")
+		if err == nil && !bytes.Contains(answer, []byte(`"rejected":[]`)) {
+			return fmt.Errorf("the profile is one of rejecting records: %s", answer)
+		}
+		return err
 	})
 }
 
