@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	connectors "github.com/edge/edge/internal/codec/debezium"
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/lastwrite"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
 )

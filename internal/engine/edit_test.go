@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine"
+	"github.com/edge/edge/internal/lang/wire"
 )
 
 func TestEditKeepsRowsAndAddsEmptyOnes(t *testing.T) {

@@ -26,10 +26,10 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/codec/format"
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/edit"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
 )

@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/window"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
 )

@@ -3,8 +3,8 @@ package engine
 import (
 	"strings"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/op"
+	"github.com/edge/edge/internal/lang/wire"
 )
 
 // This file decides when progress is sent, and to whom.

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/edit"
 	"github.com/edge/edge/internal/engine/op"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/routing"
 	"github.com/edge/edge/state"

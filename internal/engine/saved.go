@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/edit"
 	"github.com/edge/edge/internal/engine/op"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/state"
 )
 

@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/codec/format"
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
 )
 
 // source turns a topic's bytes into records with an event time.

@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"github.com/edge/edge/internal/codec/format"
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/lastwrite"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/internal/plan"
 )
 

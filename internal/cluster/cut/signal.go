@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/lang/wire"
 )
 
 // Purpose is what a cut is for.

@@ -3,8 +3,8 @@ package partition
 import (
 	"strconv"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/kafka/fetch"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/state"
 )
 

@@ -9,11 +9,11 @@ import (
 	"github.com/edge/edge/internal/cluster/commit"
 	"github.com/edge/edge/internal/cluster/cut"
 	"github.com/edge/edge/internal/codec/format"
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/internal/kafka/fetch"
 	"github.com/edge/edge/internal/kafka/txn"
+	"github.com/edge/edge/internal/lang/wire"
 )
 
 // owner feeds the engine and commits its batches, for one term. All of it

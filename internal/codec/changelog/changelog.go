@@ -12,7 +12,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/state"
 )
 

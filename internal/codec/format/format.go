@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/codec/registry"
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
 )
 
 // ErrUnavailable is wrapped by an error that says nothing about the record:

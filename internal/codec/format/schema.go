@@ -15,8 +15,8 @@ import (
 	"github.com/edge/edge/internal/codec/format/datum"
 	"github.com/edge/edge/internal/codec/format/protobuf"
 	"github.com/edge/edge/internal/codec/registry"
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
 )
 
 // schemaTypes holds the formats that have a schema.

@@ -11,8 +11,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
 )
 
 const (

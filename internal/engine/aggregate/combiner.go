@@ -3,10 +3,10 @@ package aggregate
 import (
 	"slices"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/hashindex"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/wire"
 )
 
 // A combiner holds one batch's partials, by number. Every record visits one at

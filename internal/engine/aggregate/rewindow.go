@@ -3,11 +3,11 @@ package aggregate
 import (
 	"fmt"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/follow"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/window"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/state"
 )
 

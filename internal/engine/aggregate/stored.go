@@ -3,9 +3,9 @@ package aggregate
 import (
 	"fmt"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/window"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
 )

@@ -5,9 +5,9 @@ package explode
 import (
 	"fmt"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/internal/plan"
 )
 

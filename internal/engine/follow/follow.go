@@ -3,8 +3,8 @@
 package follow
 
 import (
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/op"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/state"
 )
 

@@ -3,12 +3,12 @@ package join
 import (
 	"cmp"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/follow"
 	"github.com/edge/edge/internal/engine/lastwrite"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/lang/window"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/routing"
 	"github.com/edge/edge/state"

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/op"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
 )

@@ -1,9 +1,9 @@
 package latest
 
 import (
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/follow"
 	"github.com/edge/edge/internal/engine/op"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/state"
 )
 

@@ -3,8 +3,8 @@ package layer
 import (
 	"encoding/binary"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/hashindex"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/state"
 )
 

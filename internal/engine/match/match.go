@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/engine/sorter"
 	"github.com/edge/edge/internal/lang/eventtime"
 	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
 )

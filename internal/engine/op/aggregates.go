@@ -3,8 +3,8 @@ package op
 import (
 	"fmt"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/wire"
 )
 
 // AppendState writes aggregates as a text of their JSON, and the rest of their state.

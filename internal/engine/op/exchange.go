@@ -1,6 +1,6 @@
 package op
 
-import "github.com/edge/edge/internal/codec/wire"
+import "github.com/edge/edge/internal/lang/wire"
 
 // An Exchange is an edge of the plan that crosses partitions. Messages from one
 // partition to another arrive once and in order, and progress behind them.

@@ -3,7 +3,7 @@ package op
 import (
 	"slices"
 
-	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/state"
 )
 

@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
 )
 
 // AppendRank appends bytes that sort as [value.Compare] sorts numbers and texts,

@@ -3,8 +3,8 @@
 package op
 
 import (
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/expr"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
 )

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/engine/sorter"
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/eventtime"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
 )

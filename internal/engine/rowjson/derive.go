@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
 )

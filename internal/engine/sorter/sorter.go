@@ -7,8 +7,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/op"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/state"
 )
 

@@ -3,11 +3,11 @@ package query
 import (
 	"slices"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/engine/rowjson"
 	"github.com/edge/edge/internal/engine/store"
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
 )

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/edge/edge/internal/codec/wire"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/state"
 )
 

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/kafka/browse"
+	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/internal/serve/budget"
 	"github.com/edge/edge/internal/serve/query"
 )

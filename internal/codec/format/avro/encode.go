@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/codec/format/datum"
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
 )
 
 // Append appends v, or says which of its fields doesn't fit.

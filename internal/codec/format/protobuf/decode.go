@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/edge/edge/internal/codec/format/datum"
-	"github.com/edge/edge/internal/codec/wire"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
 )
 
 var errWire = errors.New("the bytes are cut short, or are not Protobuf")
