@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
 )
 
 // count_distinct_exact can have more values than a row or memory holds. A State
@@ -82,13 +83,13 @@ func (s *Set) Spill(into, from State, limit int) bool {
 }
 
 // loadExact reads a count_distinct_exact, and reports whether it is sound.
-func (c *cell) loadExact(result value.Value, r *reader) bool {
-	for r.more() {
-		c.write().tokens.add(r.text())
+func (c *cell) loadExact(result value.Value, r *wire.Reader) bool {
+	for r.More() {
+		c.write().tokens.add(r.Text())
 	}
 	n, whole := result.Int64()
 	c.n = n - int64(len(c.read().tokens))
-	return whole && c.n >= 0 && !r.bad
+	return whole && c.n >= 0 && r.Err() == nil
 }
 
 // Unsettle gives st a token that it has not counted.

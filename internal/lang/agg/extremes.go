@@ -1,6 +1,9 @@
 package agg
 
-import "github.com/edge/edge/internal/lang/value"
+import (
+	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
+)
 
 // extremes are the least and greatest value in a histogram. The number that
 // stands for its first or last bucket may lie beyond them.
@@ -64,11 +67,11 @@ func (e *extremes) load(payload string, h histogram) bool {
 	if payload == "" {
 		return true
 	}
-	r := reader{rest: payload}
+	r := wire.NewReader(payload)
 	for _, bound := range []*value.Value{&e.least, &e.greatest} {
-		if v := r.json(); v.Kind() == value.KindNumber {
+		if v := readJSON(&r); v.Kind() == value.KindNumber {
 			*bound = v
 		}
 	}
-	return !r.bad && r.rest == ""
+	return readWhole(&r)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
 )
 
 // A State is stored as its results, in the row's JSON, and the bytes below,
@@ -56,11 +57,11 @@ func (s *Set) AppendState(dst []byte, st State) []byte {
 		if len(dst) == start {
 			dst = append(dst, version)
 		}
-		dst = appendText(appendText(dst, a.spec.Name), s.scratch)
+		dst = wire.AppendText(wire.AppendText(dst, a.spec.Name), s.scratch)
 		m := st.cells[i].read()
 		s.scratch = m.extremes.appendPayload(s.scratch[:0], m.histogram)
 		if len(s.scratch) > 0 {
-			dst = appendText(appendText(dst, extremesPrefix+a.spec.Name), s.scratch)
+			dst = wire.AppendText(wire.AppendText(dst, extremesPrefix+a.spec.Name), s.scratch)
 		}
 	}
 	return dst
@@ -70,13 +71,9 @@ func (s *Set) hasPayload(o op) bool {
 	return o >= opAvg && o != opTop && o != opCollectDistinct && o != opCountBy || o == opSum && s.retractable
 }
 
-func appendText[T string | []byte](dst []byte, text T) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
-}
-
 func appendJSON(dst []byte, v value.Value) []byte {
 	var buf [64]byte
-	return appendText(dst, v.AppendJSON(buf[:0]))
+	return wire.AppendText(dst, v.AppendJSON(buf[:0]))
 }
 
 func appendPayload(dst []byte, o op, c *cell) []byte {
@@ -87,7 +84,7 @@ func appendPayload(dst []byte, o op, c *cell) []byte {
 		if c.n == 0 && value.Equal(sum, value.Int(0)) && value.Equal(squares, value.Int(0)) {
 			return dst
 		}
-		dst = appendJSON(binary.AppendVarint(dst, c.n), sum)
+		dst = appendJSON(wire.AppendInt(dst, c.n), sum)
 		if o == opStddev {
 			dst = appendJSON(dst, squares)
 		}
@@ -103,7 +100,7 @@ func appendPayload(dst []byte, o op, c *cell) []byte {
 		}
 	case opCountDistinctExact:
 		for _, token := range m.tokens.sorted() {
-			dst = appendText(dst, token)
+			dst = wire.AppendText(dst, token)
 		}
 	case opCustom:
 		if m.custom != nil {
@@ -112,13 +109,13 @@ func appendPayload(dst []byte, o op, c *cell) []byte {
 	case opPercentile:
 		var previous int32
 		for _, b := range m.histogram {
-			dst = binary.AppendVarint(binary.AppendVarint(dst, int64(b.key-previous)), b.count)
+			dst = wire.AppendInt(wire.AppendInt(dst, int64(b.key-previous)), b.count)
 			previous = b.key
 		}
 	default:
 		for _, e := range m.ranking.entries {
 			for _, n := range [...]int64{e.at.Time, int64(e.at.Partition), e.at.Offset, e.at.Seq} {
-				dst = binary.AppendVarint(dst, n)
+				dst = wire.AppendInt(dst, n)
 			}
 			if o == opMinBy || o == opMaxBy {
 				dst = appendJSON(dst, e.y)
@@ -159,16 +156,17 @@ func (s *Set) split(state string) error {
 	if state[0] > version {
 		return fmt.Errorf("aggregates are stored in format %d, and this edge reads up to %d: upgrade it", state[0], version)
 	}
-	r := reader{rest: state[1:], bad: state[0] != version}
-	for r.more() {
-		name, payload := r.text(), r.text()
+	r := wire.NewReader(state)
+	r.Require(r.Byte() == version)
+	for r.More() {
+		name, payload := r.Text(), r.Text()
 		if i, ok := s.byName[name]; ok {
 			s.payloads[i] = payload
 		} else if i, ok := s.byName[strings.TrimPrefix(name, extremesPrefix)]; ok {
 			s.extremes[i] = payload
 		}
 	}
-	if r.bad {
+	if r.Err() != nil {
 		return fmt.Errorf("%w: the state is cut short or garbled", ErrCorrupt)
 	}
 	return nil
@@ -183,27 +181,29 @@ func (s *Set) loadCell(a *aggregate, c *cell, result value.Value, payload, extre
 		c.best = result
 		return payload == ""
 	}
-	r := reader{rest: payload}
+	r := wire.NewReader(payload)
 	switch a.op {
 	case opCountDistinctExact:
 		return c.loadExact(result, &r)
 	case opCollectDistinct, opCountBy:
-		r.bad = !c.write().least.load(a.spec, result)
+		r.Require(c.write().least.load(a.spec, result))
 	case opCount, opCountIf:
 		n, whole := result.Int64()
-		c.n, r.bad = n, !whole
+		c.n = n
+		r.Require(whole)
 	case opMin, opMax:
-		c.best, r.bad = result, checkOrdered(result) != nil
+		c.best = result
+		r.Require(checkOrdered(result) == nil)
 	case opSum, opAvg, opStddev:
 		if payload == "" && !s.hasPayload(a.op) {
 			c.n = 1
 			c.sum.Add(result)
 			return result.Kind() == value.KindNumber
 		}
-		c.n = r.varint()
-		c.sum.Add(r.number())
+		c.n = r.Int()
+		c.sum.Add(readNumber(&r))
 		if a.op == opStddev {
-			c.write().squares.Add(r.number())
+			c.write().squares.Add(readNumber(&r))
 		}
 	case opCountDistinct:
 		if payload == "" {
@@ -215,11 +215,11 @@ func (s *Set) loadCell(a *aggregate, c *cell, result value.Value, payload, extre
 		return payload != ""
 	case opPercentile:
 		c.write().histogram.load(&r)
-		r.bad = r.bad || len(c.more.histogram) > maxBuckets && !s.retractable || !c.more.extremes.load(extremes, c.more.histogram)
+		r.Require(r.Err() == nil && (len(c.more.histogram) <= maxBuckets || s.retractable) && c.more.extremes.load(extremes, c.more.histogram))
 	default:
 		c.write().ranking.load(a.spec, result, &r)
 	}
-	return !r.bad && r.rest == ""
+	return readWhole(&r)
 }
 
 func (d *distinct) load(payload string) bool {
@@ -242,82 +242,51 @@ func (d *distinct) load(payload string) bool {
 	return true
 }
 
-func (h *histogram) load(r *reader) {
-	for key := int64(0); len(*h) == 0 || r.more(); {
-		step, count := r.varint(), r.varint()
+func (h *histogram) load(r *wire.Reader) {
+	for key := int64(0); len(*h) == 0 || r.More(); {
+		step, count := r.Int(), r.Int()
 		key += step
 		if key < -maxKey || key > maxKey || count < 1 || len(*h) > 0 && step < 1 {
-			r.bad = true
+			r.Require(false)
 			return
 		}
 		*h = append(*h, bucket{int32(key), count})
 	}
 }
 
-func (k *ranking) load(spec *Spec, result value.Value, r *reader) {
+func (k *ranking) load(spec *Spec, result value.Value, r *wire.Reader) {
 	add := func(x value.Value) {
 		e := entry{x: x}
 		if spec.op != opTop {
-			e.at = Order{r.varint(), int32(r.varint()), r.varint(), r.varint()}
+			e.at = Order{r.Int(), int32(r.Int()), r.Int(), r.Int()}
 		}
 		if spec.op == opMinBy || spec.op == opMaxBy {
-			e.y = r.json()
+			e.y = readJSON(r)
 		}
-		r.bad = r.bad || x.IsNull() || len(k.entries) == spec.Limit
+		r.Require(!x.IsNull() && len(k.entries) != spec.Limit)
 		k.entries, k.bytes = append(k.entries, e), k.bytes+e.size()
 	}
 	if spec.op != opTop && spec.op != opCollect {
 		add(result)
 		return
 	}
-	r.bad = result.Kind() != value.KindList
+	r.Require(result.Kind() == value.KindList)
 	for x := range result.Items() {
 		add(x)
 	}
 }
 
-// A reader takes a stored state apart. Once it is bad it stays so.
-type reader struct {
-	rest string
-	bad  bool
-}
-
-func (r *reader) more() bool { return !r.bad && r.rest != "" }
-
-func (r *reader) uvarint() uint64 {
-	n, size := binary.Uvarint([]byte(r.rest[:min(len(r.rest), binary.MaxVarintLen64)]))
-	if size <= 0 {
-		r.bad = true
-		return 0
-	}
-	r.rest = r.rest[size:]
-	return n
-}
-
-func (r *reader) varint() int64 {
-	n := r.uvarint()
-	return int64(n>>1) ^ -int64(n&1)
-}
-
-func (r *reader) text() string {
-	n := r.uvarint()
-	if n > uint64(len(r.rest)) {
-		r.bad = true
-		return ""
-	}
-	text := r.rest[:n]
-	r.rest = r.rest[n:]
-	return text
-}
-
-func (r *reader) json() value.Value {
-	v, err := value.Parse(r.text())
-	r.bad = r.bad || err != nil
+func readJSON(r *wire.Reader) value.Value {
+	v, err := value.Parse(r.Text())
+	r.Require(err == nil)
 	return v
 }
 
-func (r *reader) number() value.Value {
-	v := r.json()
-	r.bad = r.bad || v.Kind() != value.KindNumber
+func readNumber(r *wire.Reader) value.Value {
+	v := readJSON(r)
+	r.Require(v.Kind() == value.KindNumber)
 	return v
 }
+
+// readWhole reports whether r has ended, and without a fault.
+func readWhole(r *wire.Reader) bool { return r.Err() == nil && !r.More() }

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+
+	"github.com/edge/edge/internal/lang/wire"
 )
 
 // A Pool's state that is all in tallies can be sent as they are, with no JSON:
@@ -23,11 +25,11 @@ func (p *Pool) Tallied(state int32) bool { return p.restAt[state] == 0 }
 
 // AppendTallies appends a state that is Tallied.
 func (p *Pool) AppendTallies(dst []byte, state int32) []byte {
-	dst = appendText(dst, p.names)
+	dst = wire.AppendText(dst, p.names)
 	tallies := p.talliesOf(state)
 	for _, i := range p.named {
 		t := tallies[i]
-		dst = binary.AppendUvarint(binary.AppendUvarint(binary.AppendVarint(dst, t.n), uint64(-t.exp)), uint64(t.values))
+		dst = binary.AppendUvarint(binary.AppendUvarint(wire.AppendInt(dst, t.n), uint64(-t.exp)), uint64(t.values))
 	}
 	return dst
 }
@@ -38,7 +40,7 @@ func (s *Set) tallyNames() (string, []int) {
 	var numbers []int
 	for i := range s.aggs {
 		if a := &s.aggs[i]; a.op <= opAvg {
-			names, numbers = appendText(names, a.spec.Name), append(numbers, i)
+			names, numbers = wire.AppendText(names, a.spec.Name), append(numbers, i)
 		}
 	}
 	return string(names), numbers
@@ -48,24 +50,25 @@ var errTallies = fmt.Errorf("%w: the tallies are cut short, garbled, or of other
 
 // MergeTallies adds what AppendTallies wrote to a state. After an error it holds a part of that.
 func (p *Pool) MergeTallies(state int32, data string) error {
-	r, numbers := reader{rest: data}, p.named
-	if names := (reader{rest: r.text()}); names.rest != p.names {
-		for numbers = nil; names.more(); {
-			i, known := p.set.byName[names.text()]
+	r, numbers := wire.NewReader(data), p.named
+	if listed := r.Text(); listed != p.names {
+		names := wire.NewReader(listed)
+		for numbers = nil; names.More(); {
+			i, known := p.set.byName[names.Text()]
 			if !known {
 				i = -1
 			}
 			numbers = append(numbers, i)
 		}
-		r.bad = r.bad || names.bad
+		r.Require(names.Err() == nil)
 	}
 	for _, i := range numbers {
-		n, scale, values := r.varint(), r.uvarint(), r.uvarint()
-		if r.bad || scale > maxScale || values > math.MaxInt32 || i >= 0 && !p.mergeTally(state, i, tally{n, -int32(scale), int32(values)}) {
+		n, scale, values := r.Int(), r.Uint(), r.Uint()
+		if r.Err() != nil || scale > maxScale || values > math.MaxInt32 || i >= 0 && !p.mergeTally(state, i, tally{n, -int32(scale), int32(values)}) {
 			return errTallies
 		}
 	}
-	if r.bad || r.rest != "" {
+	if !readWhole(&r) {
 		return errTallies
 	}
 	return nil

@@ -1,5 +1,5 @@
 // Package wire holds the format of shuffle frames, and the primitives from
-// which operators build their messages and their private rows.
+// which operators and aggregates build their messages and their stored state.
 package wire
 
 import (
@@ -65,12 +65,12 @@ func (r *Reader) Byte() byte {
 
 // Int reads what AppendInt wrote.
 func (r *Reader) Int() int64 {
-	n := r.uint()
+	n := r.Uint()
 	return int64(n>>1) ^ -int64(n&1)
 }
 
 // Text reads what AppendText wrote.
-func (r *Reader) Text() string { return r.Take(r.uint()) }
+func (r *Reader) Text() string { return r.Take(r.Uint()) }
 
 // Sortable reads what AppendSortable wrote.
 func (r *Reader) Sortable() int64 {
@@ -83,7 +83,8 @@ func (r *Reader) Sortable() int64 {
 // Rest reads all that remains.
 func (r *Reader) Rest() string { return r.Take(uint64(len(r.rest))) }
 
-func (r *Reader) uint() uint64 {
+// Uint reads a varint that has no sign.
+func (r *Reader) Uint() uint64 {
 	var n uint64
 	for shift := 0; shift < 64; shift += 7 {
 		b := r.Byte()
