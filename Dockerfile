@@ -4,7 +4,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION
-RUN CGO_ENABLED=0 go build -trimpath -pgo=cmd/edge/release.pgo -ldflags "-s -w -X main.version=$VERSION" -o /out/usr/bin/edge ./cmd/edge \
+RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /out/usr/bin/edge ./cmd/edge \
  && install -Dm644 /etc/ssl/certs/ca-certificates.crt /out/etc/ssl/certs/ca-certificates.crt \
  && install -d -m1777 /out/tmp \
  && install -d -o 65532 -g 65532 /out/var/lib/edge
