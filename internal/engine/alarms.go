@@ -41,7 +41,8 @@ func (a *alarms) addOwn(o outline) {
 	if regular {
 		a.add(alarmGrid{w, o.Grace, 0}, alarmGrid{w, o.Grace, o.Retain})
 	}
-	a.always = a.always || o.first.Waits || o.last.Waits || (o.Final || o.HasRetain) && !(regular && walked(o.Node))
+	onGrid := regular && walked(o.Node)
+	a.always = a.always || o.first.Waits || o.last.Waits || (o.Final || o.HasRetain) && !onGrid
 }
 
 func (a *alarms) add(grids ...alarmGrid) {

@@ -131,10 +131,10 @@ func (x *exchange) flush(progress [routes]string) {
 		x.out = make([][]byte, x.e.cfg.Partitions)
 	}
 	for to := range x.e.cfg.Partitions {
-		switch {
-		case to == x.e.cfg.Partition:
+		switch to {
+		case x.e.cfg.Partition:
 			continue
-		case to == hub:
+		case hub:
 			x.frame(to, cmp.Or(progress[direct], progress[report]))
 		default:
 			x.frame(to, progress[direct])

@@ -89,7 +89,8 @@ func (s *shared) read(r *Reader, n int) {
 		for _, ch := range chunks {
 			if err == nil {
 				err = d.Each(ch, func(record *Record) error {
-					if n--; string(record.Key) != fmt.Sprint(ch.Cursor.Partition) || record.Offset != ch.Cursor.Next {
+					n--
+					if string(record.Key) != fmt.Sprint(ch.Cursor.Partition) || record.Offset != ch.Cursor.Next {
 						return fmt.Errorf("got offset %d of partition %s", record.Offset, record.Key)
 					}
 					return nil

@@ -39,7 +39,8 @@ func TestPoolAgreesWithStates(t *testing.T) {
 				}
 				sender.Reset()
 				sender.Append()
-				if sender.Add(0, in, at); sender.Tallied(0) && r.IntN(2) == 0 {
+				sender.Add(0, in, at)
+				if sender.Tallied(0) && r.IntN(2) == 0 {
 					if err := pool.MergeTallies(i, string(sender.AppendTallies(nil, 0))); err != nil {
 						t.Fatal(err)
 					}

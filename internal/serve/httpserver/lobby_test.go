@@ -92,7 +92,8 @@ func TestBusyConnectionsMakeRoom(t *testing.T) {
 		if !get(t, conns[0], "/") {
 			t.Error("a connection is kept alive, while another waits")
 		}
-		if get(t, late, "/"); time.Since(began) > 0 {
+		get(t, late, "/")
+		if time.Since(began) > 0 {
 			t.Errorf("the new connection waited for %v", time.Since(began))
 		}
 	})
