@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/engine"
@@ -112,11 +113,15 @@ func (r Request) histories(ctx context.Context, admin *kadm.Client, subscription
 		return nil, fmt.Errorf("ask Kafka about topics: %w", err)
 	}
 	for _, topic := range existing.Names() {
-		if r.Next.Covers(subscription, topic) {
-			h, err := historyOf(ctx, admin, topic, start)
-			if err != nil {
-				return nil, err
-			}
+		if !r.Next.Covers(subscription, topic) {
+			continue
+		}
+		switch h, err := historyOf(ctx, admin, topic, start); {
+		case errors.Is(err, kerr.UnknownTopicOrPartition): // deleted just now
+			delete(existing, topic)
+		case err != nil:
+			return nil, err
+		default:
 			all = append(all, h)
 		}
 	}

@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -51,20 +52,29 @@ func (c *Cluster) roll(members []*Member) {
 	}
 }
 
-func (c *Cluster) preview(m *Member) (steps map[string]preview.Step) {
+func (c *Cluster) preview(m *Member) map[string]preview.Step {
 	c.t.Helper()
+	steps, err := c.tryPreview(m)
+	c.check(err)
+	return steps
+}
+
+func (c *Cluster) tryPreview(m *Member) (map[string]preview.Step, error) {
 	response, err := http.Post(m.URL+"/pipeline/plan", "application/json", strings.NewReader(c.Plan().Text()))
 	c.check(err)
 	defer response.Body.Close()
-	var answer struct{ Nodes []preview.Step }
-	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil || response.StatusCode != http.StatusOK {
-		c.t.Fatal(response.Status, err)
+	var answer struct {
+		Nodes  []preview.Step
+		Detail string
 	}
-	steps = map[string]preview.Step{}
+	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil || response.StatusCode != http.StatusOK {
+		return nil, errors.Join(fmt.Errorf("%s: %s", response.Status, answer.Detail), err)
+	}
+	steps := map[string]preview.Step{}
 	for _, step := range answer.Nodes {
 		steps[step.Node] = step
 	}
-	return steps
+	return steps, nil
 }
 
 func (c *Cluster) expectActions(m *Member, want ...string) map[string]preview.Step {

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/test/clustertest"
 )
 
 const countByTopic = `name: tally
@@ -124,11 +125,10 @@ func TestARebuildReadsAllTopicsOfAPattern(t *testing.T) {
 
 	must(c.Admin().DeleteTopic(t.Context(), c.Topic("in-b")))
 	edit(3, `$topic endsWith "-c"`)
-	fill(c, "in-a", 3, 1)
-	expectCounts(t, next, "in-a:12 in-b:6 in-c:2") // by now the deletion has spread
-	if step := c.expectActions(next, "refuse counts")["counts"]; !strings.Contains(step.Reason, c.Topic("in-b")) {
-		t.Errorf("the reason is %q, want the deleted topic named", step.Reason)
-	}
+	clustertest.Eventually(t, "the rebuild is refused for the deleted topic", func() bool {
+		steps, _ := c.tryPreview(next) // A broker deletes it in stages.
+		return steps["counts"].Action == "refuse" && strings.Contains(steps["counts"].Reason, c.Topic("in-b"))
+	})
 }
 
 // The one stream waits for a table that has no topic yet, and the other's are read whole first.
