@@ -96,7 +96,7 @@ func (j Job) with(ctx context.Context, kind safeguard.Job, do func(*run) error) 
 		return err
 	}
 	defer r.client.Close()
-	r.admin = kadm.NewClient(r.client.Client)
+	r.admin = r.client.Admin()
 	if err := r.checkStopped(ctx); err != nil {
 		return err
 	}

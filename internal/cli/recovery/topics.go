@@ -7,8 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/cluster/safeguard"
 	"github.com/edge/edge/internal/kafka/broker"
@@ -223,6 +221,6 @@ func (r *run) ensureTopics(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	_, err = partition.EnsureTopics(ctx, kadm.NewClient(client.Client), r.Plan, r.ReplicationFactor, nil)
+	_, err = partition.EnsureTopics(ctx, client.Admin(), r.Plan, r.ReplicationFactor, nil)
 	return err
 }

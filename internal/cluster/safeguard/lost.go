@@ -29,7 +29,7 @@ var ErrUnsure = errors.New("cannot tell a first run from a lost pipeline, as the
 // MarkReset notes that the pipeline is meant to start from nothing. It reports
 // false if there is no source topic to hang the note on.
 func MarkReset(ctx context.Context, c broker.Client, p *plan.Plan) (bool, error) {
-	existing, err := kadm.NewClient(c.Client).ListTopics(ctx)
+	existing, err := c.Admin().ListTopics(ctx)
 	if err != nil {
 		return false, fmt.Errorf("listing the topics: %w", err)
 	}
@@ -78,12 +78,12 @@ func ForgetReset(ctx context.Context, c broker.Client, p *plan.Plan) error {
 
 // note commits offsets for the sake of their metadata.
 func note(ctx context.Context, c broker.Client, p *plan.Plan, offsets kadm.Offsets) error {
-	return broker.AskCoordinator(ctx, func() error { return kadm.NewClient(c.Client).CommitAllOffsets(ctx, p.Name, offsets) })
+	return broker.AskCoordinator(ctx, func() error { return c.Admin().CommitAllOffsets(ctx, p.Name, offsets) })
 }
 
 func groupOffsets(ctx context.Context, c broker.Client, p *plan.Plan) (offsets kadm.OffsetResponses, err error) {
 	err = broker.AskCoordinator(ctx, func() (err error) {
-		offsets, err = kadm.NewClient(c.Client).FetchOffsets(ctx, p.Name)
+		offsets, err = c.Admin().FetchOffsets(ctx, p.Name)
 		return err
 	})
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/edge/edge/internal/kafka/broker"
 )
 
@@ -26,7 +24,7 @@ func MessageLimits(ctx context.Context, c broker.Client, topics, optional []stri
 	defer cancel()
 	all := map[string]Limits{}
 	for _, topic := range topics {
-		s, err := settingsOf(ctx, kadm.NewClient(c.Client), topic)
+		s, err := settingsOf(ctx, c.Admin(), topic)
 		if err != nil && (!broker.Denied(err) || !slices.Contains(optional, topic)) {
 			return nil, err
 		}

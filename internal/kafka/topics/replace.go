@@ -50,7 +50,7 @@ func Used(ctx context.Context, c broker.Client, topic string) (bool, error) {
 	if _, found, err := Find(ctx, c, topic); !found {
 		return false, err
 	}
-	ends, err := Offsets(ctx, topic, kadm.NewClient(c.Client).ListEndOffsets)
+	ends, err := Offsets(ctx, topic, c.Admin().ListEndOffsets)
 	for _, end := range ends {
 		if end > 0 {
 			return true, nil
@@ -63,7 +63,7 @@ func Used(ctx context.Context, c broker.Client, topic string) (bool, error) {
 func OwnSettings(ctx context.Context, c broker.Client, topic string) (Settings, error) {
 	s := Settings{}
 	err := whileUnknown(ctx, func() error {
-		described, err := kadm.NewClient(c.Client).DescribeTopicConfigs(ctx, topic)
+		described, err := c.Admin().DescribeTopicConfigs(ctx, topic)
 		for _, resource := range described {
 			err = cmp.Or(err, resource.Err)
 			for _, config := range resource.Configs {
@@ -82,7 +82,7 @@ func OwnSettings(ctx context.Context, c broker.Client, topic string) (Settings, 
 
 // Delete removes a topic, if it exists, and waits until it is gone.
 func Delete(ctx context.Context, c broker.Client, topic string) error {
-	_, err := kadm.NewClient(c.Client).DeleteTopic(ctx, topic)
+	_, err := c.Admin().DeleteTopic(ctx, topic)
 	if err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return fmt.Errorf("deleting a topic: %w", broker.TopicError(err, "Delete", topic))
 	}
