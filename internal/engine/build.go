@@ -81,8 +81,6 @@ func (n *node) findNeeds() {
 	ns.Out.From = false // it is set anew on each edge
 	if n.To != nil {
 		ns.Out = ns.Out.Reading(plan.Exprs(n.To.Headers)...)
-	} else if n.part != nil && !n.Table {
-		ns.Out = ns.Out.Reading(n.part.Headers...)
 	}
 	switch {
 	case n.Table:

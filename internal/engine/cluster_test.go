@@ -139,6 +139,9 @@ func (m *member) read(source engine.SourcePartition, limit int) {
 			Topic: source.Topic, Partition: source.Partition, Offset: r.Offset, Timestamp: r.Timestamp,
 			Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value),
 		}
+		for name, v := range r.Headers {
+			in.Headers = append(in.Headers, engine.Header{Name: name, Value: []byte(v)})
+		}
 		m.c.must(m.Process(in))
 		scribble(in.Key, in.Value)
 		*in = engine.Input{}

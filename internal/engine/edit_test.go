@@ -175,3 +175,30 @@ func TestStatelessNodesComeAndGo(t *testing.T) {
 	c.wantSent("out", `k {"t":1}`)
 	equal(t, "y since", c.report("y").Since, c.now)
 }
+
+func TestNewReadersGetAllOfAHeldRecord(t *testing.T) {
+	const sources = `
+tables:
+  rows: {topic: rows, time: t, time_format: unix_s}
+streams:
+  in: {topic: in, time: t, time_format: unix_s, grace: 0s}
+  b: {topic: b, time: t, time_format: unix_s}
+`
+	for name, step := range map[string]string{
+		"over":    "over: {by: id, last: 1s, aggregate: {n: count()}}",
+		"streams": "join: {with: b, by: id, within: 2s, type: left}",
+		"as_of":   "join: {with: rows, by: id, as_of: true, type: left}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := start(t, sources+"  held: {from: in, "+step+", select: {t: t}}")
+			c.produce("in", 0, "k", `{"t":1,"id":"k"}`)
+			c.topics["in"][0][0].Headers = map[string]string{"trace": "x"}
+			c.settle()
+			c.apply(sources + "  held: {from: in, " + step + ", select: {source: $from}}\n" +
+				"  reader: {from: held, set: {trace: $headers.trace}, to: out}")
+			c.end()
+			c.settle()
+			c.wantSent("out", `k {"source":"in","trace":"x"}`)
+		})
+	}
+}

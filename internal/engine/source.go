@@ -108,7 +108,7 @@ func (s *source) decode(in *op.Input) (err error) {
 	if s.need.Stamp {
 		r.Stamp = max(in.Timestamp+1, 0)
 	}
-	if s.need.Key || s.rekeyed != nil {
+	if s.need.Keyed() || s.rekeyed != nil {
 		if err := s.decodeKey(in.Key); err != nil {
 			return fmt.Errorf("key: %w", err)
 		}

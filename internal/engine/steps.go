@@ -15,7 +15,7 @@ func transformStep(t *plan.Transform) op.Step {
 		Gives: op.Need{}.Reading(plan.Exprs(t.Set)...).Reading(t.Where).Reading(plan.Exprs(t.Select)...).Reading(t.Key...).Fields,
 		Reads: func(a op.Need) op.Need {
 			if t.Key != nil {
-				a.Key = false
+				a.Key, a.SpareKey = false, false
 				a = a.Reading(t.Key...)
 			}
 			if t.Select != nil || t.Map != nil {

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/plan"
 )
 
@@ -17,8 +16,6 @@ type Part struct {
 	Change *Change
 	// Replaces is the identity of the node that it rebuilds, or "".
 	Replaces string
-	// Headers are those that a rebuilt node will send once it has its `to`, also with the records that it holds by then.
-	Headers []*expr.Expr
 	// Seeds are the live tables whose existing rows it has to be given.
 	Seeds []*plan.Node
 	// Derived says that all its rows come from tables that are live or are rebuilt
@@ -156,9 +153,6 @@ func (g *composer) shade(c *Change, id string, start Start, part *Part) *plan.No
 		source := *n.Source
 		source.Feed = g.feeds[g.feed(start)].Suffix
 		n.Source, part.Twin = &source, g.twinOf(n)
-	}
-	if part.Replaces != "" && n.To != nil {
-		part.Headers = plan.Exprs(n.To.Headers)
 	}
 	if part.Change == nil || part.Replaces != "" {
 		n.To = nil // the live version writes it

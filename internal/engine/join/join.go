@@ -24,6 +24,12 @@ func Step(n *plan.Node, j *plan.Join) op.Step {
 		s = tablesStep(n, j)
 	}
 	s.Reads = func(a op.Need) op.Need {
+		if n.NeedsHistory() {
+			a = a.And(op.HeldRecord)
+		}
+		if !n.With.Table {
+			a.SpareKey = false // a pair has the join's key
+		}
 		return a.Without(j.As).Reading(j.By...).And(op.Need{Key: j.By == nil || j.AsOf, Whole: !n.LooksUp()})
 	}
 	return s

@@ -50,7 +50,7 @@ func newStreamJoin(n *op.Node, s *plan.Join) *streamJoin {
 	j := &streamJoin{joint: newJoint(n, s), watermark: n.Watermark("step"), backlog: n.Backlog("pairing"), lone: n.NewRecord()}
 	j.left = side{before: s.Before, after: s.After, keepsLone: s.Type != plan.Inner}
 	j.right = side{before: s.After, after: s.Before, keepsLone: s.Type == plan.Outer}
-	j.openSide(&j.left, &j.right, "left", n.Needs.Steps.Without(s.As).And(op.Need{Whole: true}))
+	j.openSide(&j.left, &j.right, "left", n.Needs.Steps.Without(s.As).And(op.Need{Whole: true, Headers: true, From: true}))
 	j.openSide(&j.right, &j.left, "right", op.Need{Whole: true})
 	n.Joined.Listen(j.pushRight)
 	return j

@@ -25,6 +25,7 @@ type Codec struct {
 	slots      []int
 	projection *value.Projection
 	decoded    *Record
+	headers    []byte
 }
 
 const (
@@ -53,14 +54,14 @@ func (c *Codec) Append(dst []byte, r *Record) []byte {
 
 // AppendHead appends all but the value.
 func (c *Codec) AppendHead(dst []byte, r *Record) []byte {
-	keyed := c.Need.Key && !r.Key.IsNull()
+	keyed := c.Need.Keyed() && !r.Key.IsNull()
 	stamped, extended := r.Stamp != 0 || r.Writer != 0, c.Need.CDC || r.Source != nil && r.Source.Source.IsPattern()
 	dst = append(dst, FlagIf(keyed, flagKeyed)|FlagIf(r.Deleted, flagDeleted)|
 		FlagIf(r.Future, flagFuture)|FlagIf(r.ByKafkaKey, FlagByKafkaKey)|
 		FlagIf(stamped, flagStamped)|FlagIf(extended, flagExtended)|FlagIf(r.Incomplete, flagIncomplete)|FlagIf(r.Untimed, flagUntimed))
 	// Differences wrap, and are short: the usual bound is Forever.
 	dst = wire.AppendInt(wire.AppendInt(wire.AppendInt(dst, r.Time), r.Seen.Clock-r.Time), Forever-r.Seen.Bound)
-	var source, from, headers string
+	var source, from string
 	if r.Source != nil {
 		source = r.Source.Lineage()
 	}
@@ -72,9 +73,9 @@ func (c *Codec) AppendHead(dst []byte, r *Record) []byte {
 		from = c.n.InputID(r.From)
 	}
 	if c.Need.Headers {
-		headers = r.Headers.String()
+		c.headers = r.Headers.AppendJSON(c.headers[:0])
 	}
-	dst = wire.AppendText(wire.AppendText(dst, from), headers)
+	dst = wire.AppendText(wire.AppendText(dst, from), c.headers)
 	// A stamped record has no window, and a reader that doesn't know the flag ignores both numbers.
 	start, end := r.Row.Window, r.End
 	if stamped {

@@ -14,6 +14,8 @@ type Need struct {
 	Fields                    []string // top-level, sorted
 	Whole, Key, Headers, From bool
 	CDC, Stamp                bool
+	// SpareKey asks for the key though nothing reads it yet, so one that can't be decoded costs no record.
+	SpareKey bool
 }
 
 // Needs is what the rest of the plan asks of one node.
@@ -24,19 +26,29 @@ type Needs struct {
 	Out   Need // by its readers and joiners
 }
 
-var WholeRecord = Need{Whole: true, Key: true}
+var (
+	WholeRecord = Need{Whole: true, Key: true}
+	// HeldRecord is what a step keeps of a record that it hands on later: all that an edit may come to read.
+	HeldRecord = Need{Whole: true, SpareKey: true, Headers: true, From: true}
+)
+
+// Keyed reports whether records have their key.
+func (a Need) Keyed() bool { return a.Key || a.SpareKey }
 
 func (a Need) And(b Need) Need {
 	fields := slices.Concat(a.Fields, b.Fields)
 	slices.Sort(fields)
-	return Need{slices.Compact(fields), a.Whole || b.Whole, a.Key || b.Key, a.Headers || b.Headers, a.From || b.From, a.CDC || b.CDC, a.Stamp || b.Stamp}
+	return Need{
+		slices.Compact(fields), a.Whole || b.Whole, a.Key || b.Key, a.Headers || b.Headers, a.From || b.From,
+		a.CDC || b.CDC, a.Stamp || b.Stamp, a.SpareKey || b.SpareKey,
+	}
 }
 
 func (a Need) Reading(exprs ...*expr.Expr) Need {
 	for _, e := range exprs {
 		if e != nil {
 			u := e.Uses()
-			a = a.And(Need{u.Fields, u.Value, u.Key, u.Headers, u.From, u.CDC, false})
+			a = a.And(Need{Fields: u.Fields, Whole: u.Value, Key: u.Key, Headers: u.Headers, From: u.From, CDC: u.CDC})
 		}
 	}
 	return a

@@ -13,7 +13,7 @@ import (
 // the stages, the fields to decode and `edge check` are derived from it.
 type Step struct {
 	// Reads returns what must reach the step, given what is read after it. One
-	// that keeps records asks for them whole, so that an edit can read any field.
+	// that keeps records asks for a [HeldRecord].
 	Reads func(after Need) Need
 	// Gives names the fields that it gives a record and may then read itself.
 	Gives    []string

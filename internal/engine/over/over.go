@@ -31,7 +31,7 @@ func Step(n *plan.Node, s *plan.Over) op.Step {
 			for _, spec := range s.Aggregates {
 				a = a.Without(spec.Name)
 			}
-			return a.And(op.Need{Whole: true}).Reading(s.By...).Aggregating(s.Aggregates)
+			return a.And(op.HeldRecord).Reading(s.By...).Aggregating(s.Aggregates)
 		},
 		Shuffles: []op.Shuffle{{Role: "records", Why: why}},
 		Tables:   []op.Private{sorter.Table("held"), {Role: "spans", Owner: op.ByKey}, {Role: "entries", Owner: op.ByPrefix}},

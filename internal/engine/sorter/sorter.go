@@ -86,7 +86,7 @@ func (s *Sorter) hold(key string, r *op.Record) error {
 		return nil
 	}
 	s.id = binary.BigEndian.AppendUint64(op.AppendTerminated(s.id, r.Row.Key), xxhash.Sum64(s.buf[len(head):]))
-	if s.codec.Need.Key {
+	if s.codec.Need.Keyed() {
 		s.id = op.AppendTerminated(s.id, r.Key.Text())
 	}
 	if s.codec.Need.From {
