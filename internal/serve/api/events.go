@@ -18,6 +18,8 @@ type eventStream struct {
 	control *http.ResponseController
 	chunk   []byte
 	broken  bool
+	// burst counts the bytes sent since the watch last had nothing to say.
+	burst int
 	// allowed is asked before each chunk, so that a watch doesn't outlive its token.
 	allowed func() error
 
@@ -51,10 +53,11 @@ func (e *eventStream) Row(row state.Row) error {
 
 func (e *eventStream) add(text string) error {
 	e.chunk = append(e.chunk, text...)
-	if len(e.chunk) < watchChunk {
+	if len(e.chunk) < min(max(e.burst/64, watchChunk), burstChunk) {
 		return nil
 	}
-	return e.Flush()
+	e.burst += len(e.chunk)
+	return e.flush()
 }
 
 func (e *eventStream) begin() {
@@ -67,6 +70,14 @@ func (e *eventStream) begin() {
 }
 
 func (e *eventStream) Flush() error {
+	err := e.flush()
+	if e.burst = 0; cap(e.chunk) > 4*watchChunk {
+		e.chunk = nil
+	}
+	return err
+}
+
+func (e *eventStream) flush() error {
 	if len(e.chunk) == 0 {
 		return nil
 	}
@@ -89,7 +100,7 @@ func (e *eventStream) send() error {
 		err = e.control.Flush()
 	}
 	e.chunk, e.broken = e.chunk[:0], err != nil
-	if cap(e.chunk) > 4*watchChunk {
+	if cap(e.chunk) > 2*burstChunk {
 		e.chunk = nil
 	}
 	return err

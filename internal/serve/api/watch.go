@@ -19,8 +19,9 @@ const (
 	typeEvents = "text/event-stream"
 	// watchStall is how long a watcher may leave one chunk unread.
 	watchStall = 30 * time.Second
-	// watchChunk is small, since each of a thousand watchers has one.
-	watchChunk = 8 << 10
+	// watchChunk is small, since each of a thousand watchers has one. It grows to
+	// burstChunk during megabytes of rows, where system calls would be a fifth of the cost.
+	watchChunk, burstChunk = 8 << 10, 64 << 10
 	// farewell is how long it gets to take the last one.
 	farewell = 500 * time.Millisecond
 )
