@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"strings"
+	"unsafe"
 
 	"github.com/edge/edge/internal/lang/value"
 )
@@ -19,9 +20,9 @@ func (d *rowDecoder[V]) decode(store string, kind Kind, data []byte) (Row[V], er
 		d.fields = value.NewProjection(map[string]int{"key": 0, "key_base64": 1, "window_start": 2, "value": 3})
 	}
 	var slots [4]value.Value
-	_, err := d.fields.Scan(string(data), slots[:])
+	// data is used again, so whatever is kept of it is copied below.
+	_, err := d.fields.Scan(unsafe.String(unsafe.SliceData(data), len(data)), slots[:])
 	key, exactKey, start, content := slots[0], slots[1], timeOf(slots[2]), slots[3]
-	// A key that is kept must not keep the whole event.
 	wire := wireRow{Key: strings.Clone(key.Text())}
 	if err == nil && !exactKey.IsNull() {
 		wire.KeyBase64, err = base64.StdEncoding.DecodeString(exactKey.Text())
@@ -33,7 +34,7 @@ func (d *rowDecoder[V]) decode(store string, kind Kind, data []byte) (Row[V], er
 		return Row[V]{}, fmt.Errorf("a garbled event of %s: %w", store, err)
 	}
 	if kind == Put {
-		wire.Value = content.AppendJSON(nil)
+		wire.Value = content.AppendVerbatim(nil)
 	}
 	row, err := rowOf[V](store, wire, !slots[2].IsNull(), 0)
 	row.Start = start

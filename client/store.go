@@ -264,9 +264,13 @@ func rowOf[V any](store string, wire wireRow, bounded bool, stale time.Duration)
 	}
 	if raw, ok := any(&row.Value).(*json.RawMessage); ok {
 		*raw = wire.Value
-	} else if err := decode(wire.Value, &row.Value); err != nil {
-		return Row[V]{}, fmt.Errorf("the row %.100q of %s can't be decoded into %T: %w", row.Key, store, row.Value, err)
+		return row, nil
 	}
+	var decoded V // Decoding into the row would move every row to the heap.
+	if err := decode(wire.Value, &decoded); err != nil {
+		return Row[V]{}, fmt.Errorf("the row %.100q of %s can't be decoded into %T: %w", row.Key, store, decoded, err)
+	}
+	row.Value = decoded
 	return row, nil
 }
 

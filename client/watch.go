@@ -137,7 +137,7 @@ func (e *eventReader) read(resp *http.Response) error {
 		if err != nil {
 			return nil //nolint:nilerr // Connecting again tells whether it matters.
 		}
-		line = bytes.TrimRight(line, "\r\n")
+		line = bytes.TrimSuffix(line[:len(line)-1], []byte("\r"))
 		if len(line) == 0 {
 			if kind == "" && id != e.position {
 				kind = Progress
@@ -151,7 +151,9 @@ func (e *eventReader) read(resp *http.Response) error {
 		name, text, _ := bytes.Cut(line, []byte(":"))
 		switch text = bytes.TrimPrefix(text, []byte(" ")); string(name) {
 		case "event":
-			kind = Kind(text)
+			if kind = Put; string(text) != string(Put) { // Nearly all are, and a constant isn't allocated.
+				kind = Kind(text)
+			}
 		case "data":
 			data = append(data[:0], text...)
 		case "id":

@@ -50,6 +50,14 @@ func (v Value) AppendJSON(dst []byte) []byte {
 	}
 }
 
+// AppendVerbatim is AppendJSON, but leaves white space where it is, which saves a pass.
+func (v Value) AppendVerbatim(dst []byte) []byte {
+	if v.form == formRawList || v.form == formRawObject {
+		return append(dst, v.str()...)
+	}
+	return v.AppendJSON(dst)
+}
+
 func appendList(dst []byte, items []Value, appendItem func(Value, []byte) []byte) []byte {
 	dst = append(dst, '[')
 	for i, item := range items {
