@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -35,13 +35,37 @@ type piece struct {
 	source *Source
 }
 
+// sparePieces have been gathered into a batch. Their room for changes would be half of what a copy allocates.
+var sparePieces = sync.Pool{New: func() any { return new(piece) }}
+
+func newPiece(phase Phase) *piece {
+	p := sparePieces.Get().(*piece)
+	clear(p.changes)
+	*p = piece{phase: phase, changes: p.changes[:0]}
+	return p
+}
+
 func (p *piece) add(c Change) {
 	p.changes = append(p.changes, c)
 	p.size += int64(changeWeight + len(c.Key) + len(c.Value))
 }
 
+// ascends reports whether each row comes after the one before, as in a store's first rows.
+func (p *piece) ascends() bool {
+	for i := 1; i < len(p.changes); i++ {
+		a, b := &p.changes[i-1], &p.changes[i]
+		if order := a.Start.Compare(b.Start); order > 0 || order == 0 && a.Key >= b.Key {
+			return false
+		}
+	}
+	return true
+}
+
 // keepLatest leaves one change for each row.
 func (p *piece) keepLatest() {
+	if p.ascends() {
+		return
+	}
 	type row struct {
 		key   string
 		start int64
@@ -76,6 +100,8 @@ type feed struct {
 	pieces chan *piece
 	err    error  // set before pieces is closed
 	held   *piece // taken, and not part of the last batch
+	// gathered holds each batch's changes in turn.
+	gathered []Change
 }
 
 func (m *Mirror) watch(ctx context.Context, source Source, after string) *feed {
@@ -104,20 +130,23 @@ func (m *Mirror) watch(ctx context.Context, source Source, after string) *feed {
 
 // next returns what has gathered, or nil if nothing comes for a while.
 func (f *feed) next(patience time.Duration) (*piece, error) {
-	batch := f.held
+	first := f.held
 	f.held = nil
-	if batch == nil {
+	if first == nil {
 		select {
-		case batch = <-f.pieces:
-			if batch == nil {
+		case first = <-f.pieces:
+			if first == nil {
 				return nil, f.err
 			}
-			f.room.Release(min(batch.size, feedSize))
+			f.room.Release(min(first.size, feedSize))
 		case <-time.After(patience):
 			return nil, nil
 		}
 	}
-	changes := [][]Change{batch.changes}
+	clear(f.gathered)
+	batch := *first
+	f.gathered = append(f.gathered[:0], first.changes...)
+	sparePieces.Put(first)
 	for len(f.pieces) > 0 && batch.size < batchSize && (batch.phase == Copy || batch.phase == Follow) {
 		p := <-f.pieces
 		f.room.Release(min(p.size, feedSize))
@@ -125,11 +154,12 @@ func (f *feed) next(patience time.Duration) (*piece, error) {
 			f.held = p
 			break
 		}
-		changes, batch.positions = append(changes, p.changes), append(batch.positions, p.positions...)
+		f.gathered, batch.positions = append(f.gathered, p.changes...), append(batch.positions, p.positions...)
 		batch.size, batch.position, batch.ready = batch.size+p.size, p.position, batch.ready || p.ready
+		sparePieces.Put(p)
 	}
-	batch.changes = slices.Concat(changes...)
-	return batch, nil
+	batch.changes = f.gathered
+	return &batch, nil
 }
 
 // readStore ends a piece with each commit, or when it is full.
@@ -164,11 +194,10 @@ func (m *Mirror) readStore(ctx context.Context, after string, send func(*piece) 
 			}
 			p.ready, next = true, Follow
 		}
-		expected := len(p.changes) * 9 / 8
 		if err := send(p); err != nil {
 			return err
 		}
-		p = &piece{phase: next, changes: make([]Change, 0, expected)}
+		p = newPiece(next)
 	}
 	return sourceError{errors.New("the watch has ended")}
 }

@@ -59,7 +59,7 @@ const (
 type Batch struct {
 	Source Source
 	Phase  Phase
-	// Changes name each of a store's rows at most once.
+	// Changes name each of a store's rows at most once. The slice is used again after Write.
 	Changes              []Change
 	OldCursor, NewCursor string
 	// Number is greater than that of every stored batch. It is close to the time in

@@ -17,18 +17,26 @@ var benchRows = flag.Int("rows", 1_000_000, "how many rows BenchmarkFirstCopy co
 
 // BenchmarkFirstCopy sets a mirror's first copy beside the server's own bulk load
 // of the same rows, from a file that is ready. edge shares the cores with both.
+//
+// The plain load is COPY into a table with its key, or a SET for each row. The
+// tuned one is COPY FREEZE with the key added afterwards, or an MSET for each 1,000.
 func BenchmarkFirstCopy(b *testing.B) {
 	postgres, redis := newPostgres(b), newRedis(b)
 	c := acceptance.NewCluster(b, itemsPipeline)
 	c.Config.Memory, c.Config.Snapshots = 512<<20, ""
 	c.CreateTopic(c.Topic("items"), 4)
-	var copyInput, pipeInput bytes.Buffer
+	var copyInput, setInput, msetInput bytes.Buffer
 	var records []*kgo.Record
 	for i := range *benchRows {
 		key, n, name := fmt.Sprintf("customer-%08d", i), fmt.Sprintf("%d.%02d", i*7919%100_000, 1+i%99), fmt.Sprintf("the name of number %d", i)
 		row := fmt.Sprintf(`{"n":%s,"name":%q}`, n, name)
 		fmt.Fprintf(&copyInput, "%s\t%s\t%s\n", key, n, name)
-		fmt.Fprintf(&pipeInput, "*3\r\n$3\r\nSET\r\n$%d\r\n%s:%s\r\n$%d\r\n%s\r\n", len(redis.Store)+1+len(key), redis.Store, key, len(row), row)
+		pair := fmt.Sprintf("$%d\r\n%s:%s\r\n$%d\r\n%s\r\n", len(redis.Store)+1+len(key), redis.Store, key, len(row), row)
+		setInput.WriteString("*3\r\n$3\r\nSET\r\n" + pair)
+		if i%1000 == 0 {
+			fmt.Fprintf(&msetInput, "*%d\r\n$4\r\nMSET\r\n", 1+2*min(1000, *benchRows-i))
+		}
+		msetInput.WriteString(pair)
 		records = append(records, &kgo.Record{Key: []byte(key), Value: []byte(row)})
 		if len(records) == 50_000 || i == *benchRows-1 {
 			c.Produce(c.Topic("items"), records...)
@@ -38,29 +46,52 @@ func BenchmarkFirstCopy(b *testing.B) {
 	member := c.Start()
 	member.Settle()
 
+	type load struct {
+		input   []byte
+		command []string
+	}
+	table, pipe := postgres.Store, []string{"redis-cli", "-u", redis.URL, "--pipe"}
+	psql := func(statements ...string) []string {
+		command := []string{"psql", postgres.URL, "--single-transaction"}
+		for _, statement := range statements {
+			command = append(command, "-c", statement)
+		}
+		return command
+	}
 	for _, test := range []struct {
 		name string
 		place
-		clear   string
-		input   []byte
-		command []string
+		clear        string
+		plain, tuned load
 	}{
-		{"postgres", postgres, "DROP TABLE IF EXISTS TABLE_", copyInput.Bytes(), []string{
-			"psql", postgres.URL, "-c", "CREATE TABLE " + postgres.Store + " (key text PRIMARY KEY, n numeric, name text)", "-c", "COPY " + postgres.Store + " FROM STDIN",
-		}},
-		{"redis", redis, "FLUSHALL", pipeInput.Bytes(), []string{"redis-cli", "-u", redis.URL, "--pipe"}},
+		{
+			"postgres", postgres, "DROP TABLE TABLE_",
+			load{copyInput.Bytes(), psql("CREATE TABLE "+table+" (key text PRIMARY KEY, n numeric, name text)", "COPY "+table+" FROM STDIN")},
+			load{copyInput.Bytes(), psql("CREATE TABLE "+table+" (key text, n numeric, name text)", "COPY "+table+" FROM STDIN (FREEZE)", "ALTER TABLE "+table+" ADD PRIMARY KEY (key)")},
+		},
+		{"redis", redis, "FLUSHALL", load{setInput.Bytes(), pipe}, load{msetInput.Bytes(), pipe}},
 	} {
 		b.Run(test.name, func(b *testing.B) {
-			var bulk, mirrored, peak float64
-			for b.Loop() {
-				load := exec.Command(test.command[0], test.command[1:]...)
-				load.Stdin = bytes.NewReader(test.input)
+			finish := func() {
+				if got := test.count(); got != *benchRows {
+					b.Fatalf("%d rows have arrived", got)
+				}
+				check(b, test.exec(test.clear))
+			}
+			timed := func(l load) float64 {
+				defer finish()
+				command := exec.Command(l.command[0], l.command[1:]...)
+				command.Stdin = bytes.NewReader(l.input)
 				start := time.Now()
-				if out, err := load.CombinedOutput(); err != nil || !bytes.Contains(out, fmt.Append(nil, *benchRows)) {
+				if out, err := command.CombinedOutput(); err != nil {
 					b.Fatalf("%s: %v", out, err)
 				}
-				bulk += time.Since(start).Seconds()
-				check(b, test.exec(test.clear))
+				return time.Since(start).Seconds()
+			}
+			var plain, tuned, mirrored, peak float64
+			for b.Loop() {
+				plain += timed(test.plain)
+				tuned += timed(test.tuned)
 
 				var seconds float64
 				out, err := job{Options: test.Options, Edge: member.URL, Once: true}.command(b).Output()
@@ -68,13 +99,12 @@ func BenchmarkFirstCopy(b *testing.B) {
 				_, err = fmt.Sscan(string(out), &seconds, &peak)
 				check(b, err)
 				mirrored += seconds
-				check(b, test.exec(test.clear))
+				finish()
 			}
-			rows := float64(b.N * *benchRows)
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(rows/bulk, "bulk-rows/s")
-			b.ReportMetric(rows/mirrored, "mirror-rows/s")
-			b.ReportMetric(bulk/mirrored, "ratio")
+			b.ReportMetric(float64(b.N**benchRows)/mirrored, "mirror-rows/s")
+			b.ReportMetric(plain/mirrored, "of-plain")
+			b.ReportMetric(tuned/mirrored, "of-tuned")
 			b.ReportMetric(peak/1024, "peak-MiB")
 		})
 	}

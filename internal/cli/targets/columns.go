@@ -29,7 +29,7 @@ type sheet struct {
 }
 
 type column struct {
-	name string
+	field, name string
 	// kind is that of all its cells that aren't null. If they differ, it is an object's.
 	kind value.Kind
 	// cells has one for each of the sheet's puts.
@@ -39,16 +39,19 @@ type column struct {
 }
 
 func tabulate(b mirror.Batch) (*sheet, error) {
-	s := &sheet{puts: make([]mirror.Change, 0, len(b.Changes)), places: map[string]int{}}
+	s, puts := &sheet{puts: b.Changes, places: map[string]int{}}, 0
 	for _, c := range b.Changes {
 		switch isText := utf8.ValidString(c.Key); {
 		case c.Value != nil && !isText:
 			return nil, refusef("it isn't UTF-8, and the column is text: set the source's key_format, or derive a key that is text")
 		case c.Value != nil:
-			s.puts = append(s.puts, c)
+			puts++
 		case isText:
 			s.deletes = append(s.deletes, c)
 		}
+	}
+	if puts < len(b.Changes) {
+		s.puts = slices.DeleteFunc(slices.Clone(b.Changes), func(c mirror.Change) bool { return c.Value == nil })
 	}
 	isBound := func(field string) bool { return b.Source.Windowed && (field == startColumn || field == endColumn) }
 	if b.Source.Fields == nil {
@@ -65,8 +68,14 @@ func tabulate(b mirror.Batch) (*sheet, error) {
 			s.columns[0].cells[i] = row
 			continue
 		}
+		at := 0 // Fields mostly come in the order of their columns.
 		for field, cell := range row.Fields() {
-			if !isBound(field) {
+			switch {
+			case isBound(field):
+			case at < len(s.columns) && s.columns[at].field == field:
+				s.columns[at].set(i, cell)
+				at++
+			default:
 				s.column(field).set(i, cell)
 			}
 		}
@@ -80,10 +89,11 @@ func (s *sheet) column(field string) *column {
 	at, found := s.places[field]
 	if !found {
 		at, s.places[field] = len(s.columns), len(s.columns)
+		name := field
 		if bare := strings.TrimRight(field, "_"); bare == keyColumn || bare == batchColumn {
-			field += "_"
+			name += "_"
 		}
-		s.columns = append(s.columns, column{name: field, cells: make([]value.Value, len(s.puts))})
+		s.columns = append(s.columns, column{field: field, name: name, cells: make([]value.Value, len(s.puts))})
 	}
 	return &s.columns[at]
 }

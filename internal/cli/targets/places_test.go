@@ -38,6 +38,8 @@ type place struct {
 	crash func()
 	// exec runs a statement, in which TABLE_ stands for the table's name.
 	exec func(string) error
+	// count is a quick way to the number of rows, on PostgreSQL and Redis.
+	count func() int
 }
 
 var places = []struct {
@@ -117,6 +119,13 @@ func newPostgres(t testing.TB) place {
 		_, err := query(p.URL, strings.ReplaceAll(statement, "TABLE_", p.Store))
 		return err
 	}
+	p.count = func() int {
+		rows, err := query(p.URL, "SELECT count(*)::text FROM "+p.Store)
+		check(t, err)
+		n, err := strconv.Atoi(rows[0])
+		check(t, err)
+		return n
+	}
 	p.read = func(source mirror.Source) (all []mirror.Change, _ error) {
 		rows, err := query(p.URL, "SELECT to_json(t)::text FROM "+p.Store+" t")
 		for _, row := range rows {
@@ -145,6 +154,11 @@ func newRedis(t testing.TB) place {
 			args = append(args, word)
 		}
 		return client.Do(t.Context(), args...).Err()
+	}
+	p.count = func() int {
+		n, err := client.Eval(t.Context(), "return #redis.call('KEYS', ARGV[1])", nil, p.Store+":*").Int()
+		check(t, err)
+		return n
 	}
 	p.read = func(source mirror.Source) (all []mirror.Change, _ error) {
 		keys, err := client.Keys(t.Context(), p.Store+":*").Result()

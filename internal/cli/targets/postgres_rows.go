@@ -46,9 +46,10 @@ func (p *postgres) put(ctx context.Context, tx pgx.Tx, b mirror.Batch, s *sheet,
 	names := s.names(b.Source)
 	list := each(names, "$", ", ")
 	if b.Phase == mirror.Copy && p.fresh.has(b) {
-		p.buffer = appendCopyRows(p.buffer[:0], b, s, types)
+		// If a crash of the server loses this batch, it loses its cursor too.
+		statement := "SET LOCAL synchronous_commit = off; COPY " + p.table + " (" + list + ") FROM STDIN"
 		err := pgx.BeginFunc(ctx, tx, func(pgx.Tx) error {
-			_, err := p.conn.PgConn().CopyFrom(ctx, bytes.NewReader(p.buffer), "COPY "+p.table+" ("+list+") FROM STDIN")
+			_, err := p.conn.PgConn().CopyFrom(ctx, &copyReader{batch: b, sheet: s, types: types}, statement)
 			return err
 		})
 		if _, refused := errors.AsType[*pgconn.PgError](err); !refused {
@@ -81,16 +82,35 @@ func appendJSONRows(dst []byte, b mirror.Batch, s *sheet) []byte {
 	return append(dst[:len(dst)-1], ']')
 }
 
-// appendCopyRows appends COPY's text format, in the order of [sheet.names].
-func appendCopyRows(dst []byte, b mirror.Batch, s *sheet, types map[string]string) []byte {
+// copyReader gives COPY's text format bit by bit, so that the server works on the first rows meanwhile.
+type copyReader struct {
+	batch  mirror.Batch
+	sheet  *sheet
+	types  map[string]string
+	next   int // of the sheet's puts
+	unread bytes.Buffer
+}
+
+func (r *copyReader) Read(p []byte) (int, error) {
+	if r.unread.Len() == 0 {
+		r.unread.Reset()
+		r.unread.Write(r.appendRows(r.unread.AvailableBuffer(), len(p)/2))
+	}
+	return r.unread.Read(p)
+}
+
+// appendRows appends the next rows until dst is longer than size, each in the order of [sheet.names].
+func (r *copyReader) appendRows(dst []byte, size int) []byte {
 	const null = `\N`
+	b, s := r.batch, r.sheet
 	isJSON := make([]bool, len(s.columns))
 	for i, c := range s.columns {
-		isJSON[i] = strings.HasPrefix(types[c.name], "json")
+		isJSON[i] = strings.HasPrefix(r.types[c.name], "json")
 	}
 	number := "\t" + strconv.FormatInt(b.Number, 10)
 	var json []byte
-	for i, c := range s.puts {
+	for ; r.next < len(s.puts) && len(dst) <= size; r.next++ {
+		i, c := r.next, &s.puts[r.next]
 		dst = appendCopyText(dst, c.Key)
 		if b.Source.Windowed {
 			dst = append(appendTime(append(dst, '\t'), c.Start), '\t')

@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -30,13 +29,14 @@ var redisScript = redis.NewScript(redisSource)
 // The library would print each failure that the mirror logs.
 func init() { logging.Disable() }
 
-// redisTarget writes each batch, with its cursor, in one call of a script or one transaction.
+// redisTarget writes each batch, with its cursor, in one call of a script. A first copy's rows go ahead of that.
 type redisTarget struct {
 	*redis.Client
 	prefix string
 	// keys are the script's. They lie outside the prefix, which has only rows.
 	keys  []string
 	fresh freshCopy
+	bulk  redisBulk
 }
 
 func openRedis(u *url.URL, o Options) (Target, error) {
@@ -56,7 +56,7 @@ func openRedis(u *url.URL, o Options) (Target, error) {
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	prefix := cmp.Or(o.Prefix, o.Store+":")
 	return &redisTarget{Client: redis.NewClient(options), prefix: prefix, keys: []string{
-		"edge-mirror:cursor:" + prefix, "edge-mirror:keys:" + prefix, "edge-mirror:windows:" + prefix,
+		"edge-mirror:cursor:" + prefix, "edge-mirror:keys:" + prefix, "edge-mirror:windows:" + prefix, "edge-mirror:runs:" + prefix,
 	}}, nil
 }
 
@@ -90,9 +90,11 @@ func (r *redisTarget) Write(ctx context.Context, b mirror.Batch) error {
 			return err
 		}
 	}
-	if b.Phase == mirror.Copy && !b.Source.Windowed && len(b.Changes) > 0 {
-		if done, err := r.putNew(ctx, b); done || err != nil {
+	if b.Phase == mirror.Copy && r.fresh.has(b) && !b.Source.Windowed && r.bulk.admits(b.Changes) {
+		if done, err := r.putNew(ctx, b); err != nil {
 			return classifyRedis(err)
+		} else if done {
+			b.Changes = nil
 		}
 	}
 	args := append(make([]any, 0, 4+3*len(b.Changes)), b.OldCursor, "write", b.NewCursor, b.Number)
@@ -107,48 +109,14 @@ func (r *redisTarget) Write(ctx context.Context, b mirror.Batch) error {
 	if err == nil && b.Phase == mirror.Begin { // From here on, nobody can write a row that is older.
 		found, failed := r.Exists(ctx, r.keys[1:]...).Result()
 		r.fresh.begin(b, found == 0 && failed == nil)
+		r.bulk.greatest = ""
 	}
 	return classifyRedis(err)
 }
 
-// putNew writes a batch if all its rows are new, as in a first copy. Passing them
-// through the script would take the server about three times as long.
-func (r *redisTarget) putNew(ctx context.Context, b mirror.Batch) (done bool, err error) {
-	n := len(b.Changes)
-	exists, set, mark := append(make([]any, 0, 1+n), "EXISTS"), append(make([]any, 0, 3+2*n), "MSET"), append(make([]any, 0, 2+2*n), "HSET", r.keys[1])
-	number := any(strconv.FormatInt(b.Number, 10))
-	for _, c := range b.Changes {
-		if c.Value == nil {
-			return false, nil
-		}
-		key := any(r.prefix + c.Key)
-		exists, set, mark = append(exists, key), append(set, key, []byte(c.Value)), append(mark, key, number)
-	}
-	err = r.Watch(ctx, func(tx *redis.Tx) error {
-		if tx.Get(ctx, r.keys[0]).Val() != b.OldCursor {
-			return nil // The script tells what is wrong.
-		}
-		found := redis.NewIntCmd(ctx, exists...)
-		if err := tx.Process(ctx, found); err != nil || found.Val() > 0 {
-			return err
-		}
-		done = true
-		_, err := tx.TxPipelined(ctx, func(p redis.Pipeliner) error {
-			p.Do(ctx, mark...)
-			p.Do(ctx, append(set, r.keys[0], b.NewCursor)...)
-			return nil
-		})
-		return err
-	}, r.keys[0])
-	if errors.Is(err, redis.TxFailedErr) {
-		err = mirror.ErrMoved
-	}
-	return done, err
-}
-
 // sweep works in small steps, since a script holds up every other client.
 func (r *redisTarget) sweep(ctx context.Context, b mirror.Batch) error {
-	for _, verb := range []string{"sweep_windows", "sweep_keys"} {
+	for _, verb := range []string{"sweep_windows", "sweep_keys", "sweep_runs"} {
 		for at := "0"; ; {
 			var err error
 			if at, err = redisScript.Run(ctx, r, r.keys, b.OldCursor, verb, at, b.Since).Text(); err != nil {

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -100,6 +103,75 @@ func TestOthersRowsAreLeftAlone(t *testing.T) {
 				h.expect("b", "2", "theirs", "7")
 			}
 		})
+	}
+}
+
+func TestRedisKnowsTheKeysOfAFirstCopy(t *testing.T) {
+	h, random := byHand(t, newRedis(t)), rand.New(rand.NewPCG(17, 3))
+	want := map[string]string{}
+	expect := func() {
+		t.Helper()
+		var pairs []string
+		for key, n := range want {
+			pairs = append(pairs, key, n)
+		}
+		h.expect(pairs...)
+	}
+	// Keys begin with each other, and others' keys lie between them.
+	var keys, theirs []string
+	for i := range 2500 {
+		if key := fmt.Sprint(i); i%100 == 7 {
+			check(t, h.exec("SET TABLE_:"+key+` {"n":7}`))
+			theirs, want[key] = append(theirs, key), "7"
+		} else {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	check(t, h.write(mirror.Begin))
+	for some := range slices.Chunk(keys, 1100) {
+		var pairs []string
+		for _, key := range some {
+			pairs, want[key] = append(pairs, key, "1"), "1"
+		}
+		check(t, h.write(mirror.Copy, pairs...))
+	}
+	server := h.target.(*redisTarget)
+	if hashed, runs := server.HLen(t.Context(), server.keys[1]).Val(), server.ZCard(t.Context(), server.keys[3]).Val(); hashed != 0 || runs < 8 {
+		t.Fatalf("the copy left %d keys in the hash, and %d runs", hashed, runs)
+	}
+	displaced := h.batch
+	displaced.Changes = rowsOf("y", "1")
+	if err := h.target.Write(t.Context(), displaced); !errors.Is(err, mirror.ErrMoved) {
+		t.Errorf("a write on an old cursor gives %v", err)
+	}
+	check(t, h.exec(`SET TABLE_:z {"n":7}`))
+	theirs, want["z"] = append(theirs, "z"), "7"
+	expectRefusal(t, h.write(mirror.Copy, "z", "1", "zz", "1"), "no mirror wrote it")
+	check(t, h.write(mirror.End))
+	expect()
+
+	for _, key := range theirs {
+		expectRefusal(t, h.write(mirror.Follow, key, "1"), "no mirror wrote it")
+		check(t, h.write(mirror.Follow, key, ""))
+	}
+	check(t, h.write(mirror.Follow, "0\x00"+server.prefix+"1", ""))
+	for range 600 {
+		key, n := keys[random.IntN(len(keys)/2)], []string{"", "2"}[random.IntN(2)]
+		check(t, h.write(mirror.Follow, key, n))
+		if want[key] = n; n == "" {
+			delete(want, key)
+		}
+	}
+	expect()
+
+	last := keys[len(keys)-1]
+	check(t, h.copy(last, "3"))
+	maps.DeleteFunc(want, func(_, n string) bool { return n != "7" })
+	want[last] = "3"
+	expect()
+	if left := server.Keys(t.Context(), "edge-mirror:r*:"+server.prefix+"*").Val(); len(left) > 0 {
+		t.Errorf("a second copy leaves %q", left)
 	}
 }
 
