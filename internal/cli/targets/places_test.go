@@ -156,9 +156,9 @@ func newRedis(t testing.TB) place {
 		return client.Do(t.Context(), args...).Err()
 	}
 	p.count = func() int {
-		n, err := client.Eval(t.Context(), "return #redis.call('KEYS', ARGV[1])", nil, p.Store+":*").Int()
+		keys, err := client.Keys(t.Context(), p.Store+":*").Result()
 		check(t, err)
-		return n
+		return len(keys)
 	}
 	p.read = func(source mirror.Source) (all []mirror.Change, _ error) {
 		keys, err := client.Keys(t.Context(), p.Store+":*").Result()
