@@ -112,7 +112,8 @@ func (n *node) tick() (err error) {
 	if n.source != nil {
 		n.e.shadow.follow(n.source)
 		p = n.source.clocks.tick()
-		if n.twin != nil && n.wants.quiet && n.e.shadow.level(n.source) {
+		p.Replaying = n.part != nil && !n.e.shadow.level(n.source)
+		if n.twin != nil && n.wants.quiet && !p.Replaying {
 			p.Quiet = n.twin.clocks.quiet() // a feed is idle when its twin is
 		}
 	}
@@ -172,7 +173,7 @@ func (n *node) Watermark(part string) op.Watermark {
 	if n.saved.Watermarks[part] == nil {
 		n.saved.Watermarks[part] = new(int64(op.Never))
 	}
-	return op.Watermark{Node: &n.Node, Time: n.saved.Watermarks[part]}
+	return op.Watermark{Node: &n.Node, Time: n.saved.Watermarks[part], Lead: n.lead(part)}
 }
 
 func (n *node) Stall(in op.Progress, stalled bool) op.Progress {

@@ -89,7 +89,7 @@ func (x *exchange) news(r route) news {
 func (x *exchange) onlyAdvanced() bool {
 	p, all := x.Own(), x.told[direct]
 	return x.e.peers.Relays && !x.e.eager && all.Clock != op.Never && p.Clock >= x.told[report].Clock && p.Clock != op.Forever &&
-		p.Bound == op.Forever && all.Bound == op.Forever && p.Loaded == all.Loaded && p.Quiet == all.Quiet && p.Idle == all.Idle
+		p.Bound == op.Forever && all.Bound == op.Forever && p.Loaded == all.Loaded && p.Quiet == all.Quiet && p.Idle == all.Idle && p.Replaying == all.Replaying
 }
 
 // awaited reports whether a change of progress may bring about a result.
@@ -164,12 +164,17 @@ func (e *Engine) expect(n news) {
 // may be waiting for, by the wall clock, or [Forever].
 func (e *Engine) NewsAt() int64 { return e.newsAt }
 
+const (
+	flagIdle = 1 << iota
+	flagReplaying
+)
+
 func encodeProgress(p op.Progress) string {
 	b := wire.AppendText(nil, p.HeldBy.Topic)
 	for _, n := range []int64{int64(p.HeldBy.Partition), p.Clock, p.Bound, p.Loaded, p.Fastest} {
 		b = wire.AppendInt(b, n)
 	}
-	b = append(b, op.FlagIf(p.Idle, 1))
+	b = append(b, op.FlagIf(p.Idle, flagIdle)|op.FlagIf(p.Replaying, flagReplaying))
 	if p.Quiet != 0 {
 		b = wire.AppendInt(b, p.Quiet)
 	}
@@ -179,7 +184,9 @@ func encodeProgress(p op.Progress) string {
 func decodeProgress(data string) (p op.Progress, err error) {
 	r := wire.NewReader(data)
 	p.HeldBy = op.SourcePartition{Topic: strings.Clone(r.Text()), Partition: int32(r.Int())}
-	p.Clock, p.Bound, p.Loaded, p.Fastest, p.Idle = r.Int(), r.Int(), r.Int(), r.Int(), r.Byte() != 0
+	p.Clock, p.Bound, p.Loaded, p.Fastest = r.Int(), r.Int(), r.Int(), r.Int()
+	flags := r.Byte()
+	p.Idle, p.Replaying = flags&flagIdle != 0, flags&flagReplaying != 0
 	if r.More() {
 		p.Quiet = r.Int()
 	}

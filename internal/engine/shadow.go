@@ -13,8 +13,8 @@ import (
 //
 // Its nodes are part of the one graph. What makes attaching them exact is that a
 // feed never passes the live reading of its topic, and takes over that one's clock
-// whenever it is level with it. At equal offsets and clocks, the private copies
-// have passed on just what the live nodes have.
+// whenever it is level with it. At equal offsets, clocks and watermarks, the private
+// copies have passed on just what the live nodes have.
 type shadow struct {
 	*edit.Layout
 	e *Engine
@@ -125,6 +125,22 @@ func (s *shadow) follow(source *source) {
 			*p.clock = max(*p.clock, *live.clock)
 		}
 	}
+}
+
+// lead returns what one of n's watermarks keeps in step with, or nil.
+func (n *node) lead(part string) *op.Lead {
+	if n.part == nil || !n.part.InStep {
+		return nil
+	}
+	clocked := n.part
+	if part == "joined" {
+		clocked = n.with.part
+	}
+	nodes := n.e.saved.Nodes
+	if clocked == nil || nodes[clocked.Settled] == nil || nodes[n.part.Settled].Watermarks[part] == nil {
+		return nil
+	}
+	return &op.Lead{Time: nodes[n.part.Settled].Watermarks[part], Clock: &nodes[clocked.Settled].Progress.Clock}
 }
 
 func (s *shadow) tick() {

@@ -169,12 +169,7 @@ func (s spelling) source(src *Source) []Line {
 	if src.Start != (Start{}) {
 		how += ", first run from " + src.Start.String()
 	}
-	clock := "the Kafka timestamp"
-	if src.Now {
-		clock = "now(), the time of processing, which is not repeatable"
-	} else if src.Time != nil {
-		clock = s.expr(src.Time) + " (" + src.timeSpelling + ")"
-	}
+	clock := s.clock(src)
 	if src.Idle != defaultIdle {
 		clock += ", idle after " + eventtime.FormatDuration(src.Idle)
 	}
@@ -191,6 +186,19 @@ func (s spelling) source(src *Source) []Line {
 	}
 	return []Line{{"topic", src.Topic + " (" + how + ")"}, {"time", clock}}
 }
+
+func (s spelling) clock(src *Source) string {
+	switch {
+	case src.Now:
+		return "now(), the time of processing, which is not repeatable"
+	case src.Time != nil:
+		return s.expr(src.Time) + " (" + src.timeSpelling + ")"
+	}
+	return "the Kafka timestamp"
+}
+
+// Clock is the same for two sources that give a record the same time.
+func (s *Source) Clock() string { return canonical.clock(s) }
 
 func (s Start) String() string {
 	switch {

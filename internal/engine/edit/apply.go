@@ -163,18 +163,14 @@ func (g *composer) prolong(r Request) *Layout {
 	return out
 }
 
-// sourcesOf returns the sources whose records n counts.
-func sourcesOf(n *plan.Node) (sources []*plan.Source) {
-	seen := map[*plan.Node]bool{}
+// upstream returns n, and the nodes whose records it counts.
+func upstream(n *plan.Node) (nodes []*plan.Node) {
 	var visit func(n *plan.Node)
 	visit = func(n *plan.Node) {
-		if seen[n] {
+		if slices.Contains(nodes, n) {
 			return
 		}
-		seen[n] = true
-		if n.Source != nil {
-			sources = append(sources, n.Source)
-		}
+		nodes = append(nodes, n)
 		for _, in := range n.From {
 			visit(in)
 		}
@@ -183,6 +179,16 @@ func sourcesOf(n *plan.Node) (sources []*plan.Source) {
 		}
 	}
 	visit(n)
+	return nodes
+}
+
+// sourcesOf returns the sources whose records n counts.
+func sourcesOf(n *plan.Node) (sources []*plan.Source) {
+	for _, in := range upstream(n) {
+		if in.Source != nil {
+			sources = append(sources, in.Source)
+		}
+	}
 	return sources
 }
 

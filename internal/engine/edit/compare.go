@@ -188,8 +188,8 @@ func (d *diff) judgeKnown(c *Change) {
 	if c.Action != Rebuild {
 		return
 	}
-	if old, n := d.former[c.old], c.node; old != nil && !n.Table && n.To != nil && old.Grace != n.Grace {
-		c.Warnings = append(c.Warnings, "its grace changes, so at the switch its output may skip or repeat the records between the two watermarks: change `grace` in an edit of its own")
+	if d.sendsAtOtherTimes(c) {
+		c.Warnings = append(c.Warnings, "it holds records back by other steps or times than before, so those held at the switch may be skipped or sent again: give it another `to` topic to tell the two versions apart")
 	}
 	c.id, c.start = d.shadowID(c.Node), startOf(c.node.Backfill)
 	if c.start.From == "" {
@@ -301,6 +301,9 @@ func (d *diff) judgeKept(c *Change, n *plan.Node) {
 	refused, gained, _ := e.compare(c.Node, n.Shape())
 	if pending := d.ledger.Edit; pending != nil && slices.Contains(pending.Missed, c.old) {
 		refused = append(refused, c.Node+" missed records that were in flight when it stopped for an edit")
+	}
+	if why := d.uncopiable(c); why != "" {
+		refused = append(refused, why)
 	}
 	if refused != nil {
 		c.Action, c.Reason, c.Fix = Refuse, strings.Join(refused, "; "), raise

@@ -16,6 +16,9 @@ type Part struct {
 	Change *Change
 	// Replaces is the identity of the node that it rebuilds, or "".
 	Replaces string
+	// Settled is the identity of its settled version, or "". InStep says that it follows that one's watermarks.
+	Settled string
+	InStep  bool
 	// Seeds are the live tables whose existing rows it has to be given.
 	Seeds []*plan.Node
 	// Derived says that all its rows come from tables that are live or are rebuilt
@@ -171,6 +174,7 @@ func (g *composer) shade(c *Change, id string, start Start, part *Part) *plan.No
 		from := g.parts[in.ID]
 		return from != nil && (from.Change == nil || from.Change.Action != Rebuild)
 	})
+	part.Settled, part.InStep = c.old, g.inStep(c, part.Change == nil)
 	g.parts[id] = part
 	return g.add(n)
 }

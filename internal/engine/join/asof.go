@@ -38,6 +38,7 @@ type asOf struct {
 	codec    *op.Codec
 	grace    int64        // the table's
 	stream   op.Watermark // by which records are late
+	joined   op.Watermark // the table's
 	table    int64        // before which no record waits, as of the last batch
 	mark     op.Watermark
 	live     *op.Node  // whose mark it follows, or nil
@@ -56,7 +57,7 @@ func newAsOf(n *op.Node, s *plan.Join) *asOf {
 	needed := n.Needs.In
 	j := &asOf{
 		joint: newJoint(n, s), codec: n.NewCodec(needed), grace: n.Grace, stream: n.Watermark("step"), table: op.Never, mark: n.Watermark("idle"),
-		early: n.Queue("early"), versions: n.Private("versions"), replaced: n.Queue("replaced"),
+		joined: n.Watermark("joined"), early: n.Queue("early"), versions: n.Private("versions"), replaced: n.Queue("replaced"),
 	}
 	if n.With.HasGrace {
 		j.grace = n.With.Grace
@@ -218,7 +219,7 @@ func (j *asOf) Tick(in op.Progress) (op.Progress, error) {
 		}
 		quiet = 0
 	}
-	j.table = max(j.table, table.Watermark(j.grace), j.mark.Get())
+	j.table = max(j.table, j.joined.AdvanceBy(*table, j.grace), j.mark.Get())
 	before := j.table
 	if quiet > 0 {
 		before = op.Forever

@@ -45,7 +45,8 @@ type Host interface {
 	Private(role string) *Rows
 	// Exchange opens one of its Shuffles. A delivered message is valid only during the call.
 	Exchange(role string, deliver func(message string) error) Exchange
-	// Watermark returns the one that the node's first step ("step") or its table ("table") keeps.
+	// Watermark returns the one that the node's first step ("step") or its table ("table") keeps, or that
+	// a join keeps of the table that it waits for ("joined").
 	Watermark(part string) Watermark
 	// Stall returns in or, while stalled, the last that it was given when not.
 	Stall(in Progress, stalled bool) Progress
@@ -110,14 +111,32 @@ func (n *Node) SpeaksFor(key string) bool {
 type Watermark struct {
 	Node *Node
 	Time *int64
+	Lead *Lead // only in the shadow
 }
+
+// A Lead is the watermark of a node's settled version, and the clock that has moved it.
+type Lead struct{ Time, Clock *int64 }
 
 func (w Watermark) Get() int64 { return *w.Time }
 
 func (w Watermark) Advance(p Progress) int64 {
 	if w.Node.HasGrace {
-		*w.Time = max(*w.Time, p.Watermark(w.Node.Grace))
+		return w.AdvanceBy(p, w.Node.Grace)
 	}
+	return w.Get()
+}
+
+// AdvanceBy is Advance with another node's grace. A watermark never passes its
+// Lead, and joins it once all that the lead has seen has come here too.
+func (w Watermark) AdvanceBy(p Progress, grace int64) int64 {
+	reached := p.Watermark(grace)
+	if lead := w.Lead; lead != nil && *lead.Time != Never {
+		if !p.Replaying && p.Clock >= *lead.Clock {
+			reached = p.Bound
+		}
+		reached = min(reached, *lead.Time)
+	}
+	*w.Time = max(*w.Time, reached)
 	return w.Get()
 }
 

@@ -39,6 +39,8 @@ type Progress struct {
 	// Quiet is a moment by the wall clock at which the source topics were idle, and all
 	// that they held has passed; or 0. Only a join `as_of` asks for it.
 	Quiet int64 `json:"quiet,omitempty"`
+	// Replaying says that a feed has yet to give records which the live nodes have had.
+	Replaying bool `json:"replaying,omitempty"`
 
 	// Only partitions that compare their source clocks use these; see clocks.
 	Fastest int64 `json:"fastest,omitempty"`
@@ -62,6 +64,7 @@ func (p Progress) Least(q Progress) Progress {
 		p.Clock, p.HeldBy = q.Clock, q.HeldBy
 	}
 	p.Bound, p.Loaded, p.Quiet = min(p.Bound, q.Bound), min(p.Loaded, q.Loaded), min(p.Quiet, q.Quiet)
+	p.Replaying = p.Replaying || q.Replaying
 	return p
 }
 
