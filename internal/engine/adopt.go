@@ -62,14 +62,42 @@ func Serve(former, p *plan.Plan, c state.Checkpoint) (*plan.Plan, error) {
 
 // SummaryOf returns all that Serve needs to know of a checkpoint.
 func SummaryOf(former, p *plan.Plan, c state.Checkpoint) (edit.Summary, error) {
-	ledger, err := LedgerOf(c)
-	if err == nil {
-		_, err = ledger.Apply(edit.Request{Former: former, Next: p})
-	}
+	ledger, err := ledgerUnder(former, p, c)
 	if err != nil {
 		return "", err
 	}
 	return ledger.Summary(), nil
+}
+
+func ledgerUnder(former, p *plan.Plan, c state.Checkpoint) (*edit.Ledger, error) {
+	ledger, err := LedgerOf(c)
+	if err == nil {
+		_, err = ledger.Apply(edit.Request{Former: former, Next: p})
+	}
+	return ledger, err
+}
+
+// Edits reports whether opening a checkpoint under p changes its nodes, or fails.
+func Edits(former, p *plan.Plan, c state.Checkpoint) bool {
+	after, err := ledgerUnder(former, p, c)
+	if err != nil {
+		return true
+	}
+	before, _ := LedgerOf(c) // It has just been read.
+	return before.Spelt() != after.Spelt()
+}
+
+// Alike reports whether several checkpoints have the same nodes once they are opened under p.
+func Alike(former, p *plan.Plan, checkpoints []state.Checkpoint) (bool, error) {
+	found := map[edit.Summary]bool{}
+	for _, c := range checkpoints {
+		ledger, err := ledgerUnder(former, p, c)
+		if err != nil {
+			return false, err
+		}
+		found[ledger.Spelt()] = true
+	}
+	return len(found) <= 1, nil
 }
 
 // CheckFit returns a [*ChangeError] if the state behind a checkpoint can't

@@ -13,6 +13,7 @@ import (
 	"github.com/edge/edge/internal/engine"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/test/oracle"
+	"github.com/edge/edge/state"
 )
 
 // edited returns p with a change to each node's description. A node for which change returns false is left out.
@@ -111,6 +112,13 @@ func editAtRandom(t *testing.T, whole *plan.Plan, rng *rand.Rand) {
 		case how == 0: // the former plan can't be run, and records are in flight
 			c.former, c.plan = nil, next()
 			c.restart()
+			m := c.members[0]
+			behind := m.store.checkpoint
+			m.freeze(false)
+			m.commit()
+			alike, err := engine.Alike(nil, c.plan, []state.Checkpoint{behind, m.store.checkpoint})
+			c.must(err)
+			equal(t, "a partition that has opened the edit is like one that will", alike, true)
 		case how == 1 && edits > 0: // cancelled, and made again
 			c.deploy(next())
 			c.wander(rng, false, func(step int) bool { return step < 40 })

@@ -110,6 +110,12 @@ func (m *Machine) Saved() json.RawMessage {
 	return text
 }
 
+// Bound reports whether what [Machine.Saved] returned is of a partition that a verdict may be waiting for.
+func Bound(from json.RawMessage) bool {
+	var s saved
+	return json.Unmarshal(from, &s) == nil && s.Phase == bound
+}
+
 // Idle reports whether no cut or roll call is under way.
 func (m *Machine) Idle() bool { return m.Phase == idle }
 
@@ -244,7 +250,7 @@ func (m *Machine) marker(s *Signal) Event {
 		m.giveUp()
 	case purpose == Switch && m.me == 0:
 		m.Phase = bound
-		m.tellAll(Signal{Kind: Verdict, Plan: m.request.Plan, Text: m.request.Text, Ready: m.ready})
+		m.tellAll(Signal{Kind: Verdict, Plan: m.request.Plan, Text: m.request.Text, Ready: m.ready, Answer: Answer{Unstored: m.answers.Unstored}})
 	case purpose == Last:
 		m.Phase = resting
 		return Reached

@@ -59,7 +59,7 @@ type Answer struct {
 	Changed bool `json:"changed,omitempty"`
 	// Uploading says that an earlier cut is still on its way there.
 	Uploading bool `json:"uploading,omitempty"`
-	// Unstored says that the plan is not stored with the state.
+	// Unstored says that the plan is not stored with the state. A Verdict has it if any answer had.
 	Unstored bool `json:"unstored,omitempty"`
 	// Refusal says why the state can't go on under the new plan.
 	Refusal string `json:"refusal,omitempty"`

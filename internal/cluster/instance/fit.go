@@ -15,9 +15,10 @@ import (
 )
 
 const (
-	// fitTail is how many of the changelog's last offsets may hold a recent checkpoint.
-	fitTail    = 16
-	fitTimeout = 5 * time.Second
+	// fitTail is how many of the changelog's last offsets are first searched for a checkpoint.
+	fitTail       = 16
+	fitTimeout    = 5 * time.Second
+	searchTimeout = 30 * time.Second
 )
 
 // checkFit refuses a pipeline that the stored state can't go on under, while the
@@ -55,8 +56,10 @@ func (i *Instance) Preview(ctx context.Context, next *plan.Plan) ([]preview.Step
 	return steps, err
 }
 
-// latestCheckpoints returns those that lie at the end of the changelog's partitions, in their order.
+// latestCheckpoints returns the last in each of the changelog's partitions that has any, in their order.
 func (i *Instance) latestCheckpoints(ctx context.Context) ([]state.Checkpoint, error) {
+	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
+	defer cancel()
 	topic := i.config.Plan.Changelog()
 	starts, err := listOffsets(ctx, i.admin.ListStartOffsets, topic)
 	if err != nil {
@@ -66,21 +69,22 @@ func (i *Instance) latestCheckpoints(ctx context.Context) ([]state.Checkpoint, e
 	if err != nil {
 		return nil, err
 	}
-	from := map[int32]kgo.Offset{}
-	for p, end := range ends[topic] {
-		if first := max(starts[topic][p], end-fitTail); first < end {
-			from[p] = kgo.NewOffset().At(first)
+	latest, unread := map[int32]state.Checkpoint{}, ends[topic]
+	// Aborted transactions may lie behind the last commit.
+	for tail := int64(fitTail); len(unread) > 0 && err == nil; tail *= fitTail {
+		from := map[int32]kgo.Offset{}
+		for p, end := range unread {
+			if first := max(starts[topic][p], end-tail); first < end {
+				from[p] = kgo.NewOffset().At(first)
+			}
 		}
+		err = i.readUpTo(ctx, topic, from, unread, func(r *kgo.Record) {
+			if decoded, err := changelog.Decode(r.Key, r.Value); err == nil && decoded.Checkpoint != nil {
+				latest[r.Partition] = *decoded.Checkpoint
+			}
+		})
+		maps.DeleteFunc(unread, func(p int32, end int64) bool { _, found := latest[p]; return found || end-tail <= starts[topic][p] })
 	}
-	if len(from) == 0 {
-		return nil, nil
-	}
-	latest := map[int32]state.Checkpoint{}
-	err = i.readUpTo(ctx, topic, from, ends[topic], func(r *kgo.Record) {
-		if decoded, err := changelog.Decode(r.Key, r.Value); err == nil && decoded.Checkpoint != nil {
-			latest[r.Partition] = *decoded.Checkpoint
-		}
-	})
 	var checkpoints []state.Checkpoint
 	for _, p := range slices.Sorted(maps.Keys(latest)) {
 		checkpoints = append(checkpoints, latest[p])

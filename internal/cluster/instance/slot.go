@@ -139,7 +139,7 @@ func (i *Instance) openPartition(s *slot) {
 	c := i.config
 	open := partition.Start(partition.Config{
 		Plan: c.Plan, Plans: i.plans, Terms: i.terms, SilentBucket: i.unsure.Load, Partition: s.number, Partitions: i.Partitions(), Dir: i.dir.of(s.number),
-		Kafka: i.pool, Fetcher: i.fetcher, Snapshots: c.Snapshots, Formats: c.Formats, Memory: i.memoryShare(),
+		Checkpoints: i.latestCheckpoints, Kafka: i.pool, Fetcher: i.fetcher, Snapshots: c.Snapshots, Formats: c.Formats, Memory: i.memoryShare(),
 		CommitInterval: c.CommitInterval, SnapshotInterval: c.SnapshotInterval, AcceptLoss: c.AcceptLoss,
 		StillOurs: func(ctx context.Context) bool { return i.stillOurs(ctx, s) },
 		OnChange: func() {

@@ -14,6 +14,7 @@ import (
 	"github.com/edge/edge/internal/kafka/txn"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/snapshot"
+	"github.com/edge/edge/state"
 )
 
 // Config describes one state partition. Plan, Partitions, Dir and Kafka are required.
@@ -24,6 +25,9 @@ type Config struct {
 	Plans *Plans
 	// Terms must be quick. Without it there are no cuts.
 	Terms func() Terms
+	// Checkpoints returns the latest of each partition that has one. It is asked
+	// before a plan is applied outside a switch; see [owner.checkAlike].
+	Checkpoints func(context.Context) ([]state.Checkpoint, error)
 	// Dir holds the partition's file. A pipeline's partitions may share it.
 	Dir string
 	// An instance's partitions share Kafka, and Fetcher, which must use it.

@@ -73,6 +73,9 @@ type Plans struct {
 	known  map[string]*plan.Plan // by fingerprint
 	texts  map[*plan.Plan]string
 	served map[Edition]*plan.Plan
+
+	checking sync.Mutex
+	checked  Edition // by [owner.checkStart], which one partition does for all
 }
 
 // NewPlans starts with the instance's own.

@@ -31,16 +31,23 @@ func (o *owner) prepare(ctx context.Context) (err error) {
 		o.lastCut = last
 	}
 	o.awaiting = o.wantsOwnFile()
-	err = o.open(ctx, o.checkpoint, nil)
+	err = o.start(ctx)
 	if is[*engine.StopError](err) && o.awaiting {
 		o.log.Warn("cannot run the stored pipeline until the switch, so this one starts at once", "error", err)
 		o.edition, o.awaiting = Edition{Plan: o.cfg.Plan}, false
-		err = o.open(ctx, o.checkpoint, nil)
+		err = o.start(ctx)
 	}
 	if err != nil {
 		return err
 	}
 	return o.adopt(o.edition)
+}
+
+func (o *owner) start(ctx context.Context) error {
+	if err := o.checkStart(ctx); err != nil {
+		return err
+	}
+	return o.open(ctx, o.checkpoint, nil)
 }
 
 // open makes the engine, the cursors and the reader for o.edition, from checkpoint

@@ -119,6 +119,29 @@ func union(a, b []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
+// atCut returns the checkpoint from which to reopen the engine.
+func (o *owner) atCut() state.Checkpoint {
+	c := o.checkpoint
+	c.Topics, c.FormerTopics = o.positions(), o.former
+	return c
+}
+
+// forgo passes over a verdict for a plan that no member has as its file any more.
+// What is left is a start with an edited file, as in the partitions that had obeyed.
+func (o *owner) forgo(ctx context.Context) error {
+	o.edition, o.awaiting, o.dirty = Edition{Plan: o.cfg.Plan}, false, true
+	if err := o.checkAlike(ctx, o.edition); err != nil {
+		return err
+	}
+	if err := o.open(ctx, o.atCut(), nil); err != nil {
+		return err
+	}
+	if err := o.flush(ctx); err != nil {
+		return err
+	}
+	return o.adopt(o.edition)
+}
+
 // switchPlan reopens the engine at the cut, under the verdict's plan. One commit
 // passes the verdict, and stores the plan with the new engine's first batch.
 func (o *owner) switchPlan(ctx context.Context, verdict *cut.Signal) error {
@@ -130,19 +153,19 @@ func (o *owner) switchPlan(ctx context.Context, verdict *cut.Signal) error {
 	}
 	was := o.edition
 	next, err := o.cfg.Plans.Find(verdict.Plan, verdict.Text)
-	if err != nil {
-		// Nobody has that plan any more, so this is a start with an edited file.
-		next = o.cfg.Plan
+	if outdated := was.Switch == 0 && was.Plan == o.cfg.Plan && next != was.Plan && o.cfg.Terms().Agreed; err != nil || outdated {
+		return o.forgo(ctx)
 	}
 	o.holdBefore(next, verdict.Number)
 	o.edition = Edition{Switch: verdict.Number, Plan: next}
-	if o.engine.Pending() {
+	switch {
+	case verdict.Unstored: // all must have the same former plan, or none
+	case o.engine.Pending():
 		o.edition.Former = was.Former
-	} else if was.Switch != 0 {
+	case was.Switch != 0:
 		o.edition.Former = was.Plan
 	}
-	c := o.checkpoint
-	c.Topics, c.FormerTopics = o.positions(), o.former
+	c := o.atCut()
 	rows, err := o.planRows(o.edition, &c)
 	if err != nil {
 		return err

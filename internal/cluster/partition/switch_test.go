@@ -2,6 +2,7 @@ package partition
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/plan"
+	"github.com/edge/edge/state"
 	"github.com/edge/edge/testenv"
 )
 
@@ -38,6 +40,10 @@ func (p *Partition) endedWith() error {
 // stored leaves the state of a pipeline whose plan is stored with it.
 func (r *rig) stored(text string) {
 	r.check(r.deploy(text))
+	r.runAndStop()
+}
+
+func (r *rig) runAndStop() {
 	owners := r.ownAll(agreed)
 	r.switched(r.plan, owners...)
 	r.feed(50)
@@ -157,4 +163,117 @@ func TestErasedBytesLeaveEveryCopy(t *testing.T) {
 	r.reaches(r.follow(0, inDir(dirs[1])), Standby)
 	r.eventually("the key to leave a copy that was away", func() bool { return !holds(dirs[1]) })
 	r.counted(p)
+}
+
+// deployGo deploys a pipeline whose text can't be stored.
+func (r *rig) deployGo(text string) {
+	r.check(r.deploy(strings.Replace(text, "group_by: k", "where: k != ''\n    group_by: k", 1)))
+	spec := r.plan.Spec()
+	spec.Tables = slices.Clone(spec.Tables)
+	spec.Tables[0].Where = plan.Expression{Ready: r.plan.Node("counts").Where}
+	var err error
+	r.plan, err = plan.Compile(&spec)
+	r.check(err)
+}
+
+// ownSeeing owns all partitions, each of which can see the others' latest checkpoints, or those of their former owners.
+func (r *rig) ownSeeing(former []*Partition, options ...option) []*Partition {
+	var mu sync.Mutex
+	var owners []*Partition
+	mu.Lock()
+	defer mu.Unlock()
+	owners = r.ownAll(append(options, agreed, func(c *Config) {
+		c.Checkpoints = func(context.Context) (all []state.Checkpoint, _ error) {
+			mu.Lock()
+			defer mu.Unlock()
+			for i, p := range former {
+				all = append(all, p.Status().Checkpoint)
+				if own := owners[i].Status().Checkpoint; own.Number > all[i].Number {
+					all[i] = own
+				}
+			}
+			return all, nil
+		}
+	})...)
+	return owners
+}
+
+// killInSwitch runs the deployed plan until partition 0 has made its nth switch, and partition 1 has not.
+func (r *rig) killInSwitch(nth int32) []*Partition {
+	var decided [2]atomic.Int32
+	killed := make(chan struct{})
+	owners := r.ownAll(agreed, func(c *Config) {
+		c.AtStep = func(s Step) error {
+			if s == StepDecided && decided[c.Partition].Add(1) >= nth && c.Partition == 1 {
+				<-killed
+				return errors.New("killed")
+			}
+			return nil
+		}
+	})
+	r.eventually("half a switch", func() bool {
+		return decided[1].Load() == nth && owners[0].Edition().Switch > owners[1].Edition().Switch
+	})
+	owners[1].cancel()
+	close(killed)
+	for _, p := range owners {
+		kill(p)
+	}
+	return owners
+}
+
+// hasCounted waits until a table has all that was fed.
+func (r *rig) hasCounted(table string, owners []*Partition) {
+	r.Helper()
+	r.switched(r.plan, owners...)
+	r.eventually("the edit to take effect", func() bool {
+		return !slices.ContainsFunc(owners, func(p *Partition) bool { r.check(p.endedWith()); return p.Edition().Summary.Pending() })
+	})
+	r.exact(owners...)
+	var rows int64
+	for _, p := range owners {
+		if own, first := p.Edition().Summary, owners[0].Edition().Summary; own != first {
+			r.Fatalf("the partitions have different tables:\n%s\n%s", own, first)
+		}
+		rows += p.Status().Checkpoint.Rows[owners[0].Edition().Served.Node(table).ID]
+	}
+	if int(rows) != len(r.want) {
+		r.Errorf("%s has %d rows, want %d", table, rows, len(r.want))
+	}
+}
+
+func backfilled(name string) string {
+	return "  " + name + ": {from: events, backfill: true, group_by: k, aggregate: {n: count()}}\n"
+}
+
+func TestAThirdPipelineAfterHalfASwitch(t *testing.T) {
+	t.Run("that began a shadow", func(t *testing.T) {
+		r := bare(t, 2)
+		r.deployGo(counting)
+		r.runAndStop()
+		r.deployGo(counting + backfilled("second"))
+		former := r.killInSwitch(1)
+		r.deployGo(counting + backfilled("third"))
+		r.hasCounted("third", r.ownSeeing(former))
+	})
+	t.Run("that stored a first file", func(t *testing.T) {
+		r := bare(t, 2)
+		r.check(r.deploy(counting))
+		r.feed(50)
+		former := r.killInSwitch(1)
+		r.check(r.deploy(counting + backfilled("third") + "  plain: {from: events, aggregate: {n: count()}}\n"))
+		r.hasCounted("third", r.ownSeeing(former))
+	})
+	t.Run("that attached a shadow", func(t *testing.T) {
+		r := bare(t, 2)
+		r.stored(counting)
+		r.deployGo(counting + backfilled("second"))
+		former := r.killInSwitch(2)
+		r.deployGo(counting + backfilled("second") + backfilled("third"))
+		for _, p := range r.ownSeeing(former) {
+			r.stops(p, "in the middle of an edit", "Start the version")
+		}
+		r.deployGo(counting + backfilled("second"))
+		r.hasCounted("second", r.ownSeeing(former))
+	})
 }

@@ -21,6 +21,11 @@ func (l *Ledger) Summary() Summary {
 	if l.Plain() {
 		return ""
 	}
+	return l.Spelt()
+}
+
+// Spelt is Summary, also for a plain ledger.
+func (l *Ledger) Spelt() Summary {
 	s := summary{&Ledger{Spent: l.Spent}, map[string]*Entry{}}
 	if l.Edit != nil {
 		s.Edit = &Pending{Number: l.Edit.Number, Shadow: l.Edit.Shadow}
