@@ -246,9 +246,11 @@ func (j *job) flush(ctx context.Context) (float64, error) {
 	case streams:
 		m.keep(j.post(ctx, "/stop"))
 	case edge.engine:
+		m.keep(j.profile(true))
 		m.keep(j.post(ctx, "/snapshots"))
 	}
-	return j.cpu(&m) - before, m.err
+	took := j.cpu(&m) - before
+	return took, errors.Join(m.err, j.profile(false))
 }
 
 // stateSize is that of edge's files, in MiB.

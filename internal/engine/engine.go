@@ -284,6 +284,12 @@ func (e *Engine) Receive(data []byte) error {
 		"with --until-caught-up so that they are applied, then this one", e.cfg.Plan.Shuffle(), frame.Edge)}
 }
 
+// Shadows reports whether a frame's edge belongs to a pending edit, and so to no answer yet.
+func (e *Engine) Shadows(edge string) bool {
+	id, _, _ := strings.Cut(edge, ".")
+	return e.shadow.Shadow[id] != nil
+}
+
 // SetMemory changes [Config.Memory].
 func (e *Engine) SetMemory(bytes int) { e.batch.Memory = bytes }
 

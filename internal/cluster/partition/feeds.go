@@ -38,6 +38,8 @@ type feeds struct {
 	all    []*feed
 	reader *fetch.Reader
 	fed    []*feed // those that the cursor being consumed leads
+	// fetched waits for a spare core, while live records go ahead.
+	fetched *fetch.Response
 }
 
 // openFeeds puts each feed where the checkpoint left it. The live cursors are in place.
@@ -194,18 +196,22 @@ func (o *owner) report(f *feed) {
 	o.engine.Fed(f.input, f.Partition, engine.FeedState{Level: f.level, Read: read, Total: max(end-f.first, read), Since: f.since, Problem: f.problem})
 }
 
-// responses is where the feeds' fetches arrive, or nil.
-func (s *feeds) responses() <-chan *fetch.Response {
-	if s.reader == nil {
-		return nil
+// next returns what the feeds wait for: a fetch, a core to process one on, or neither.
+func (s *feeds) next() (<-chan *fetch.Response, chan<- struct{}) {
+	switch {
+	case s.reader == nil:
+		return nil, nil
+	case s.fetched == nil:
+		return s.reader.Responses, nil
 	}
-	return s.reader.Responses
+	return nil, fetch.Spare()
 }
 
 var errLevel = errors.New("the feed has reached its leader")
 
-func (o *owner) acceptFeeds(ctx context.Context, resp *fetch.Response) error {
-	now := time.Now()
+func (o *owner) acceptFeeds(ctx context.Context) error {
+	now, resp := time.Now(), o.feeds.fetched
+	o.feeds.fetched = nil
 	chunks, err := o.feeds.reader.Accept(resp, now)
 	if err != nil {
 		return err // opening again judges what is lost

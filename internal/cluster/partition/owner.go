@@ -115,9 +115,10 @@ func (o *owner) loop(ctx context.Context) error {
 			return err
 		}
 		var fed <-chan *fetch.Response
+		var spare chan<- struct{}
 		if !o.paused() {
 			o.steerFeeds(now)
-			fed = o.feeds.responses()
+			fed, spare = o.feeds.next()
 		}
 		wait, err := o.commitIfDue(ctx, now)
 		if err != nil {
@@ -147,8 +148,9 @@ func (o *owner) loop(ctx context.Context) error {
 			err = o.land()
 		case resp := <-o.reader.Responses:
 			err = o.accept(ctx, resp)
-		case resp := <-fed:
-			err = o.acceptFeeds(ctx, resp)
+		case o.feeds.fetched = <-fed:
+		case spare <- struct{}{}:
+			err = fetch.OnSpare(func() error { return o.acceptFeeds(ctx) })
 		}
 		if errors.Is(err, errDecided) {
 			err = o.obey(ctx)
@@ -188,7 +190,9 @@ func (o *owner) accept(ctx context.Context, resp *fetch.Response) error {
 			c.SeekAfter(c.Next, c.Epoch) // to be fetched again
 		default:
 			o.feeds.lead(c)
+			from := c.Next
 			err = o.decoder.Each(ch, func(r *fetch.Record) error { return o.process(ctx, c.Topic, r) })
+			o.live = o.live || o.dirty && c.Next > from
 			// Behind an open transaction the cursor stays short of the high watermark.
 			if err == nil && c.Next >= ch.HighWatermark {
 				o.caughtUp(c.Topic, c.Partition, resp.Asked)
@@ -268,6 +272,7 @@ func (o *owner) receive(ctx context.Context, r *fetch.Record) error {
 		}
 		err := o.engine.Receive(r.Value)
 		o.dirty, o.heard = o.dirty || frame.Messages != "", true
+		o.live = o.live || frame.Messages != "" && !o.engine.Shadows(frame.Edge)
 		o.cut.Received()
 		if !errors.Is(err, engine.ErrFull) {
 			o.weights.take(r)

@@ -30,11 +30,13 @@ type schedule struct {
 	checkpoint  state.Checkpoint // the last committed
 	flight      *flight
 	dirty       bool // data records were consumed since the last freeze
+	live        bool // some of them by live nodes, and not just for a backfill
 	heard       bool // frames were, which may have held only progress
 	lingering   bool // such frames were frozen, but made no batch
 	urgent      bool // other partitions wait for our progress
 	frozenAt    time.Time
 	committedAt time.Time // when the last batch was frozen
+	liveAt      time.Time // likewise the last with live records
 	settled     []int64   // by cursor: how far all is committed, or is only markers
 	published   []int64
 	weights     weights
@@ -73,6 +75,8 @@ func (o *owner) commitIfDue(ctx context.Context, now time.Time) (time.Duration, 
 		due = o.frozenAt.Add(time.Millisecond)
 	case o.dirty && o.unread() > behindLag:
 		due = o.committedAt.Add(max(o.cfg.CommitInterval, min(8*o.cfg.CommitInterval, behindInterval)))
+	case o.live && o.engine.Pending(): // A backfill's own commits must not put these off.
+		due = o.newsBefore(o.liveAt.Add(o.cfg.CommitInterval), newsSlack)
 	case o.dirty:
 		due = o.newsBefore(o.committedAt.Add(o.cfg.CommitInterval), newsSlack)
 	case o.heard:
@@ -142,6 +146,9 @@ func (o *owner) gather(eager bool) (*state.Batch, error) {
 	o.lingering = o.lingering || o.heard
 	dirty := o.dirty || o.lingering && !mayLinger
 	o.dirty, o.heard, o.frozenAt = false, false, time.Now()
+	if o.live {
+		o.live, o.liveAt = false, o.frozenAt
+	}
 	if o.cut.Still() && !o.engine.Full() {
 		if dirty {
 			return o.unchanged(), nil

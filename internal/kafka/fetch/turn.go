@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -15,6 +16,21 @@ var cores = make(chan struct{}, runtime.GOMAXPROCS(0))
 // turnLength is when a turn runs out by itself, so that a partition that waits
 // for a disk, a registry or a user's code keeps no other waiting.
 const turnLength = 40 * time.Millisecond
+
+// spare bounds the work that can wait, so that other work mostly finds a core free.
+var spare = make(chan struct{}, max(cap(cores)*3/4, 1))
+
+// Spare is where a send claims a core for work that can wait. Call [OnSpare] next.
+// It is a channel so that the sender can do other work meanwhile.
+func Spare() chan<- struct{} { return spare }
+
+// OnSpare does such work. The claim ends with it, or runs out as a turn does.
+func OnSpare(work func() error) error {
+	release := sync.OnceFunc(func() { <-spare })
+	defer release()
+	defer time.AfterFunc(turnLength, release).Stop()
+	return work()
+}
 
 // A Turn is one goroutine's claim to a core. The zero turn is not held.
 type Turn struct {
