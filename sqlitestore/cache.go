@@ -89,6 +89,14 @@ func (c *cache) forgetPast(fronts map[string]int64) {
 	}
 }
 
+// each lends both generations.
+func (c *cache) each(read func(*layer.Layer)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	read(c.young)
+	read(c.old)
+}
+
 func (c *cache) get(table string, id state.ID) (state.Row, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/edge/edge/internal/codec/sqlite"
+	"github.com/edge/edge/internal/engine/layer"
 	"github.com/edge/edge/state"
 )
 
@@ -15,6 +16,17 @@ func (s *Store) Get(table string, id state.ID) (state.Row, bool, error) {
 	s.view.RLock()
 	defer s.view.RUnlock()
 	return s.get(table, id)
+}
+
+// Prefetch says that Get is about to be called for a few rows. Where those are in
+// memory, the processor then waits for them all at once.
+func (s *Store) Prefetch(table string, ids []state.ID) {
+	s.view.RLock()
+	defer s.view.RUnlock()
+	if !s.closed {
+		s.layer.Prefetch(table, ids)
+		s.cache.each(func(l *layer.Layer) { l.Prefetch(table, ids) })
+	}
 }
 
 // get is Get for a caller that shares the view.

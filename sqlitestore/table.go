@@ -159,6 +159,7 @@ func (t *table) write(c *sqlite.Conn, rows []state.Row) error {
 	layer.Sort(order, func(i int32) state.ID { return rows[i].ID })
 	puts := make([]*state.Row, 0, rowsPerInsert)
 	put := func(sql string, rows ...*state.Row) error {
+		prefetch(rows)
 		q := c.Query(sql)
 		for _, r := range rows {
 			q.BindInt(r.Window).BindText(r.Key).BindInt(r.Time).BindText(r.Value).BindText(r.State).BindInt(t.check(*r))
@@ -185,4 +186,18 @@ func (t *table) write(c *sqlite.Conn, rows []state.Row) error {
 		}
 	}
 	return nil
+}
+
+// prefetch reads both ends of some rows, which sorting has left all over memory, so that those waits overlap.
+//
+//go:noinline
+func prefetch(rows []*state.Row) (sum byte) {
+	for _, r := range rows {
+		for _, text := range [...]string{r.Key, r.Value, r.State} {
+			if text != "" {
+				sum += text[0] + text[len(text)-1]
+			}
+		}
+	}
+	return sum
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/codec/sqlite"
+	"github.com/edge/edge/internal/engine/hashindex"
 	"github.com/edge/edge/internal/engine/layer"
 	"github.com/edge/edge/state"
 )
@@ -41,7 +42,10 @@ func (s *Store) take(changes []state.Change, checkpoint *state.Checkpoint) error
 	s.view.Lock()
 	for _, change := range changes {
 		front := state.End.Window
-		for _, row := range change.Rows {
+		for i, row := range change.Rows {
+			if i%hashindex.Ahead == 0 {
+				s.layer.PrefetchRows(change.Table, change.Rows[i:])
+			}
 			s.layer.Put(change.Table, row)
 			if !row.Deleted() {
 				front = min(front, row.Window)
@@ -149,7 +153,10 @@ func (s *Store) keepAtHand(changes []state.Change) {
 			s.cache.noneFrom(change.Table, t.to.Window+1)
 		}
 		front := s.fronts[change.Table]
-		for _, row := range slices.Backward(change.Rows) {
+		for i, row := range slices.Backward(change.Rows) {
+			if (i+1)%hashindex.Ahead == 0 {
+				s.cache.each(func(l *layer.Layer) { l.PrefetchRows(change.Table, change.Rows[i+1-hashindex.Ahead:]) })
+			}
 			if room <= 0 || row.Deleted() || s.unfinished || row.Window < front {
 				s.cache.update(change.Table, row)
 				continue

@@ -62,11 +62,22 @@ func (r Row) Hash(table string) uint64 {
 	var stack [256]byte
 	b := binary.LittleEndian.AppendUint64(stack[:0], uint64(r.Window))
 	b = binary.LittleEndian.AppendUint64(b, uint64(r.Time))
-	for _, part := range [...]string{table, r.Key, r.Value, r.State} {
-		b = binary.AppendUvarint(b, uint64(len(part)))
-		b = append(b, part...)
+	parts := [...]string{table, r.Key, r.Value, r.State}
+	if len(table)+len(r.Key)+len(r.Value)+len(r.State) <= len(stack)-len(b)-2*len(parts) {
+		for _, part := range parts {
+			b = append(binary.AppendUvarint(b, uint64(len(part))), part...)
+		}
+		return xxhash.Sum64(b)
 	}
-	return xxhash.Sum64(b)
+	// That is quicker for a short row, and this makes no garbage of a long one.
+	var d xxhash.Digest
+	d.Reset()
+	for _, part := range parts {
+		_, _ = d.Write(binary.AppendUvarint(b, uint64(len(part)))) // neither can fail
+		_, _ = d.WriteString(part)
+		b = b[:0]
+	}
+	return d.Sum64()
 }
 
 // Table describes a table to the store that holds it.

@@ -2,12 +2,14 @@ package engine
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/edge/edge/internal/engine/op"
+	"github.com/edge/edge/internal/lang/grow"
 	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/state"
 )
@@ -78,7 +80,7 @@ func (x *exchange) Send(to int32, message []byte) error {
 	if len(x.out[to])+len(message) > frameSize {
 		x.frame(to, "")
 	}
-	x.out[to] = wire.AppendText(x.out[to], message)
+	x.out[to] = wire.AppendText(grow.For(x.out[to], len(message)+binary.MaxVarintLen32), message)
 	x.e.batch.Held += len(message)
 	return nil
 }

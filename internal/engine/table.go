@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/edge/edge/internal/engine/hashindex"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/engine/rowjson"
+	"github.com/edge/edge/internal/lang/grow"
 	"github.com/edge/edge/internal/lang/value"
 	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/lang/wire"
@@ -27,7 +29,7 @@ type table struct {
 	having    *having // may be nil
 
 	touched []touch
-	index   map[state.ID]int // into touched
+	index   hashindex.Index // into touched
 	record  *op.Record
 	buf     []byte
 	warned  bool
@@ -60,7 +62,7 @@ func newTable(n *node) *table {
 	w := n.Window()
 	t := &table{
 		n: n, window: w, windowed: w.Kind != window.None, watermark: n.Watermark("table"), json: rowjson.New(n.outline.Node),
-		fields: n.Projection(n.Needs.Out), index: map[state.ID]int{}, record: n.NewRecord(),
+		fields: n.Projection(n.Needs.Out), record: n.NewRecord(),
 	}
 	t.having = newHaving(t)
 	t.closer, t.expiry = newCloser(t), newExpiry(t)
@@ -117,10 +119,10 @@ func (t *table) checkDerived(row state.Row) {
 }
 
 func (t *table) touch(old, row state.Row, cause *op.Record) {
-	i, ok := t.index[row.ID]
-	if !ok {
-		i, t.index[row.ID] = len(t.touched), len(t.touched)
-		t.touched = append(t.touched, touch{before: old})
+	hash := hashindex.Hash(row.Window, row.Key)
+	i := t.index.Find(hash, func(i int32) bool { return t.touched[i].after.ID == row.ID })
+	if i < 0 {
+		i, t.touched = t.index.Add(hash), append(grow.For(t.touched, 1), touch{before: old})
 		t.n.Held += op.SendOverhead
 	}
 	t.touched[i].after, t.touched[i].time, t.touched[i].expired = row, cause.Time, cause.Expired
@@ -245,6 +247,6 @@ func (t *table) flush() error {
 			}
 		}
 	}
-	t.touched, t.index = nil, map[state.ID]int{}
+	t.touched, t.index = nil, hashindex.Index{}
 	return nil
 }

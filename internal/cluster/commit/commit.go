@@ -10,11 +10,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/edge/edge/internal/codec/changelog"
 	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/internal/kafka/fetch"
 	"github.com/edge/edge/internal/kafka/txn"
-	"github.com/edge/edge/routing"
 	"github.com/edge/edge/state"
 )
 
@@ -63,12 +61,13 @@ func (c *Committer) Commit(ctx context.Context, b state.Batch) (state.Checkpoint
 	}
 	ctx, cancel := context.WithTimeout(ctx, txn.Timeout+broker.RequestTimeout)
 	defer cancel()
-	records, err := c.records(&b)
+	records, err := c.records(&b, time.Now().UnixMilli())
 	if err != nil {
 		return state.Checkpoint{}, err
 	}
-	send := func() error {
-		err := c.Producer.Send(ctx, records)
+	var written map[txn.Partition]txn.Span
+	send := func() (err error) {
+		written, err = c.Producer.Send(ctx, records)
 		if _, final := errors.AsType[broker.StopError](err); final {
 			// Nobody will fence soon. If this fails, the transaction times out.
 			_ = c.Producer.End(ctx, kgo.TryAbort)
@@ -76,13 +75,13 @@ func (c *Committer) Commit(ctx context.Context, b state.Batch) (state.Checkpoint
 		return err
 	}
 	end := func() error {
-		if err := c.followsOn(records[len(b.Sends):]); err != nil {
+		if err := c.followsOn(written[c.log()]); err != nil {
 			return err
 		}
 		return c.Producer.End(ctx, kgo.TryCommit)
 	}
 	apply := func() error {
-		b.Checkpoint.Changelog = state.Mark{TopicID: string(c.Lineage), Next: records[len(records)-1].Offset + 1}
+		b.Checkpoint.Changelog = state.Mark{TopicID: string(c.Lineage), Next: c.LogEnd}
 		return c.Store.Apply(&b)
 	}
 	for _, step := range []struct {
@@ -102,10 +101,10 @@ func (c *Committer) Commit(ctx context.Context, b state.Batch) (state.Checkpoint
 // followsOn checks where a commit's changelog records have landed. A leader that
 // was out of date may have hidden commits from the restore, and one that was
 // elected uncleanly lacks some that this owner has made.
-func (c *Committer) followsOn(written []kgo.Record) error {
-	first := written[0].Offset
+func (c *Committer) followsOn(written txn.Span) error {
+	first := written.First
 	switch {
-	case first < 0:
+	case first < 0 || written.Last < 0:
 		return errors.New("the broker did not say where it put the changelog's records")
 	case !c.begun && (first < c.LogEnd || first > c.LogEnd+1): // one offset is too few for a commit
 		return fmt.Errorf("the changelog was read up to offset %d, but goes on at %d", c.LogEnd, first)
@@ -113,41 +112,10 @@ func (c *Committer) followsOn(written []kgo.Record) error {
 		return broker.Stopf("partition %d of topic %q was written up to offset %d, but goes on at %d: Kafka has lost commits. Restore the state with `edge recover`, restart with --accept-data-loss to continue, or start over with `edge reset`",
 			c.Partition, c.Changelog, c.LogEnd, first)
 	}
-	c.begun, c.LogEnd = true, written[len(written)-1].Offset+1
+	c.begun, c.LogEnd = true, written.Last+1
 	return nil
 }
 
-// records returns all that b writes, the checkpoint last.
-func (c *Committer) records(b *state.Batch) ([]kgo.Record, error) {
-	now := time.Now()
-	records := make([]kgo.Record, 0, len(b.Sends)+b.Checkpoint.Records+1)
-	for i := range b.Sends {
-		s := &b.Sends[i]
-		r := kgo.Record{Topic: s.Topic, Partition: s.Partition, Key: s.Key, Value: s.Value, Timestamp: now}
-		for _, h := range s.Headers {
-			r.Headers = append(r.Headers, kgo.RecordHeader(h))
-		}
-		if s.Topic == c.Shuffle {
-			r.Key = c.Lineage
-		} else if s.Partition == state.ByKey {
-			r.Partition = c.place(s)
-		}
-		// Brokers refuse times before 1970, and by default those over an hour ahead.
-		if s.Time > 0 && s.Time < now.UnixMilli() {
-			r.Timestamp = time.UnixMilli(s.Time)
-		}
-		records = append(records, r)
-	}
-	err := changelog.Encode(b, func(key, value []byte) {
-		records = append(records, kgo.Record{Topic: c.Changelog, Partition: c.Partition, Key: key, Value: value, Timestamp: now})
-	})
-	return records, err
-}
-
-func (c *Committer) place(s *state.Send) int32 {
-	n := int32(len(c.Topics[s.Topic].Leaders))
-	if s.PartitionKey == nil {
-		return c.Partition % n
-	}
-	return routing.PartitionOf(string(s.PartitionKey), n)
+func (c *Committer) log() txn.Partition {
+	return txn.Partition{Topic: c.Changelog, Number: c.Partition}
 }

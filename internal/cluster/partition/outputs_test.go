@@ -42,7 +42,8 @@ func TestOldTimesOutliveRetentionOrAreWarnedOf(t *testing.T) {
 		age      time.Duration
 		warnings int
 	}{{made, 9000 * time.Hour, 0}, {compacted, 2 * time.Hour, 0}, {short, time.Minute, 0}, {short, 2 * time.Hour, 1}, {short, 3 * time.Hour, 1}} {
-		r.check(w.Send(r.ctx, []kgo.Record{{Topic: step.topic, Key: []byte("k"), Timestamp: time.Now().Add(-step.age)}}))
+		_, err := w.Send(r.ctx, txn.List{{Topic: step.topic, Key: []byte("k"), Timestamp: time.Now().Add(-step.age)}})
+		r.check(err)
 		r.check(w.End(r.ctx, kgo.TryCommit))
 		if n := strings.Count(log.String(), "timestamp: now"); n != step.warnings {
 			t.Errorf("%+v: the log is %q", step, &log)

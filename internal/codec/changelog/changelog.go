@@ -39,15 +39,22 @@ var (
 // Encode calls emit with each record of b, the checkpoint last. A deletion has
 // a nil value. The rows share one allocation, which emit may keep.
 func Encode(b *state.Batch, emit func(key, value []byte)) error {
-	checkpoint := b.Checkpoint
-	checkpoint.Changelog = state.Mark{}
-	text, err := json.Marshal(checkpoint)
-	if err != nil {
-		return fmt.Errorf("encode checkpoint %d: %w", checkpoint.Number, err)
+	key, value, err := EncodeCheckpoint(b.Checkpoint)
+	if err == nil {
+		EncodeRows(b.Changes, emit)
+		emit(key, value)
 	}
-	EncodeRows(b.Changes, emit)
-	emit([]byte{kindCheckpoint}, append([]byte{Version}, text...))
-	return nil
+	return err
+}
+
+// EncodeCheckpoint returns a commit's last record.
+func EncodeCheckpoint(c state.Checkpoint) (key, value []byte, _ error) {
+	c.Changelog = state.Mark{}
+	text, err := json.Marshal(c)
+	if err != nil {
+		return nil, nil, fmt.Errorf("encode checkpoint %d: %w", c.Number, err)
+	}
+	return []byte{kindCheckpoint}, append([]byte{Version}, text...), nil
 }
 
 // EncodeRows is [Encode] without the checkpoint.
@@ -63,28 +70,22 @@ func EncodeRows(changes []state.Change, emit func(key, value []byte)) {
 	arena := make([]byte, 0, size)
 	for _, change := range changes {
 		for i := range change.Rows {
-			row := &change.Rows[i]
 			var key, value []byte
-			key, arena = split(appendKey(arena, change.Table, row.ID))
-			if !row.Deleted() {
-				value, arena = split(appendValue(arena, row))
-			}
+			key, value, arena = AppendRow(arena, change.Table, &change.Rows[i])
 			emit(key, value)
 		}
 	}
 }
 
-// split parts b's bytes from its spare capacity.
-func split(b []byte) (used, spare []byte) { return b[:len(b):len(b)], b[len(b):] }
-
-func appendKey(dst []byte, table string, id state.ID) []byte {
-	dst = wire.AppendText(append(dst, kindRow), table)
-	return append(wire.AppendInt(dst, id.Window), id.Key...)
-}
-
-func appendValue(dst []byte, row *state.Row) []byte {
-	dst = wire.AppendInt(append(dst, Version), row.Time)
-	return append(wire.AppendText(dst, row.Value), row.State...)
+// AppendRow appends a row's record to dst, and returns its two parts too.
+func AppendRow(dst []byte, table string, row *state.Row) (key, value, all []byte) {
+	all = append(wire.AppendInt(wire.AppendText(append(dst, kindRow), table), row.Window), row.Key...)
+	keyEnd := len(all)
+	if !row.Deleted() {
+		all = append(wire.AppendText(wire.AppendInt(append(all, Version), row.Time), row.Value), row.State...)
+		value = all[keyEnd:len(all):len(all)]
+	}
+	return all[len(dst):keyEnd:keyEnd], value, all
 }
 
 // Record is a decoded record: a checkpoint, or else a row of a table.

@@ -111,6 +111,12 @@ func (l *lines) next() (line, error) {
 	return next, err
 }
 
+// nextStarts reports whether the next line is known to start with c. It never waits for input.
+func (l *lines) nextStarts(c byte) bool {
+	next, _ := l.in.Peek(min(l.in.Buffered(), 1))
+	return len(l.unread) == 0 && len(next) == 1 && next[0] == c
+}
+
 // nonBlank skips blank lines before the next whole one.
 func (l *lines) nonBlank() (line, error) {
 	for {

@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+
+	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
 )
 
 // objects reads JSON values that follow each other: one a line, several on a
@@ -23,7 +26,7 @@ func (o *objects) next() (line, error) {
 		return line{}, err
 	}
 	whole := line{text: trim(first.text), number: first.number}
-	if o.valid(whole.text) || whole.text[0] != '{' || first.number < o.tried {
+	if o.standsAlone(whole.text) || o.valid(whole.text) || whole.text[0] != '{' || first.number < o.tried {
 		o.lines.recycle(first)
 		return whole, nil
 	}
@@ -55,6 +58,24 @@ func (o *objects) next() (line, error) {
 	o.tried = last.number
 	o.lines.push(s.read[1:]...)
 	return whole, nil
+}
+
+// standsAlone spares most lines of a file a second scan. Valid or not, one in braces
+// is a record if no second object can start in it, and the next line starts one.
+func (o *objects) standsAlone(text []byte) bool {
+	if text[0] != '{' || text[len(text)-1] != '}' || !o.lines.nextStarts('{') || value.HasNonFinite(wire.View(text)) {
+		return false
+	}
+	for rest := text[1:]; ; {
+		at := bytes.IndexByte(rest, '{')
+		if at < 0 {
+			return true
+		}
+		if bytes.HasSuffix(bytes.TrimRight(rest[:at], " \t\r\n,"), []byte("}")) {
+			return false
+		}
+		rest = rest[at+1:]
+	}
 }
 
 // span feeds a JSON decoder one line at a time, and keeps the lines.

@@ -7,9 +7,11 @@ import (
 	"slices"
 
 	"github.com/edge/edge/internal/engine/follow"
+	"github.com/edge/edge/internal/engine/hashindex"
 	"github.com/edge/edge/internal/engine/layer"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/grow"
 	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
@@ -72,8 +74,10 @@ type aggregate struct {
 	pending  *combiner
 	received *combiner // pending itself, unless the table is global
 	slice    slice     // of the last record
+	lineup   lineup
 
 	own        []int32 // scratch, as is the rest
+	ids        []state.ID
 	unpacked   []*partial
 	spares     []agg.State // for each of those
 	merged     summary
@@ -167,8 +171,11 @@ func (a *aggregate) Push(r *op.Record) error {
 		return nil
 	}
 	n.Counts.Passed++
+	if a.lineUp(key, r.Time, inputs) {
+		return nil
+	}
 	c, size := a.pending, a.pending.states.Size()
-	number := a.partial(c, key, a.slice)
+	number := a.partial(c, key, a.slice, hashindex.Hash(a.slice.start, key))
 	c.entries[number].cover(a.group.typed(), r.Time, r.Time)
 	c.states.Add(number, inputs, r.Order())
 	n.Held += (c.states.Size() - size) * a.exact.weight()
@@ -179,10 +186,10 @@ func (a *aggregate) Push(r *op.Record) error {
 const partialCost = 150
 
 // partial finds or makes the partial of a key and slice.
-func (a *aggregate) partial(c *combiner, key string, s slice) int32 {
-	number := c.find(key, s.start)
+func (a *aggregate) partial(c *combiner, key string, s slice, hash uint32) int32 {
+	number := c.find(key, s.start, hash)
 	if number < 0 {
-		number = a.open(c, key, s)
+		number = a.open(c, key, s, hash)
 	}
 	if a.zones != nil {
 		c.endAt(number, s.end)
@@ -190,7 +197,7 @@ func (a *aggregate) partial(c *combiner, key string, s slice) int32 {
 	return number
 }
 
-func (a *aggregate) open(c *combiner, key string, s slice) int32 {
+func (a *aggregate) open(c *combiner, key string, s slice, hash uint32) int32 {
 	owner, here := a.n.Owner(key)
 	a.n.Held += len(key)
 	if here || a.n.Global {
@@ -198,7 +205,7 @@ func (a *aggregate) open(c *combiner, key string, s slice) int32 {
 	} else {
 		a.n.Held += partialCost
 	}
-	return c.open(key, s.start, owner)
+	return c.open(key, s.start, hash, owner)
 }
 
 // unpack returns a combiner's partials, which are valid until the next call.
@@ -220,10 +227,11 @@ func (a *aggregate) late(s slice, t, watermark int64) bool {
 }
 
 func (a *aggregate) Tick(in op.Progress) (op.Progress, error) {
+	a.addLineup()
 	a.own = a.own[:0]
 	for number := range int32(len(a.pending.entries)) {
 		if to := a.pending.entries[number].owner; to == a.n.Partition && !a.n.Global {
-			a.own = append(a.own, number)
+			a.own = append(grow.For(a.own, 1), number)
 		} else if err := a.send(to, number); err != nil {
 			return in, err
 		}
@@ -290,7 +298,10 @@ func (a *aggregate) merge(numbers []int32) error {
 	if !independent {
 		layer.Sort(numbers, func(number int32) state.ID { return state.ID{Key: c.key(number)} })
 	}
-	for len(numbers) > 0 {
+	for ahead := 0; len(numbers) > 0; {
+		if ahead <= 0 {
+			ahead = a.prefetch(numbers)
+		}
 		key, n := c.key(numbers[0]), 1
 		for !independent && n < len(numbers) && c.key(numbers[n]) == key {
 			n++
@@ -299,7 +310,27 @@ func (a *aggregate) merge(numbers []int32) error {
 		if err := a.windows.merge(key, a.unpack(c, numbers[:n]...)); err != nil {
 			return err
 		}
-		numbers = numbers[n:]
+		numbers, ahead = numbers[n:], ahead-n
 	}
 	return nil
+}
+
+// prefetch tells which rows merging the next few partials begins with, and returns how many those are.
+func (a *aggregate) prefetch(numbers []int32) int {
+	w, ok := a.windows.(interface {
+		// first returns the table and the window of that row.
+		first(*entry) (*op.Rows, int64)
+	})
+	if !ok || !a.received.index.Large() {
+		return len(numbers)
+	}
+	var rows *op.Rows
+	a.ids = a.ids[:0]
+	for _, number := range numbers[:min(len(numbers), hashindex.Ahead)] {
+		id := state.ID{Key: a.received.key(number)}
+		rows, id.Window = w.first(&a.received.entries[number])
+		a.ids = append(a.ids, id)
+	}
+	rows.Prefetch(a.ids)
+	return len(a.ids)
 }

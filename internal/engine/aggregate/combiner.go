@@ -6,6 +6,7 @@ import (
 	"github.com/edge/edge/internal/engine/hashindex"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/agg"
+	"github.com/edge/edge/internal/lang/grow"
 	"github.com/edge/edge/internal/lang/wire"
 )
 
@@ -43,22 +44,22 @@ func (c *combiner) key(number int32) string {
 	return wire.View(c.keys[e.keyFrom:][:e.keySize])
 }
 
-// find returns the number of a key's partial in a slice, or -1.
-func (c *combiner) find(key string, slice int64) int32 {
+// find returns the number of a key's partial in a slice, or -1. The hash is that of both.
+func (c *combiner) find(key string, slice int64, hash uint32) int32 {
 	head := headOf(key)
-	return c.index.Find(hashindex.Hash(slice, key), func(number int32) bool {
+	return c.index.Find(hash, func(number int32) bool {
 		e := &c.entries[number]
 		return e.slice == slice && e.head == head && int(e.keySize) == len(key) && (len(key) <= len(head) || c.key(number) == key)
 	})
 }
 
 // open adds an empty partial that find does not find.
-func (c *combiner) open(key string, slice int64, owner int32) int32 {
+func (c *combiner) open(key string, slice int64, hash uint32, owner int32) int32 {
 	from := len(c.keys)
-	c.keys = append(c.keys, key...)
-	c.entries = append(c.entries, entry{head: headOf(key), slice: slice, first: op.Forever, last: op.Never, keyFrom: from, keySize: int32(len(key)), owner: owner})
+	c.keys = append(grow.For(c.keys, len(key)), key...)
+	c.entries = append(grow.For(c.entries, 1), entry{head: headOf(key), slice: slice, first: op.Forever, last: op.Never, keyFrom: from, keySize: int32(len(key)), owner: owner})
 	c.states.Append()
-	return c.index.Add(hashindex.Hash(slice, key))
+	return c.index.Add(hash)
 }
 
 // endAt notes that a partial's window lasts at least until end. It follows each open, or none.

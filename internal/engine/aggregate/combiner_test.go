@@ -27,12 +27,12 @@ func TestCombinerKeepsEqualHashesApart(t *testing.T) {
 			a, shared = seen[hash]
 			seen[hash] = b
 		}
-		c := newCombiner(agg.NewSet(nil, nil))
-		first := c.open(a.Key, a.Window, 0)
-		if c.find(b.Key, b.Window) >= 0 {
+		c, hash := newCombiner(agg.NewSet(nil, nil)), hashindex.Hash(a.Window, a.Key)
+		first := c.open(a.Key, a.Window, hash, 0)
+		if c.find(b.Key, b.Window, hash) >= 0 {
 			t.Errorf("%s: %v is taken for %v", name, b, a)
 		}
-		if second := c.open(b.Key, b.Window, 0); c.find(a.Key, a.Window) != first || c.find(b.Key, b.Window) != second {
+		if second := c.open(b.Key, b.Window, hash, 0); c.find(a.Key, a.Window, hash) != first || c.find(b.Key, b.Window, hash) != second {
 			t.Errorf("%s: %v and %v are not both found", name, a, b)
 		}
 	}
@@ -41,9 +41,9 @@ func TestCombinerKeepsEqualHashesApart(t *testing.T) {
 func TestCombinerKeysOutliveTheirBatch(t *testing.T) {
 	set := agg.NewSet(nil, nil)
 	c := newCombiner(set)
-	key := c.key(c.open("first", 0, 0))
+	key := c.key(c.open("first", 0, 0, 0))
 	c.reset(set)
-	c.open("other", 0, 0)
+	c.open("other", 0, 0, 0)
 	if key != "first" {
 		t.Errorf("the key has become %q", key)
 	}

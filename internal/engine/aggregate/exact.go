@@ -3,6 +3,7 @@ package aggregate
 import (
 	"slices"
 
+	"github.com/edge/edge/internal/engine/hashindex"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/window"
@@ -20,8 +21,9 @@ type exact struct {
 	values  *op.Rows  // by window, key, aggregate and token; nil for sliding windows
 	release *op.Queue // of rows whose values may be needed no longer, by their end
 	growth  int       // see weight
-	settled agg.State // scratch, as is the next
+	settled agg.State // scratch, as is the rest
 	id      []byte
+	ids     []state.ID
 }
 
 func exactTables(n *plan.Node) []op.Private {
@@ -85,13 +87,18 @@ func (x *exact) count(id state.ID, st agg.State) (fresh []state.ID, _ error) {
 				return nil, err
 			}
 		}
-		for _, token := range tokens {
-			row, err := x.values.Get(state.ID{Window: id.Window, Key: prefix + token})
-			if err != nil {
-				return nil, err
+		for some := range slices.Chunk(tokens, hashindex.Ahead) {
+			x.ids = x.ids[:0]
+			for _, token := range some {
+				x.ids = append(x.ids, state.ID{Window: id.Window, Key: prefix + token})
 			}
-			if row.Deleted() {
-				n, fresh = n+1, append(fresh, row.ID)
+			x.values.Prefetch(x.ids)
+			for _, id := range x.ids {
+				if row, err := x.values.Get(id); err != nil {
+					return nil, err
+				} else if row.Deleted() {
+					n, fresh = n+1, append(fresh, id)
+				}
 			}
 		}
 		set.SetSettled(st, i, n)

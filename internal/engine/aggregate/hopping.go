@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"github.com/edge/edge/internal/engine/hashindex"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/window"
 	"github.com/edge/edge/state"
@@ -32,6 +33,13 @@ func (w tumbling) merge(key string, partials []*partial) error {
 	return w.a.update(state.ID{Window: p.slice, Key: key}, end, &p.summary)
 }
 
+func (w tumbling) first(p *entry) (*op.Rows, int64) {
+	if w.a.window.Kind == window.None {
+		return w.a.n.Rows, 0
+	}
+	return w.a.n.Rows, p.slice
+}
+
 func (tumbling) tidy(int64) error { return nil }
 
 // hopping windows overlap, and share their slices: a record is added once, and
@@ -44,7 +52,7 @@ type hopping struct {
 
 func (w *hopping) rows(key string, s slice) int {
 	a := w.a
-	if before, _ := a.window.Slice(s.start - 1); a.pending.find(key, before) >= 0 {
+	if before, _ := a.window.Slice(s.start - 1); a.pending.find(key, before, hashindex.Hash(before, key)) >= 0 {
 		return 1
 	}
 	if w.perSlice == 0 {

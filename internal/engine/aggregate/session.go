@@ -41,6 +41,8 @@ func (w *sessions) sliceOf(t int64) slice {
 
 func (w *sessions) rows(string, slice) int { return 2 }
 
+func (w *sessions) first(*entry) (*op.Rows, int64) { return w.index, 0 }
+
 func (w *sessions) merge(key string, partials []*partial) error {
 	index, err := w.load(key)
 	covered := int64(op.Never)

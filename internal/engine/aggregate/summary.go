@@ -3,6 +3,7 @@ package aggregate
 import (
 	"strings"
 
+	"github.com/edge/edge/internal/engine/hashindex"
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/agg"
 	"github.com/edge/edge/internal/lang/value"
@@ -76,7 +77,7 @@ func (a *aggregate) receive(message string) error {
 	if a.zones == nil {
 		within = a.windows.sliceOf(s.first)
 	}
-	number := a.partial(c, key, within)
+	number := a.partial(c, key, within, hashindex.Hash(within.start, key))
 	c.entries[number].cover(s.typed, s.first, s.last)
 	var err error
 	if packed {

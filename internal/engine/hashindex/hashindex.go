@@ -32,6 +32,31 @@ func (x *Index) Find(hash uint32, is func(number int32) bool) int32 {
 	return -1
 }
 
+// Ahead is about how many reads of memory a processor can have under way.
+const Ahead = 32
+
+// Large reports whether the entries are too many to stay in the processor's cache.
+func (x *Index) Large() bool { return x.count > 512 }
+
+// Prefetch reads what finding the hashes will, so that those waits for memory
+// overlap. Peek reads anything of an entry. The result only keeps the reads from being optimised away.
+//
+//go:noinline
+func (x *Index) Prefetch(hashes []uint32, peek func(number int32) int64) (sum int64) {
+	if x.count == 0 {
+		return 0
+	}
+	for _, hash := range hashes {
+		sum += int64(x.slots[hash&uint32(len(x.slots)-1)])
+	}
+	for _, hash := range hashes {
+		if number := x.Find(hash, func(int32) bool { return true }); number >= 0 {
+			sum += peek(number)
+		}
+	}
+	return sum
+}
+
 // Add gives the next number to an entry that Find does not find.
 func (x *Index) Add(hash uint32) (number int32) {
 	if 4*x.count >= 3*len(x.slots) {

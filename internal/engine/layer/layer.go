@@ -96,6 +96,20 @@ func (l *Layer) Get(name string, id state.ID) (state.Row, bool) {
 	return state.Row{}, false
 }
 
+// Prefetch makes Get and Put quicker for the next few rows.
+func (l *Layer) Prefetch(name string, ids []state.ID) {
+	if t := l.table(name); t != nil {
+		t.prefetch(len(ids), func(i int) state.ID { return ids[i] })
+	}
+}
+
+// PrefetchRows is Prefetch for the IDs of some rows.
+func (l *Layer) PrefetchRows(name string, rows []state.Row) {
+	if t := l.table(name); t != nil {
+		t.prefetch(len(rows), func(i int) state.ID { return rows[i].ID })
+	}
+}
+
 // Size is about how many bytes the layer holds.
 func (l *Layer) Size() int { return l.size }
 

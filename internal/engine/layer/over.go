@@ -21,6 +21,21 @@ func (s stack) Get(name string, id state.ID) (state.Row, bool, error) {
 	return row, true, nil
 }
 
+// Prefetch tells a reader that can make use of it which few rows are about to be read.
+func Prefetch(r state.Reader, name string, ids []state.ID) {
+	if p, ok := r.(interface{ Prefetch(string, []state.ID) }); ok {
+		p.Prefetch(name, ids)
+	}
+}
+
+func (s stack) Prefetch(name string, ids []state.ID) {
+	s.top.Prefetch(name, ids)
+	Prefetch(s.base, name, ids)
+}
+
+// usualPage is the most rows of a scan that may well find none. A longer one follows a full page.
+const usualPage = 16
+
 func (s stack) Scan(name string, from, to state.ID, limit int) ([]state.Row, error) {
 	t := s.top.table(name)
 	if t == nil {
@@ -38,6 +53,9 @@ func (s stack) Scan(name string, from, to state.ID, limit int) ([]state.Row, err
 			end = below[len(below)-1].Next()
 		}
 		t.ascend(from, end, func(row state.Row) bool {
+			if rows == nil && limit > usualPage {
+				rows = make([]state.Row, 0, min(limit, 16*usualPage)+1)
+			}
 			for len(below) > 0 && below[0].Compare(row.ID) <= 0 {
 				if below[0].ID != row.ID {
 					rows = append(rows, below[0])
@@ -49,7 +67,11 @@ func (s stack) Scan(name string, from, to state.ID, limit int) ([]state.Row, err
 			}
 			return len(rows) < limit
 		})
-		rows = append(rows, below...)
+		if rows == nil {
+			rows = below
+		} else {
+			rows = append(rows, below[:min(len(below), max(limit-len(rows), 0))]...)
+		}
 		if last {
 			break
 		}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/edge/edge/internal/engine/hashindex"
+	"github.com/edge/edge/internal/lang/grow"
 	"github.com/edge/edge/internal/lang/wire"
 	"github.com/edge/edge/state"
 )
@@ -64,6 +65,22 @@ func (p *packed) find(id state.ID, hash uint32) int32 {
 	return p.index.Find(hash, func(number int32) bool { return p.id(number) == id })
 }
 
+// prefetch reads what finding up to [hashindex.Ahead] rows will.
+func (p *packed) prefetch(n int, id func(int) state.ID) {
+	if !p.index.Large() {
+		return
+	}
+	hashes := make([]uint32, 0, hashindex.Ahead)
+	for i := range min(n, cap(hashes)) {
+		id := id(i)
+		hashes = append(hashes, hashindex.Hash(id.Window, id.Key))
+	}
+	p.index.Prefetch(hashes, func(number int32) int64 {
+		b := p.bytes(number)
+		return int64(b[0] + b[min(64, len(b)-1)])
+	})
+}
+
 func (p *packed) get(id state.ID) (state.Row, bool) {
 	if number := p.find(id, hashindex.Hash(id.Window, id.Key)); number >= 0 {
 		return p.row(number), true
@@ -79,7 +96,7 @@ func (p *packed) set(row *state.Row, born bool) int32 {
 		p.places[number] = p.append(row, p.places[number].born)
 		return number
 	}
-	p.places = append(p.places, p.append(row, born))
+	p.places = append(grow.For(p.places, 1), p.append(row, born))
 	return p.index.Add(hash)
 }
 

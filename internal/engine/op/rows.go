@@ -93,6 +93,13 @@ func (t *Rows) Get(id state.ID) (state.Row, error) {
 	return row, err
 }
 
+// Prefetch says that Get is about to be called for some rows.
+func (t *Rows) Prefetch(ids []state.ID) {
+	if t.Count > 0 {
+		layer.Prefetch(t.all.view, t.Name, ids)
+	}
+}
+
 // Scan returns the first rows with from <= ID < to.
 func (t *Rows) Scan(from, to state.ID, limit int) ([]state.Row, error) {
 	if t.Count == 0 || from.Compare(to) >= 0 {

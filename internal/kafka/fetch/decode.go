@@ -5,18 +5,22 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Decoder turns chunks into records one batch at a time, in the same buffer,
-// which stays small enough to stay in the processor's cache.
+// buffers are for inflating. Only those who hold a turn need one, so they are few, and stay in the processor's cache.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// Decoder turns chunks into records one batch at a time, in the same buffer.
 type Decoder struct {
 	Turn     Turn
 	record   Record
 	inflated []byte
+	borrowed *[]byte // where inflated goes back
 	content  content
 	gzip     *gzip.Reader
 }
@@ -32,6 +36,10 @@ func (d *Decoder) Each(ch Chunk, consume func(*Record) error) error {
 	aborted := abortedByProducer(ch.AbortedTransactions)
 	for batch, rest := cutBatch(ch.RecordBatches); batch != nil; batch, rest = cutBatch(rest) {
 		d.Turn.Keep()
+		if d.borrowed == nil {
+			d.borrowed = buffers.Get().(*[]byte)
+			d.inflated = *d.borrowed
+		}
 		end, epoch := endOfBatches(batch)
 		var err error
 		if hasHeader(batch) {
@@ -53,6 +61,11 @@ func (d *Decoder) Each(ch Chunk, consume func(*Record) error) error {
 func (d *Decoder) forget() {
 	clear(d.record.Headers[:cap(d.record.Headers)])
 	d.record, d.content = Record{Headers: d.record.Headers}, content{}
+	if d.borrowed != nil {
+		*d.borrowed = d.inflated
+		buffers.Put(d.borrowed)
+		d.borrowed, d.inflated = nil, nil
+	}
 }
 
 func (d *Decoder) batch(c *Cursor, batch []byte, epoch int32, aborted map[int64][]abortedTransaction, consume func(*Record) error) error {

@@ -3,6 +3,7 @@ package kafkaconfig
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -36,7 +37,8 @@ func TestTransactionsUseTheGivenCompression(t *testing.T) {
 		must(err)
 		w, err := txn.Fence(t.Context(), pool, "writer")
 		must(err)
-		must(w.Send(t.Context(), []kgo.Record{{Topic: "out", Value: make([]byte, 1000)}}))
+		_, err = w.Send(t.Context(), txn.List{{Topic: "out", Value: make([]byte, 1000), Timestamp: time.Now()}})
+		must(err)
 		must(w.End(t.Context(), kgo.TryCommit))
 		pool.Close()
 		var records []*kgo.Record

@@ -5,12 +5,13 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"sync"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/edge/edge/internal/lang/grow"
 )
 
 // Places in the header of a Kafka record batch, and one of its attributes.
@@ -24,7 +25,11 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
+// usualBatch is the most bytes in a batch of several records, uncompressed. A reader inflates that much in one go.
+const usualBatch = 1 << 20
+
 type scratch struct {
+	record     Record
 	plain      []byte
 	compressed bytes.Buffer
 }
@@ -33,34 +38,37 @@ var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 // encode gives q a batch, unless it has one: of as many records as its topic takes uncompressed.
 func (w *Producer) encode(q *queue) error {
-	if q.batch != nil {
+	if q.count > 0 {
 		return nil
 	}
 	s := scratches.Get().(*scratch)
 	defer scratches.Put(s)
+	r := &s.record
+	defer func() { *r = Record{Buffer: r.Buffer} }()
 	b := kmsg.RecordBatch{
 		PartitionLeaderEpoch: -1, Magic: 2, Attributes: transactional,
 		ProducerID: w.id, ProducerEpoch: w.epoch, FirstSequence: q.sequence,
 	}
-	room, now := int(w.limit(q.topic))-batchHeader, time.Now().UnixMilli()
+	room, largest := int(w.limit(q.Topic))-batchHeader, 0
 	s.plain = s.plain[:0]
-	for _, r := range q.records {
-		at := now
-		if !r.Timestamp.IsZero() {
-			at = r.Timestamp.UnixMilli()
-		}
+	for _, i := range q.waiting {
+		q.records.Read(int(i), r)
 		if b.NumRecords == 0 {
-			b.FirstTimestamp, b.MaxTimestamp = at, at
+			b.FirstTimestamp, b.MaxTimestamp = r.Time, r.Time
 		}
-		size := recordSize(r, at-b.FirstTimestamp, b.NumRecords)
-		if len(s.plain)+kbin.VarintLen(int32(size))+size > room {
+		size := recordSize(r, r.Time-b.FirstTimestamp, b.NumRecords)
+		framed := kbin.VarintLen(int32(size)) + size
+		if len(s.plain)+framed > room {
 			break
 		}
-		s.plain = appendRecord(s.plain, r, size, at-b.FirstTimestamp, b.NumRecords)
-		b.NumRecords, b.MaxTimestamp = b.NumRecords+1, max(b.MaxTimestamp, at)
+		if size > largest {
+			largest, q.largest = size, i
+		}
+		s.plain, room = appendRecord(grow.For(s.plain, framed), r, size, r.Time-b.FirstTimestamp, b.NumRecords), min(room, usualBatch)
+		b.NumRecords, b.MaxTimestamp = b.NumRecords+1, max(b.MaxTimestamp, r.Time)
 	}
 	if b.NumRecords == 0 {
-		return w.refusal(q.records[0], kerr.MessageTooLarge)
+		return w.refusal(q, q.waiting[0], kerr.MessageTooLarge)
 	}
 	b.Records = s.plain
 	if w.compressor != nil {
@@ -70,13 +78,13 @@ func (w *Producer) encode(q *queue) error {
 		}
 	}
 	b.LastOffsetDelta, b.Length = b.NumRecords-1, int32(batchHeader-lengthEnd+len(b.Records))
-	q.batch, q.count = b.AppendTo(make([]byte, 0, batchHeader+len(b.Records))), int(b.NumRecords)
+	q.batch, q.count = b.AppendTo(grow.For(q.batch[:0], batchHeader+len(b.Records))), int(b.NumRecords)
 	binary.BigEndian.PutUint32(q.batch[checksumAt:], crc32.Checksum(q.batch[checksumEnd:], castagnoli))
 	return nil
 }
 
 // recordSize is what appendRecord writes after the size itself.
-func recordSize(r *kgo.Record, timeDelta int64, offsetDelta int32) int {
+func recordSize(r *Record, timeDelta int64, offsetDelta int32) int {
 	sized := func(n int) int { return kbin.VarintLen(int32(n)) + n }
 	size := 1 + kbin.VarlongLen(timeDelta) + kbin.VarintLen(offsetDelta) + sized(len(r.Key)) + sized(len(r.Value)) + kbin.VarintLen(int32(len(r.Headers)))
 	for _, h := range r.Headers {
@@ -85,7 +93,7 @@ func recordSize(r *kgo.Record, timeDelta int64, offsetDelta int32) int {
 	return size
 }
 
-func appendRecord(dst []byte, r *kgo.Record, size int, timeDelta int64, offsetDelta int32) []byte {
+func appendRecord(dst []byte, r *Record, size int, timeDelta int64, offsetDelta int32) []byte {
 	dst = append(kbin.AppendVarint(dst, int32(size)), 0) // attributes that have no use
 	dst = kbin.AppendVarint(kbin.AppendVarlong(dst, timeDelta), offsetDelta)
 	dst = kbin.AppendVarintBytes(kbin.AppendVarintBytes(dst, r.Key), r.Value)

@@ -66,11 +66,11 @@ func (w *Producer) addPartitions(ctx context.Context, queues []*queue) error {
 	req := kmsg.NewPtrAddPartitionsToTxnRequest()
 	req.TransactionalID, req.ProducerID, req.ProducerEpoch = w.name, w.id, w.epoch
 	for _, q := range queues {
-		if n := len(req.Topics); n == 0 || req.Topics[n-1].Topic != q.topic {
-			req.Topics = append(req.Topics, kmsg.AddPartitionsToTxnRequestTopic{Topic: q.topic})
+		if n := len(req.Topics); n == 0 || req.Topics[n-1].Topic != q.Topic {
+			req.Topics = append(req.Topics, kmsg.AddPartitionsToTxnRequestTopic{Topic: q.Topic})
 		}
 		t := &req.Topics[len(req.Topics)-1]
-		t.Partitions = append(t.Partitions, q.number)
+		t.Partitions = append(t.Partitions, q.Number)
 	}
 	_, err := coordinate(ctx, w, w.inProtocol(req), func(resp *kmsg.AddPartitionsToTxnResponse) error {
 		added := 0

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/edge/edge/internal/kafka/broker"
@@ -25,38 +24,37 @@ const (
 	lastVersionByName = 12
 )
 
-type partition struct {
-	topic  string
-	number int32
-}
-
 // queue is what a transaction has yet to write to one partition. One batch is
 // under way at a time, and is sent again unchanged, so that a broker that has
 // it already knows it by its sequence number.
 type queue struct {
-	partition
-	records  []*kgo.Record
-	sequence int32  // of the first
-	batch    []byte // of the first count records, or nil
+	Partition
+	records  Records
+	waiting  []int32 // their numbers
+	oldest   int64   // of their times
+	sequence int32   // of the first
+	batch    []byte  // of the first count records
 	count    int
+	largest  int32 // in the batch
+	written  *Span
 	err      error // why the last attempt failed
 }
 
 // queues sorts records by partition. Those of a topic lie together.
-func (w *Producer) queues(records []kgo.Record) []*queue {
-	byPartition := map[partition]*queue{}
+func (w *Producer) queues(records Records) []*queue {
+	byPartition := map[Partition]*queue{}
 	var q *queue
-	for i := range records {
-		r := &records[i]
-		if p := (partition{r.Topic, r.Partition}); q == nil || q.partition != p {
+	for i := range records.Len() {
+		p, time := records.Place(i)
+		if q == nil || q.Partition != p {
 			if q = byPartition[p]; q == nil {
-				q = &queue{partition: p, sequence: w.sequences[p]}
+				q = &queue{Partition: p, records: records, oldest: time, sequence: w.sequences[p]}
 				byPartition[p] = q
 			}
 		}
-		q.records = append(q.records, r)
+		q.waiting, q.oldest = append(q.waiting, int32(i)), min(q.oldest, time)
 	}
-	return slices.SortedFunc(maps.Values(byPartition), func(a, b *queue) int { return cmp.Compare(a.topic, b.topic) })
+	return slices.SortedFunc(maps.Values(byPartition), func(a, b *queue) int { return cmp.Compare(a.Topic, b.Topic) })
 }
 
 // produce empties the queues, following their leaders.
@@ -67,11 +65,11 @@ func (w *Producer) produce(ctx context.Context, queues []*queue) error {
 		if err == nil {
 			w.attempt(ctx, queues)
 			for _, q := range queues {
-				if w.sequences[q.partition] = q.sequence; q.err != nil && (err == nil || passing(err)) {
+				if w.sequences[q.Partition] = q.sequence; q.err != nil && (err == nil || passing(err)) {
 					err = q.err
 				}
 			}
-			queues = slices.DeleteFunc(queues, func(q *queue) bool { return len(q.records) == 0 })
+			queues = slices.DeleteFunc(queues, func(q *queue) bool { return len(q.waiting) == 0 })
 		}
 		if len(queues) == 0 {
 			return nil
@@ -87,7 +85,7 @@ func (w *Producer) lookUp(ctx context.Context, queues []*queue, stale bool) erro
 	var names []string
 	for _, q := range queues {
 		if stale && !errors.Is(q.err, kerr.ConcurrentTransactions) || w.leader(q) == "" {
-			names = append(names, q.topic)
+			names = append(names, q.Topic)
 		}
 	}
 	if len(names) == 0 {
@@ -110,8 +108,8 @@ func (w *Producer) lookUp(ctx context.Context, queues []*queue, stale bool) erro
 }
 
 func (w *Producer) leader(q *queue) string {
-	if leaders := w.Topics[q.topic].Leaders; uint(q.number) < uint(len(leaders)) {
-		return leaders[q.number].Address
+	if leaders := w.Topics[q.Topic].Leaders; uint(q.Number) < uint(len(leaders)) {
+		return leaders[q.Number].Address
 	}
 	return ""
 }
@@ -121,7 +119,7 @@ func (w *Producer) attempt(ctx context.Context, queues []*queue) {
 	byLeader := map[string][]*queue{}
 	for _, q := range queues {
 		if address := w.leader(q); address == "" {
-			q.err = w.writeError(kerr.LeaderNotAvailable, q.topic)
+			q.err = w.writeError(kerr.LeaderNotAvailable, q.Topic)
 		} else {
 			q.err, byLeader[address] = nil, append(byLeader[address], q)
 		}
@@ -131,7 +129,7 @@ func (w *Producer) attempt(ctx context.Context, queues []*queue) {
 		brokers.Go(func() {
 			for len(queues) > 0 && !slices.ContainsFunc(queues, func(q *queue) bool { return q.err != nil }) {
 				w.request(ctx, address, queues)
-				queues = slices.DeleteFunc(queues, func(q *queue) bool { return len(q.records) == 0 })
+				queues = slices.DeleteFunc(queues, func(q *queue) bool { return len(q.waiting) == 0 })
 			}
 		})
 	}
@@ -145,20 +143,20 @@ func (w *Producer) request(ctx context.Context, address string, queues []*queue)
 	req := kmsg.NewPtrProduceRequest()
 	req.TransactionID, req.Acks, req.TimeoutMillis = &w.name, -1, int32(Timeout.Milliseconds())
 	versioned, size := w.inProtocol(req), 0
-	sent, names := make(map[partition]*queue, len(queues)), map[broker.TopicID]string{}
+	sent, names := make(map[Partition]*queue, len(queues)), map[broker.TopicID]string{}
 	for _, q := range queues {
 		if q.err = w.encode(q); q.err != nil {
 			return
 		}
-		if n := len(req.Topics); n == 0 || req.Topics[n-1].Topic != q.topic {
-			id := w.Topics[q.topic].ID
-			req.Topics, names[id] = append(req.Topics, kmsg.ProduceRequestTopic{Topic: q.topic, TopicID: id}), q.topic
+		if n := len(req.Topics); n == 0 || req.Topics[n-1].Topic != q.Topic {
+			id := w.Topics[q.Topic].ID
+			req.Topics, names[id] = append(req.Topics, kmsg.ProduceRequestTopic{Topic: q.Topic, TopicID: id}), q.Topic
 			if id == (broker.TopicID{}) {
 				versioned = capped{req, min(versioned.MaxVersion(), lastVersionByName)}
 			}
 		}
 		t := &req.Topics[len(req.Topics)-1]
-		t.Partitions, sent[q.partition] = append(t.Partitions, kmsg.ProduceRequestTopicPartition{Partition: q.number, Records: q.batch}), q
+		t.Partitions, sent[q.Partition] = append(t.Partitions, kmsg.ProduceRequestTopicPartition{Partition: q.Number, Records: q.batch}), q
 		if size += len(q.batch); size >= requestBytes {
 			break
 		}
@@ -167,30 +165,30 @@ func (w *Producer) request(ctx context.Context, address string, queues []*queue)
 	if err == nil {
 		for _, t := range resp.(*kmsg.ProduceResponse).Topics {
 			for _, p := range t.Partitions {
-				if q := sent[partition{cmp.Or(t.Topic, names[t.TopicID]), p.Partition}]; q != nil {
-					delete(sent, q.partition)
+				if q := sent[Partition{cmp.Or(t.Topic, names[t.TopicID]), p.Partition}]; q != nil {
+					delete(sent, q.Partition)
 					w.settle(q, p.BaseOffset, kerr.ErrorForCode(p.ErrorCode))
 				}
 			}
 		}
 	}
 	for _, q := range sent {
-		q.err = w.writeError(cmp.Or(err, errUnanswered), q.topic)
+		q.err = w.writeError(cmp.Or(err, errUnanswered), q.Topic)
 	}
 }
 
 // settle takes in the broker's answer to a queue's batch.
 func (w *Producer) settle(q *queue, offset int64, err error) {
-	batch := q.records[:q.count]
 	if err != nil {
 		// A batch fails as a whole, so the record to name is the largest.
-		q.err = w.refusal(slices.MaxFunc(batch, func(a, b *kgo.Record) int { return cmp.Compare(len(a.Value), len(b.Value)) }), err)
+		q.err = w.refusal(q, q.largest, err)
 		return
 	}
-	for i, r := range batch {
-		if r.Offset = offset; offset >= 0 {
-			r.Offset += int64(i)
-		}
+	if q.written == nil {
+		q.written = &Span{First: offset}
 	}
-	q.records, q.batch, q.sequence = q.records[q.count:], nil, (q.sequence+int32(q.count))&math.MaxInt32
+	if q.written.Last = offset; offset >= 0 {
+		q.written.Last += int64(q.count - 1)
+	}
+	q.waiting, q.count, q.sequence = q.waiting[q.count:], 0, (q.sequence+int32(q.count))&math.MaxInt32
 }

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -48,7 +49,7 @@ type Producer struct {
 	// id and epoch are those got by fencing, or from the last commit.
 	id        int64
 	epoch     int16
-	sequences map[partition]int32 // of each one's next record, in this epoch
+	sequences map[Partition]int32 // of each one's next record, in this epoch
 	stage     stage
 	warned    map[string]time.Time // by topic, of its retention
 }
@@ -68,7 +69,7 @@ const (
 func Fence(ctx context.Context, pool *broker.Pool, name string) (*Producer, error) {
 	w := &Producer{
 		Log: slog.New(slog.DiscardHandler), pool: pool, name: name, close: sync.OnceFunc(func() { pool.AddWriters(-1) }),
-		sequences: map[partition]int32{}, warned: map[string]time.Time{},
+		sequences: map[Partition]int32{}, warned: map[string]time.Time{},
 	}
 	w.compressor, _ = pool.OptValue(kgo.WithCompressor).(kgo.Compressor)
 	pool.AddWriters(1)
@@ -104,46 +105,44 @@ func (w *Producer) RecordLimits(names []string) map[string]int {
 }
 
 // Send opens a transaction, and returns nil only if the brokers took every record.
-// It sets their offsets.
-func (w *Producer) Send(ctx context.Context, records []kgo.Record) error {
+// It tells where each partition has put them.
+func (w *Producer) Send(ctx context.Context, records Records) (map[Partition]Span, error) {
 	switch {
 	case w.stage != between:
-		return errors.New("begin a transaction: the last one has not ended")
-	case len(records) == 0:
-		return nil
+		return nil, errors.New("begin a transaction: the last one has not ended")
+	case records.Len() == 0:
+		return nil, nil
 	}
 	w.stage = partial
-	w.warnOfRetention(records)
 	queues := w.queues(records)
+	for _, q := range queues {
+		w.warnOfRetention(q)
+	}
 	if !w.modern {
 		if err := w.addPartitions(ctx, queues); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	if err := w.produce(ctx, queues); err != nil {
-		return err
+	if err := w.produce(ctx, slices.Clone(queues)); err != nil {
+		return nil, err
+	}
+	written := make(map[Partition]Span, len(queues))
+	for _, q := range queues {
+		written[q.Partition] = *q.written
 	}
 	w.stage = whole
-	return nil
+	return written, nil
 }
 
 // warnOfRetention speaks up, once an hour for each topic, when a record is so old that Kafka may delete it at once.
-func (w *Producer) warnOfRetention(records []kgo.Record) {
-	now := time.Now()
-	var topic string
-	var limit int64
-	for i := range records {
-		r := &records[i]
-		if r.Topic != topic {
-			topic, limit = r.Topic, w.Limits[r.Topic].Age
-		}
-		if limit == 0 || r.Timestamp.IsZero() || now.UnixMilli()-r.Timestamp.UnixMilli() <= limit || now.Sub(w.warned[topic]) < time.Hour {
-			continue
-		}
-		w.warned[topic] = now
-		w.Log.Warn("writing a record whose event time is older than its topic's retention, so Kafka may delete it within minutes: "+
-			"set retention.ms=-1 on the topic, or add `timestamp: now` to `to`", "topic", topic, "event_time", r.Timestamp.UTC(), "retention.ms", limit)
+func (w *Producer) warnOfRetention(q *queue) {
+	now, limit := time.Now(), w.Limits[q.Topic].Age
+	if limit == 0 || now.UnixMilli()-q.oldest <= limit || now.Sub(w.warned[q.Topic]) < time.Hour {
+		return
 	}
+	w.warned[q.Topic] = now
+	w.Log.Warn("writing a record whose event time is older than its topic's retention, so Kafka may delete it within minutes: "+
+		"set retention.ms=-1 on the topic, or add `timestamp: now` to `to`", "topic", q.Topic, "event_time", time.UnixMilli(q.oldest).UTC(), "retention.ms", limit)
 }
 
 // hopeless reports whether a broker would refuse the same record again.
@@ -152,19 +151,22 @@ func hopeless(err error) bool {
 		kerr.UnsupportedCompressionType, kerr.UnsupportedForMessageFormat)
 }
 
-func (w *Producer) refusal(r *kgo.Record, err error) error {
+// refusal explains why a queue's batch was refused, which may be for one of its records.
+func (w *Producer) refusal(q *queue, record int32, err error) error {
 	switch {
 	case broker.IsAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge):
+		var r Record
+		q.records.Read(int(record), &r)
 		return broker.Stopf("a record of %d bytes with key %.80q is too large for topic %q, which takes %d: raise the topic's max.message.bytes (edge sends up to %d), or make the record smaller, and restart: %w",
-			len(r.Key)+len(r.Value), r.Key, r.Topic, w.limit(r.Topic), topics.MaxMessageBytes, err)
+			len(r.Key)+len(r.Value), r.Key, q.Topic, w.limit(q.Topic), topics.MaxMessageBytes, err)
 	case errors.Is(err, kerr.InvalidTimestamp):
-		return broker.Stopf("topic %q refuses a record's event time: widen its message.timestamp.before.max.ms, or add `timestamp: now` to `to`, and restart: %w", r.Topic, err)
+		return broker.Stopf("topic %q refuses a record's event time: widen its message.timestamp.before.max.ms, or add `timestamp: now` to `to`, and restart: %w", q.Topic, err)
 	case broker.IsAny(err, kerr.UnsupportedCompressionType, kerr.UnsupportedForMessageFormat):
-		return broker.Stopf("topic %q refuses a batch's format: if the brokers lack its codec, restart with -X compression.type=gzip, or none: %w", r.Topic, err)
+		return broker.Stopf("topic %q refuses a batch's format: if the brokers lack its codec, restart with -X compression.type=gzip, or none: %w", q.Topic, err)
 	case hopeless(err):
-		return broker.Stopf("topic %q refuses a record (a compacted topic needs keys): change the topic or the pipeline, and restart: %w", r.Topic, err)
+		return broker.Stopf("topic %q refuses a record (a compacted topic needs keys): change the topic or the pipeline, and restart: %w", q.Topic, err)
 	}
-	return w.writeError(err, r.Topic)
+	return w.writeError(err, q.Topic)
 }
 
 var errEndRetried = errors.New("the commit was sent twice, and a late copy could end the next transaction")

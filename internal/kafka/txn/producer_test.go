@@ -95,11 +95,16 @@ func (r *rig) fence() *Producer {
 	return w
 }
 
-func (r *rig) records() []kgo.Record {
+func (r *rig) send(w *Producer, records List) error {
+	_, err := w.Send(r.Context(), records)
+	return err
+}
+
+func (r *rig) records() List {
 	bytes := func() []byte {
 		return [][]byte{nil, {}, make([]byte, r.rng.IntN(200)), fmt.Append(nil, r.rng.Int())}[r.rng.IntN(4)]
 	}
-	records := make([]kgo.Record, 200)
+	records := make(List, 200)
 	for i := range records {
 		records[i] = kgo.Record{
 			Topic: []string{"a", "b"}[r.rng.IntN(2)], Partition: r.rng.Int32N(partitions),
@@ -119,16 +124,20 @@ func describe(r *kgo.Record) (place, content string) {
 func (r *rig) commit(w *Producer) {
 	r.Helper()
 	records := r.records()
-	r.check(w.Send(r.Context(), records))
+	written, err := w.Send(r.Context(), records)
+	r.check(err)
 	r.check(w.End(r.Context(), kgo.TryCommit))
-	last := map[partition]int64{}
 	for i := range records {
+		p, _ := records.Place(i)
+		records[i].Offset = written[p].First
+		written[p] = Span{written[p].First + 1, written[p].Last}
 		place, content := describe(&records[i])
-		p := partition{records[i].Topic, records[i].Partition}
-		if records[i].Offset < last[p] {
-			r.Fatalf("%s is out of order", place)
+		r.want[place] = content
+	}
+	for p, rest := range written {
+		if rest.First != rest.Last+1 {
+			r.Fatalf("%v is said to end at %d, want %d", p, rest.Last, rest.First-1)
 		}
-		r.want[place], last[p] = content, records[i].Offset+1
 	}
 }
 
@@ -158,7 +167,7 @@ func TestWritesEachRecordOnceAsLeadersMoveAndAnswersAreLost(t *testing.T) {
 		for range 3 {
 			r.loseAnswer.Store(true)
 			r.commit(w)
-			r.check(w.Send(r.Context(), r.records()))
+			r.check(r.send(w, r.records()))
 			r.check(w.End(r.Context(), kgo.TryAbort))
 			r.kafka.ShufflePartitionLeaders()
 			r.kafka.RehashCoordinators()
@@ -169,14 +178,14 @@ func TestWritesEachRecordOnceAsLeadersMoveAndAnswersAreLost(t *testing.T) {
 func TestFencedProducerCommitsNothing(t *testing.T) {
 	inBothProtocols(t, func(r *rig) {
 		w := r.fence()
-		r.check(w.Send(r.Context(), r.records()))
+		r.check(r.send(w, r.records()))
 		next := r.fence()
 		if w.End(r.Context(), kgo.TryCommit) == nil {
 			r.Error("it commits what it had sent")
 		}
 		r.commit(next)
 		r.fence()
-		if next.Send(r.Context(), r.records()) == nil {
+		if r.send(next, r.records()) == nil {
 			r.Error("it sends more")
 		}
 	})
@@ -185,7 +194,7 @@ func TestFencedProducerCommitsNothing(t *testing.T) {
 func TestPartOfATransactionIsNeverCommitted(t *testing.T) {
 	inBothProtocols(t, func(r *rig) {
 		w := r.fence()
-		err := w.Send(r.Context(), append(r.records(), kgo.Record{Topic: "a", Value: make([]byte, 1000)}))
+		err := r.send(w, append(r.records(), kgo.Record{Topic: "a", Value: make([]byte, 1000)}))
 		if _, final := errors.AsType[broker.StopError](err); !final || !errors.Is(err, kerr.MessageTooLarge) {
 			r.Errorf("a record over the limit gives %v", err)
 		}
@@ -193,7 +202,7 @@ func TestPartOfATransactionIsNeverCommitted(t *testing.T) {
 			r.Error("the rest is committed")
 		}
 		r.check(w.End(r.Context(), kgo.TryAbort))
-		if w.Send(r.Context(), r.records()) == nil {
+		if r.send(w, r.records()) == nil {
 			r.Error("the producer is still of use")
 		}
 	})

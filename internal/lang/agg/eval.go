@@ -117,7 +117,7 @@ func checkScalar(v value.Value) error {
 
 // checkDepth refuses a value that could not be read back from a list in a row.
 func (s *Set) checkDepth(v value.Value) error {
-	if v.Kind() != value.KindList && v.Kind() != value.KindObject {
+	if v.MostDepth() <= value.MaxDepth-2 {
 		return nil
 	}
 	s.scratch = append(v.AppendJSON(append(s.scratch[:0], "[["...)), "]]"...)

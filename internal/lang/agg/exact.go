@@ -42,7 +42,19 @@ func (t *tokens) add(token string) {
 	}
 }
 
-func (t tokens) sorted() []string { return slices.Sorted(maps.Keys(t)) }
+func (t *tokens) merge(from tokens) {
+	if len(*t) == 0 {
+		*t = maps.Clone(from)
+	} else {
+		maps.Copy(*t, from)
+	}
+}
+
+func (t tokens) sorted() []string {
+	all := slices.AppendSeq(make([]string, 0, len(t)), maps.Keys(t))
+	slices.Sort(all)
+	return all
+}
 
 // Exact reports whether the aggregate is count_distinct_exact.
 func (s *Spec) Exact() bool { return s.op == opCountDistinctExact }
@@ -84,8 +96,15 @@ func (s *Set) Spill(into, from State, limit int) bool {
 
 // loadExact reads a count_distinct_exact, and reports whether it is sound.
 func (c *cell) loadExact(result value.Value, r *wire.Reader) bool {
-	for r.More() {
-		c.write().tokens.add(r.Text())
+	count := 0
+	for rest := *r; rest.More(); rest.Text() {
+		count++
+	}
+	if count > 0 {
+		c.write().tokens = make(tokens, count)
+	}
+	for own := wire.NewReader(strings.Clone(r.Rest())); own.More(); r.Require(own.Err() == nil) {
+		c.more.tokens[own.Text()] = struct{}{}
 	}
 	n, whole := result.Int64()
 	c.n = n - int64(len(c.read().tokens))

@@ -2,9 +2,9 @@ package agg
 
 import (
 	"math"
-	"slices"
 	"unsafe"
 
+	"github.com/edge/edge/internal/lang/grow"
 	"github.com/edge/edge/internal/lang/value"
 )
 
@@ -19,6 +19,7 @@ type Pool struct {
 	tallies []tally // one for each aggregate of each state
 	restAt  []int32 // by state: its place in rests, counted from 1
 	rests   []rest  // beyond its length, those from before Reset, for reuse
+	held    []tally // see Hold
 	uses    int
 	size    int
 	names   string // see AppendTallies
@@ -46,7 +47,7 @@ func (s *Set) NewPool() Pool {
 // Append adds an empty state, with the next number.
 func (p *Pool) Append() {
 	from, n := len(p.tallies), len(p.set.aggs)
-	p.tallies, p.restAt = slices.Grow(p.tallies, n)[:from+n], append(p.restAt, 0)
+	p.tallies, p.restAt = grow.For(p.tallies, n)[:from+n], append(grow.For(p.restAt, 1), 0)
 	clear(p.tallies[from:])
 	p.size += n * int(unsafe.Sizeof(tally{}))
 }
@@ -84,6 +85,48 @@ func (p *Pool) Add(state int32, in Inputs, at Order) {
 			p.weigh(r)
 		}
 	}
+}
+
+// Hold keeps a record's inputs for AddHeld, which numbers them from 0, or
+// reports that they are more than tallies.
+func (p *Pool) Hold(in Inputs) bool {
+	from, n := len(p.held), len(p.set.aggs)
+	p.held = grow.For(p.held, n)[:from+n]
+	held := p.held[from:]
+	for i := range held {
+		o, x := p.set.aggs[i].op, &in.args[i].x
+		switch n, exp, ordinary := x.Decimal(); {
+		case o > opAvg || o > opCountIf && !ordinary && !x.IsNull():
+			p.held = p.held[:from]
+			return false
+		case x.IsNull():
+			held[i] = tally{}
+		case o <= opCountIf:
+			held[i] = tally{n: 1}
+		default:
+			held[i] = tally{n, exp, 1}
+		}
+	}
+	return true
+}
+
+// AddHeld is Add for inputs that are held.
+func (p *Pool) AddHeld(state int32, number int) {
+	tallies := p.talliesOf(state)
+	for i, t := range p.held[number*len(tallies):][:len(tallies)] {
+		p.mergeTally(state, i, &tallies[i], t)
+	}
+}
+
+// DropHeld forgets all that are.
+func (p *Pool) DropHeld() { p.held = p.held[:0] }
+
+// Peek reads both ends of a state, to bring it into the processor's cache.
+func (p *Pool) Peek(state int32) int64 {
+	if t := p.talliesOf(state); len(t) > 0 {
+		return t[0].n + t[len(t)-1].n
+	}
+	return 0
 }
 
 // Merge is [Set.Merge]. What from adds to the Pool's size is for the caller to count.
@@ -140,7 +183,7 @@ func (p *Pool) restOf(state int32) *rest {
 	if at := p.restAt[state]; at > 0 {
 		return &p.rests[at-1]
 	}
-	p.rests = slices.Grow(p.rests, 1)[:len(p.rests)+1]
+	p.rests = grow.For(p.rests, 1)[:len(p.rests)+1]
 	p.restAt[state] = int32(len(p.rests))
 	r := &p.rests[len(p.rests)-1]
 	if r.cells == nil {

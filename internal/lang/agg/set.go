@@ -7,6 +7,7 @@ import (
 
 	"github.com/edge/edge/internal/lang/expr"
 	"github.com/edge/edge/internal/lang/value"
+	"github.com/edge/edge/internal/lang/wire"
 )
 
 // A Set is the compiled aggregates of one node. It is for one goroutine.
@@ -178,7 +179,7 @@ func (s *Set) addCell(a *aggregate, c *cell, arg *input, at Order) {
 		c.write().distinct.add(xxhash.Sum64(s.scratch))
 	case opCountDistinctExact:
 		s.scratch = AppendToken(s.scratch[:0], arg.x)
-		c.write().tokens.add(string(s.scratch))
+		c.write().tokens.add(wire.View(s.scratch))
 	case opCollectDistinct, opCountBy:
 		c.write().least.offer(a.spec.Limit, Counted{arg.x, 1})
 	case opPercentile:
@@ -254,7 +255,5 @@ func (s *Set) mergeCell(a *aggregate, c, other *cell) {
 	m.extremes.widen(other.more.extremes)
 	m.ranking.merge(a.spec, other.more.ranking.entries)
 	m.least.merge(a.spec.Limit, &other.more.least)
-	for token := range other.more.tokens {
-		m.tokens.add(token)
-	}
+	m.tokens.merge(other.more.tokens)
 }

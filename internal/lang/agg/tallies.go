@@ -64,7 +64,7 @@ func (p *Pool) MergeTallies(state int32, data string) error {
 	}
 	for _, i := range numbers {
 		n, scale, values := r.Int(), r.Uint(), r.Uint()
-		if r.Err() != nil || scale > maxScale || values > math.MaxInt32 || i >= 0 && !p.mergeTally(state, i, tally{n, -int32(scale), int32(values)}) {
+		if r.Err() != nil || scale > maxScale || values > math.MaxInt32 || i >= 0 && !p.mergeTally(state, i, &p.talliesOf(state)[i], tally{n, -int32(scale), int32(values)}) {
 			return errTallies
 		}
 	}
@@ -75,15 +75,18 @@ func (p *Pool) MergeTallies(state int32, data string) error {
 }
 
 // mergeTally reports whether t is one that aggregate i can have.
-func (p *Pool) mergeTally(state int32, i int, t tally) bool {
-	o, into := p.set.aggs[i].op, &p.talliesOf(state)[i]
-	switch {
+func (p *Pool) mergeTally(state int32, i int, into *tally, t tally) bool {
+	switch o := p.set.aggs[i].op; {
 	case t == tally{}:
 	case o <= opCountIf:
 		into.n += t.n
 		return t.values == 0
 	case o > opAvg || t.values == 0:
 		return false
+	case o == opMin && into.values > 0 && into.exp == t.exp:
+		into.n = min(into.n, t.n)
+	case o == opMax && into.values > 0 && into.exp == t.exp:
+		into.n = max(into.n, t.n)
 	default:
 		if x := t.value(); !into.take(o, int64(t.values), x) { // only a sum outgrows its tally
 			c := &p.restOf(state).cells[i]

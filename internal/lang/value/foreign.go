@@ -70,7 +70,7 @@ var nonFinite = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"?|[-+]?\b(?:NaN|Infinit
 // NullNonFinite returns json with null for each bare NaN and Infinity, which
 // Python writes and JSON lacks.
 func NullNonFinite(json string) string {
-	if !strings.Contains(json, "NaN") && !strings.Contains(json, "Infinity") {
+	if !HasNonFinite(json) {
 		return json
 	}
 	return nonFinite.ReplaceAllStringFunc(json, func(token string) string {
@@ -79,4 +79,9 @@ func NullNonFinite(json string) string {
 		}
 		return "null"
 	})
+}
+
+// HasNonFinite is false where [NullNonFinite] surely has nothing to do.
+func HasNonFinite(json string) bool {
+	return strings.Contains(json, "NaN") || strings.Contains(json, "Infinity")
 }

@@ -160,6 +160,26 @@ func (v Value) Clone() Value {
 	}
 }
 
+// MostDepth bounds how deeply lists and objects nest in v, without reading its JSON.
+func (v Value) MostDepth() int {
+	inner := 0
+	switch v.form {
+	case formRawList, formRawObject:
+		return strings.Count(v.str(), "{") + strings.Count(v.str(), "[")
+	case formList:
+		for _, item := range v.items() {
+			inner = max(inner, item.MostDepth())
+		}
+	case formObject:
+		for _, f := range v.fields() {
+			inner = max(inner, f.Value.MostDepth())
+		}
+	default:
+		return 0
+	}
+	return 1 + inner
+}
+
 // Size estimates the bytes that v refers to, beyond the Value itself.
 func (v Value) Size() int {
 	size := 0
