@@ -28,6 +28,8 @@ type Cache struct {
 	entries map[string]*entry // by hash, for the chunks of open files
 	recent  list.List         // of the entries that are on disk, the last read first
 	used    int64
+	open    int64 // the size of all open files
+	kept    int64 // counts what has been put on disk
 }
 
 type entry struct {
@@ -35,6 +37,9 @@ type entry struct {
 	users int
 	size  int64
 	place *list.Element // nil unless on disk
+	// path is a new one each time, since slots differ. Those are the chunk's pages that it has, or nil for all.
+	path  string
+	slots []int
 }
 
 // NewCache returns a cache of at most limit bytes in dir, which must be its
@@ -49,7 +54,8 @@ type File struct {
 	cache   *Cache
 	series  *Series
 	layout  *layout
-	entries []*entry // by chunk
+	entries []*entry   // by chunk
+	ahead   *lookahead // nil unless the cache has a limit
 
 	ctx    context.Context // ends at Close
 	cancel context.CancelFunc
@@ -65,6 +71,9 @@ func (c *Cache) Open(s *Series, m Manifest) (*File, error) {
 	f.ctx, f.cancel = context.WithCancel(context.Background())
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.open += l.size; c.limit < math.MaxInt64 {
+		f.ahead = newLookahead(len(l.holders))
+	}
 	for _, chunk := range l.chunks {
 		if c.entries[chunk.hash] == nil {
 			c.entries[chunk.hash] = &entry{hash: chunk.hash}
@@ -91,12 +100,15 @@ func (f *File) ReadAt(p []byte, offset int64) (n int, err error) {
 		i := int(f.layout.holders[page])
 		slot, _ := slices.BinarySearch(f.layout.chunks[i].pages, page)
 		part, inChunk := p[n:min(len(p), n+length-within)], slot*pageSize+within
-		if !f.cache.read(f.entries[i], part, inChunk) {
-			content, err := f.fetch(f.series.repo.down, i, true)
+		if !f.cache.read(f.entries[i], part, slot, within) {
+			content, err := f.fetch(f.series.repo.down, i, page)
 			if err != nil {
 				return n, err
 			}
 			copy(part, content[inChunk:])
+		}
+		if f.ahead != nil {
+			f.ahead.read(page, part)
 		}
 		n += len(part)
 	}
@@ -111,7 +123,7 @@ func (f *File) Prefetch(ctx context.Context) error {
 		switch has, room := f.cache.has(f.entries[i], int64(len(f.layout.chunks[i].pages))*pageSize); {
 		case has:
 		case room:
-			_, err = f.fetch(nil, i, false)
+			_, err = f.fetch(nil, i, nowhere)
 		default:
 			err = errCacheFull
 		}
@@ -124,7 +136,8 @@ func (f *File) Prefetch(ctx context.Context) error {
 }
 
 // fetch downloads a chunk once for all who need it now, and offers it to the cache.
-func (f *File) fetch(turn limiter, i int, evict bool) ([]byte, error) {
+// It displaces others only if a page of it is wanted.
+func (f *File) fetch(turn limiter, i int, wanted int32) ([]byte, error) {
 	e := f.entries[i]
 	// The flight is this file's alone, so that closing another can't fail it.
 	content, err, _ := f.cache.flights.Do(fmt.Sprintf("%p/%d", f, i), func() (_ any, err error) {
@@ -138,11 +151,44 @@ func (f *File) fetch(turn limiter, i int, evict bool) ([]byte, error) {
 			})
 		})
 		if err == nil {
-			f.cache.keep(e, content, evict)
+			f.cache.keep(e, content, f.worthKeeping(i, content, wanted), wanted != nowhere)
 		}
 		return content, err
 	})
 	return content.([]byte), err
+}
+
+// maxAhead bounds the work that a fetch spends on looking ahead, in pages.
+const maxAhead = 1 << 18
+
+// worthKeeping returns the slots of chunk i that a scan will soon read, or nil to keep them all.
+func (f *File) worthKeeping(i int, content []byte, wanted int32) (slots []int) {
+	if f.ahead == nil {
+		return nil
+	}
+	pages := f.layout.chunks[i].pages
+	for slot, page := range pages {
+		if f.layout.holds(i, page) {
+			f.ahead.learn(page, pageIn(content, slot), false)
+		}
+	}
+	// A scan reads all partitions at once, so each file gets its share. A quarter is left for other queries.
+	share := f.cache.share()
+	if wanted == nowhere || share >= 1 || f.ahead.streak(wanted) < scanStreak {
+		return nil
+	}
+	f.ahead.walk(wanted, min(int(share*float64(len(f.layout.holders)))*3/4+1, maxAhead), func(page int32) {
+		if f.layout.holds(i, page) {
+			slot, _ := slices.BinarySearch(pages, page)
+			slots = append(slots, slot)
+		}
+	})
+	slices.Sort(slots)
+	return slices.Compact(slots)
+}
+
+func pageIn(content []byte, slot int) []byte {
+	return content[slot*pageSize : min((slot+1)*pageSize, len(content))]
 }
 
 // Close ends the file's downloads, and deletes the chunks that no other open file has.
@@ -154,6 +200,7 @@ func (f *File) Close() error {
 		return nil
 	}
 	f.cancel()
+	c.open -= f.layout.size
 	for _, e := range f.entries {
 		e.users--
 		if e.users == 0 {
@@ -164,7 +211,12 @@ func (f *File) Close() error {
 	return nil
 }
 
-func (c *Cache) path(e *entry) string { return filepath.Join(c.dir, e.hash) }
+// share returns how much of the open files the cache can hold.
+func (c *Cache) share() float64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return float64(c.limit) / float64(c.open)
+}
 
 // has reports whether a chunk is on disk, and whether so many more bytes would fit.
 func (c *Cache) has(e *entry, size int64) (has, room bool) {
@@ -173,37 +225,51 @@ func (c *Cache) has(e *entry, size int64) (has, room bool) {
 	return e.place != nil, size <= c.limit-c.used
 }
 
-// read fills p from a chunk on disk, and reports whether it could.
-func (c *Cache) read(e *entry, p []byte, offset int) bool {
+// read fills p from a page of a chunk on disk, and reports whether it could.
+func (c *Cache) read(e *entry, p []byte, slot, within int) bool {
 	c.mu.Lock()
-	place := e.place
-	if place != nil {
-		c.recent.MoveToFront(place)
+	found, path := e.place != nil, e.path
+	if found && e.slots != nil {
+		slot, found = slices.BinarySearch(e.slots, slot)
+	}
+	if found {
+		c.recent.MoveToFront(e.place)
 	}
 	c.mu.Unlock()
-	if place == nil {
+	if !found {
 		return false
 	}
-	file, err := os.Open(c.path(e))
+	file, err := os.Open(path)
 	if err == nil {
-		err = errors.Join(readFull(file, p, int64(offset)), file.Close())
+		err = errors.Join(readFull(file, p, int64(slot*pageSize+within)), file.Close())
 	}
 	if err != nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.evict(e)
+		if e.path == path {
+			c.evict(e)
+		}
 	}
 	return err == nil
 }
 
-// keep puts a chunk on disk if there is room. If there isn't, or the disk is full, it is fetched again when needed.
-func (c *Cache) keep(e *entry, content []byte, evict bool) {
+// keep puts a chunk, or some of its slots, on disk if there is room. If there isn't,
+// or the disk is full, it is fetched again when needed.
+func (c *Cache) keep(e *entry, content []byte, slots []int, evict bool) {
+	if slots != nil {
+		some := make([]byte, 0, len(slots)*pageSize)
+		for _, slot := range slots {
+			some = append(some, pageIn(content, slot)...)
+		}
+		content = some
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	size := int64(len(content))
-	if e.place != nil || e.users == 0 {
+	if e.place != nil && e.slots == nil || e.users == 0 {
 		return
 	}
+	c.evict(e)
 	for evict && size > c.limit-c.used && c.recent.Len() > 0 {
 		c.evict(c.recent.Back().Value.(*entry))
 	}
@@ -211,7 +277,9 @@ func (c *Cache) keep(e *entry, content []byte, evict bool) {
 		return
 	}
 	e.size, e.place, c.used = size, c.recent.PushFront(e), c.used+size
-	if os.WriteFile(c.path(e), content, 0o600) != nil {
+	c.kept++
+	e.path, e.slots = filepath.Join(c.dir, fmt.Sprint(e.hash, "-", c.kept)), slots
+	if os.WriteFile(e.path, content, 0o600) != nil {
 		c.evict(e)
 	}
 }
@@ -221,6 +289,6 @@ func (c *Cache) evict(e *entry) {
 	if e.place != nil {
 		c.recent.Remove(e.place)
 		e.place, c.used = nil, c.used-e.size
-		_ = os.Remove(c.path(e)) // Its space is the only loss.
+		_ = os.Remove(e.path) // Its space is the only loss.
 	}
 }
