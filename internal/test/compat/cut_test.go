@@ -7,6 +7,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/test/acceptance"
 	"github.com/edge/edge/internal/test/oracle"
+	"github.com/edge/edge/snapshot"
 	"github.com/edge/edge/testenv"
 )
 
@@ -56,6 +58,27 @@ func TestAStoredCutRecovers(t *testing.T) {
 		}
 		check(job.Recover(t.Context(), time.Time{}, must(recovery.ParseChoice("same-offsets", time.Now()))))
 		c.ExpectTables(c.Start())
+	}
+}
+
+// A note is all in its name, which any release may have left beside a chunk.
+func TestANoteOfDamageIsHeeded(t *testing.T) {
+	const note = "every/0/chunks/79606fdb9ef16f60.v2/0000000000000000001-18f4cb51b486d8a9987e/591d3760d6236f263b9e83f5e2304b2f5c26b8146e31a6e407456ab44ebb8c0f.damaged"
+	for _, noted := range []bool{false, true} {
+		bucket, file := t.TempDir(), filepath.Join(t.TempDir(), "0.sqlite")
+		check(os.CopyFS(bucket, os.DirFS("cuts/v1/bucket")))
+		if noted {
+			check(os.WriteFile(filepath.Join(bucket, note), []byte("{}"), 0o600))
+		}
+		series := must(snapshot.Open(t.Context(), bucket, snapshot.Options{})).Partition("every", 0)
+		m := must(series.List(t.Context()))[0]
+		check(series.Restore(t.Context(), m, file, nil))
+		next := snapshot.Manifest{ChangelogID: m.ChangelogID, Offset: m.Offset + 1, Partitions: m.Partitions}
+		next = must(series.Writer(2).SaveChanges(t.Context(), bytes.NewReader(must(os.ReadFile(file))), next))
+		check(os.Remove(filepath.Join(bucket, strings.TrimSuffix(note, ".damaged"))))
+		if err := series.Verify(t.Context(), next); (err == nil) != noted {
+			t.Errorf("with a note: %v; the next snapshot without that chunk: %v", noted, err)
+		}
 	}
 }
 
