@@ -2,7 +2,8 @@ package format
 
 // SchemaFields returns the names of a value's fields by the format's file, or else
 // by the latest schema of its topic's subject. It returns nil if neither tells.
-func (s Spec) SchemaFields(env *Env) []string {
+// For Debezium's events they are those of the row inside.
+func (s Spec) SchemaFields(env *Env, debezium bool) []string {
 	var described *schema
 	switch {
 	case s.File != nil:
@@ -19,8 +20,11 @@ func (s Spec) SchemaFields(env *Env) []string {
 		}
 	}
 	record, _, err := described.writer(s.Message)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil
+	case debezium:
+		return record.PartsOf("after")
 	}
 	return record.Parts()
 }

@@ -45,6 +45,8 @@ type writer interface {
 	Append(dst []byte, v value.Value) ([]byte, error)
 	// Parts names the fields of a record in order, and is nil for any other type.
 	Parts() []string
+	// PartsOf is Parts for the type of one of those fields, which may be optional.
+	PartsOf(field string) []string
 }
 
 // compileSchema compiles a schema from the registry.
@@ -141,6 +143,14 @@ type jsonWriter struct {
 func (w jsonWriter) Parts() (names []string) {
 	for name := range w.document.Field("properties").Fields() {
 		names = append(names, name)
+	}
+	return names
+}
+
+func (w jsonWriter) PartsOf(field string) (names []string) {
+	described := w.document.Field("properties").Field(field)
+	for _, choice := range slices.AppendSeq([]value.Value{described}, described.Field("oneOf").Items()) {
+		names = append(names, jsonWriter{document: choice}.Parts()...)
 	}
 	return names
 }

@@ -31,8 +31,8 @@ func hasSchema(n *plan.Node) bool {
 
 // declared returns the fields that the schemas of n's topics name.
 func declared(n *plan.Node, env *format.Env) (fields []string) {
-	if s := n.Source; s != nil && !s.Debezium && s.Records == nil && !s.IsPattern() {
-		return s.Format.Of(s.Topic).SchemaFields(env)
+	if s := n.Source; s != nil && s.Records == nil && !s.IsPattern() {
+		return s.Format.Of(s.Topic).SchemaFields(env, s.Debezium)
 	}
 	for _, input := range n.From {
 		fields = append(fields, declared(input, env)...)
@@ -133,12 +133,21 @@ func (t *table) with(more ...string) *table {
 		}
 	}
 	wider := newTable(t.name, t.node, append(fields, more...))
-	wider.learned = t.learned
+	wider.learned, wider.assumed = t.learned, t.assumed
 	return wider
 }
 
 func (t *table) has(name string) bool {
 	return slices.ContainsFunc(t.columns, func(c column) bool { return strings.EqualFold(c.name, name) })
+}
+
+// warnOfAssumed tells that a misspelt column would have passed.
+func (s *session) warnOfAssumed() {
+	for _, t := range s.declared {
+		if t.assumed {
+			s.reals.warn(t.name, "%s has no rows yet, so it is taken to have any column that the statement names and no other table has")
+		}
+	}
 }
 
 // find looks for a column that is unknown, and gives it to the tables that have it.
@@ -167,6 +176,7 @@ func (s schema) find(ctx context.Context, r Request, unknown *Error) error {
 	}
 	if !found && empty >= 0 {
 		s[empty] = s[empty].with(unknown.column)
+		s[empty].assumed = true
 		found = s[empty].has(unknown.column)
 	}
 	if !found {

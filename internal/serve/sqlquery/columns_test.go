@@ -6,6 +6,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -30,7 +31,11 @@ tables:
 	check(t, err)
 	s := newStores(t, Limits{})
 	s.Engine = s.For(p)
-	s.want(t, `SELECT name FROM users`, ``)
+	if a := s.want(t, `SELECT name FROM users`, ``); len(a.Warnings) != 1 || !strings.Contains(a.Warnings[0], "users has no rows yet") {
+		t.Errorf("the warnings are %q", a.Warnings)
+	}
+	s.want(t, `SELECT age FROM users JOIN adults USING (id)`, ``)
+	s.refuses(t, `SELECT 1 FROM users JOIN people USING (id)`, Invalid, `USING needs the column "id"`)
 	for i := range 300 {
 		s.put("users", plain(fmt.Sprintf("%03d", i), fmt.Sprintf(`{"id":%d,"name":"n%[1]d","value":0.1}`, i)))
 	}
@@ -74,17 +79,29 @@ tables:
   users: {topic: users, format: protobuf, schema: user.proto}
   sales: {topic: sales, format: avro}
   large: {from: sales, where: n > 9}
+  by_avro: {topic: by_avro, format: avro, cdc: debezium}
+  by_json: {topic: by_json, format: json_schema, cdc: debezium}
+  by_protobuf: {topic: by_protobuf, format: protobuf, cdc: debezium}
   unregistered: {topic: unregistered, format: avro}
 `), nil)
 	check(t, err)
 	server := srfake.New()
 	defer server.Close()
 	server.SeedSchema("sales-value", 1, 1, sr.Schema{Schema: sale})
+	server.SeedSchema("by_avro-value", 1, 2, sr.Schema{Schema: `{"type":"record","name":"Envelope","fields":[
+		{"name":"before","type":["null",` + sale + `]},{"name":"after","type":["null","Sale"]},{"name":"op","type":"string"}]}`})
+	server.SeedSchema("by_json-value", 1, 3, sr.Schema{Type: sr.TypeJSON, Schema: `{"properties":{"op":{},
+		"after":{"oneOf":[{"type":"null"},{"type":"object","properties":{"city":{},"n":{}}}]}}}`})
+	server.SeedSchema("by_protobuf-value", 1, 4, sr.Schema{Type: sr.TypeProtobuf, Schema: `syntax = "proto3";
+		message Envelope { Value before = 1; Value after = 2; string op = 3; message Value { string city = 1; int64 n = 2; } }`})
 	client, err := registry.New(registry.Config{URL: server.URL()})
 	check(t, err)
 	s := newStores(t, Limits{})
 	s.Engine = s.For(p)
-	for table, want := range map[string]string{"users": "[key value name]", "large": "[key value city n]", "unregistered": "[key value]"} {
+	for table, want := range map[string]string{
+		"users": "[key value name]", "large": "[key value city n]", "unregistered": "[key value]",
+		"by_avro": "[key value city n]", "by_json": "[key value city n]", "by_protobuf": "[key value city n]",
+	} {
 		r := s.request("SELECT * FROM " + table)
 		r.Formats = &format.Env{Registry: client}
 		if got := s.columns(t, r); got != want {

@@ -57,6 +57,10 @@ func (s *session) failure() error {
 	if name, ok := strings.CutPrefix(message, "no such column: "); ok {
 		return s.unknownColumn(name)
 	}
+	if rest, ok := strings.CutPrefix(message, "cannot join using column "); ok {
+		name := strings.TrimSuffix(rest, " - column not present in both tables")
+		return &Error{Invalid, fmt.Sprintf("USING needs the column %.200q in both tables: check its name, or join with ON", name), name}
+	}
 	if strings.HasSuffix(message, " may not be modified") || strings.HasSuffix(message, " may not be altered") || strings.HasSuffix(message, " may not be indexed") {
 		return errNotSelect
 	}

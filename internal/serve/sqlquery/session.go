@@ -153,6 +153,7 @@ func (s *session) run() (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.warnOfAssumed()
 	// Errors and the names of columns quote the statement as it was written.
 	answer := &Answer{}
 	for i := range lib.Xsqlite3_column_count(s.TLS, statement) {

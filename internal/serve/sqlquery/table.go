@@ -24,6 +24,8 @@ type table struct {
 	values  *rowjson.Writer
 	// learned is nil unless the table's rows tell its columns.
 	learned *learned
+	// assumed says that it has columns only because a statement names them.
+	assumed bool
 }
 
 type column struct {

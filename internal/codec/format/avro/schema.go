@@ -95,6 +95,18 @@ func (s *Schema) Parts() (names []string) {
 	return names
 }
 
+// PartsOf is Parts for the type of a record's field, which may be optional.
+func (s *Schema) PartsOf(name string) (names []string) {
+	for _, f := range s.fields {
+		if f.name == name {
+			for _, choice := range append([]*Schema{f.schema}, f.schema.branches...) {
+				names = append(names, choice.Parts()...)
+			}
+		}
+	}
+	return names
+}
+
 // Registries hold schemas with names that the specification forbids.
 var laxNames = library.WithLaxNames(func(string) error { return nil })
 

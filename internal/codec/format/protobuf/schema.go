@@ -147,6 +147,14 @@ func (m *Message) Parts() (names []string) {
 	return names
 }
 
+// PartsOf is Parts for the message in a field.
+func (m *Message) PartsOf(name string) []string {
+	if at, found := m.places[name]; found && m.fields[at].message != nil {
+		return m.fields[at].message.Parts()
+	}
+	return nil
+}
+
 func (f *File) compileAll(messages protoreflect.MessageDescriptors, path ...int) {
 	index := 0
 	for i := range messages.Len() {
