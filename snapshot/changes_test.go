@@ -283,9 +283,9 @@ func (g gated) get(ctx context.Context, key string, buf []byte, limit int) ([]by
 }
 
 func TestFetchGoesAheadOfTheDownloadAndIsNotOverwritten(t *testing.T) {
-	r, n, path := newRig(t, t.TempDir(), Options{}), newNoise(1, (downloads+2)*chunkPages), filepath.Join(t.TempDir(), "file")
+	r, n, path := newRig(t, t.TempDir(), Options{}), newNoise(1, (bulk+2)*chunkPages), filepath.Join(t.TempDir(), "file")
 	m := r.saveChanges(r.Writer(1), 1, n)
-	gate := gated{r.repo.bucket, m.Chunks[downloads+1], make(chan struct{})}
+	gate := gated{r.repo.bucket, m.Chunks[bulk+1], make(chan struct{})}
 	r.repo.bucket = gate
 	d := must(r.Download(r.ctx, m, path))
 	defer d.Close()

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -28,10 +27,16 @@ const (
 // buffers is the memory for one chunk in transit.
 type buffers struct {
 	plain  [chunkSize + 64]byte // the decoder is fastest with room to overshoot
-	packed [maxPacked + bytes.MinRead]byte
+	packed [maxPacked]byte
 }
 
 var bufferPool = sync.Pool{New: func() any { return new(buffers) }}
+
+// Many chunks arrive at once, to hide the bucket's delay. Each holds only its compressed bytes until its turn.
+var (
+	arrivals  = sync.Pool{New: func() any { return new([]byte) }}
+	unpacking = make(chan struct{}, min(runtime.GOMAXPROCS(0), downloads))
+)
 
 // The hash of the content makes zstd's own checksum needless.
 var (
@@ -41,7 +46,7 @@ var (
 	})
 	decoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 		return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(2*chunkSize),
-			zstd.WithDecoderConcurrency(min(runtime.GOMAXPROCS(0), downloads)))
+			zstd.WithDecoderConcurrency(cap(unpacking)))
 	})
 )
 
@@ -122,28 +127,41 @@ func (s *Series) fetch(ctx context.Context, l *layout, i int, use func(content [
 
 // fetch downloads a chunk, and lends use its content if the chunk has the hash that its key ends in.
 func (r *Repository) fetch(ctx context.Context, version int, key string, use func(content []byte) error) error {
-	d, err := decoder()
-	if err != nil {
-		return err
-	}
-	b := bufferPool.Get().(*buffers)
-	defer bufferPool.Put(b)
+	arriving := arrivals.Get().(*[]byte)
+	defer arrivals.Put(arriving)
 	for range 2 { // the first time, the damage may have been done on the way
-		packed, err := r.bucket.get(ctx, key, b.packed[:0], maxPacked)
+		packed, err := r.bucket.get(ctx, key, (*arriving)[:0], maxPacked)
 		if errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("%w: %s is missing", ErrDamaged, key)
 		} else if err != nil && !errors.Is(err, ErrDamaged) {
 			return err
 		}
-		content, err := d.DecodeAll(packed, b.plain[:0])
-		hashed := packed
-		if version == 1 {
-			hashed = content
-		}
-		if err == nil && digest(hashed) == path.Base(key) {
-			return use(content)
+		*arriving = packed
+		if sound, err := unpack(packed, version, path.Base(key), use); sound || err != nil {
+			return err
 		}
 	}
 	r.damaged.Store(key, true)
 	return fmt.Errorf("%w: %s fails its checksum", ErrDamaged, key)
+}
+
+// unpack calls use only if the chunk has the given hash.
+func unpack(packed []byte, version int, hash string, use func(content []byte) error) (sound bool, _ error) {
+	d, err := decoder()
+	if err != nil {
+		return false, err
+	}
+	unpacking <- struct{}{}
+	defer func() { <-unpacking }()
+	b := bufferPool.Get().(*buffers)
+	defer bufferPool.Put(b)
+	content, err := d.DecodeAll(packed, b.plain[:0])
+	hashed := packed
+	if version == 1 {
+		hashed = content
+	}
+	if err != nil || digest(hashed) != hash {
+		return false, nil
+	}
+	return true, use(content)
 }

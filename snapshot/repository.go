@@ -93,12 +93,13 @@ type bucket interface {
 	folders(ctx context.Context, prefix string) ([]string, error)
 }
 
-// At most so many chunks, at 2 MiB each, are in memory for all partitions
+// At most so many chunks, at up to 2 MiB each, are in memory for all partitions
 // together. The limits are separate so that slow uploads can't delay a restore,
 // nor bulk downloads what somebody is waiting for.
 const (
 	uploads   = 4
 	downloads = 8
+	bulk      = 24
 )
 
 // Repository holds the snapshots of any number of pipelines. It is safe for concurrent use.
@@ -115,7 +116,7 @@ type Repository struct {
 // Open opens s3://BUCKET/PREFIX, or a directory, which it creates if need be.
 // With [ErrUnreachable] it also returns the repository, which works once the server does.
 func Open(ctx context.Context, location string, o Options) (*Repository, error) {
-	r := &Repository{keep: cmp.Or(o.Keep, 3), up: make(limiter, uploads), down: make(limiter, downloads), ahead: make(limiter, downloads)}
+	r := &Repository{keep: cmp.Or(o.Keep, 3), up: make(limiter, uploads), down: make(limiter, downloads), ahead: make(limiter, bulk)}
 	r.retention = retention{r.keep, o.KeepHourly, o.KeepDaily}
 	var err error
 	switch scheme, rest, isURL := strings.Cut(location, "://"); {

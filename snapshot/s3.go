@@ -188,6 +188,7 @@ func (s *s3) get(ctx context.Context, key string, buf []byte, limit int) ([]byte
 			buf = buf[:0] // this is the whole object
 		}
 		end := int64(len(buf)) + info.Size
+		buf = slices.Grow(buf, int(min(max(info.Size, 0), int64(limit)))+bytes.MinRead)
 		if buf, err = readRest(body, buf, limit); len(buf) > 0 && int64(len(buf)) == end {
 			return true, nil
 		}

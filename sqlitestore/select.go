@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/edge/edge/internal/lang/grow"
 	"github.com/edge/edge/state"
 )
 
@@ -38,7 +39,7 @@ func bounded(f Filter) Filter {
 // up Apply, so its later rows may be of a later batch.
 func (s *Store) Select(table string, f Filter, limit int) ([]state.Row, error) {
 	var rows []state.Row
-	if err := s.walk(table, f, limit, func(row state.Row) { rows = append(rows, row) }); err != nil {
+	if err := s.walk(table, f, limit, func(row state.Row) { rows = append(grow.For(rows, 1), row) }); err != nil {
 		return nil, err
 	}
 	return rows, nil

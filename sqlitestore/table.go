@@ -2,6 +2,7 @@ package sqlitestore
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -115,6 +116,9 @@ func (t *table) scan(c *sqlite.Conn, from, to state.ID, limit int) ([]state.Row,
 		}
 		if row.Compare(from) < 0 || len(rows) > 0 && row.Compare(rows[len(rows)-1].ID) <= 0 {
 			q.Err = fmt.Errorf("%w: the rows of %q are out of order", ErrCorrupt, t.Name)
+		}
+		if len(rows) == 2 { // Most scans find one row or none, or else all that they may.
+			rows = slices.Grow(rows, min(limit, 1024)-len(rows))
 		}
 		rows = append(rows, row)
 	}

@@ -110,6 +110,7 @@ func (b *bench) restoreWithTail(ctx context.Context) error {
 			if err := j.warmUp(ctx, 0); err != nil {
 				return err
 			}
+			j.profileFromStart = true
 			// At this pace a partition takes a snapshot about every 16 s, so the tail may have any length. A trial hurries.
 			spell := func() time.Duration {
 				return time.Duration(16 * (1 + moments.Float64()) * min(10*b.Scale, 1) * float64(time.Second))
@@ -153,5 +154,5 @@ func (j *job) killAndRestore(ctx context.Context, spell time.Duration) (float64,
 	}
 	took := time.Since(j.began).Seconds()
 	j.logf("%d rows and a tail in %.2f s", j.rows, took)
-	return took, nil
+	return took, j.profile(false)
 }

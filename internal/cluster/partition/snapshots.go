@@ -53,7 +53,7 @@ func (p *Partition) scheduleSnapshots(stop <-chan struct{}, f *restore.File, t *
 	spacing := min(snapshotSpacing, p.cfg.SnapshotInterval)
 	ticker := time.NewTicker(min(spacing, time.Second))
 	defer ticker.Stop()
-	var next time.Time
+	next := began.Add(spacing) // Catching up comes first.
 	for {
 		select {
 		case <-stop:
@@ -72,7 +72,7 @@ func (p *Partition) scheduleSnapshots(stop <-chan struct{}, f *restore.File, t *
 				changed, interval = changed && t.unsaved.Load(), 2*interval
 			}
 			due := tail > restore.LongTail(c) || changed && now.Sub(last.Time) >= interval
-			if due && !now.Before(next) {
+			if due && !now.Before(next) && !f.Arriving() {
 				_ = p.save(p.ctx, f, t.writer, false) // counted and logged
 				next = now.Add(min(max(spacing, snapshotRest*time.Since(now)), p.cfg.SnapshotInterval))
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/edge/edge/internal/codec/changelog"
 	"github.com/edge/edge/internal/kafka/broker"
 	"github.com/edge/edge/internal/kafka/fetch"
+	"github.com/edge/edge/internal/lang/grow"
 	"github.com/edge/edge/state"
 )
 
@@ -69,7 +70,7 @@ func (r *Replay) Add(record *fetch.Record) error {
 	if i < 0 {
 		i, r.pending = len(r.pending), append(r.pending, state.Change{Table: decoded.Table})
 	}
-	r.pending[i].Rows = append(r.pending[i].Rows, decoded.Row)
+	r.pending[i].Rows = append(grow.For(r.pending[i].Rows, 1), decoded.Row)
 	const rowOverhead = 128
 	r.size += rowOverhead + len(record.Key) + len(record.Value)
 	if r.size > r.Limit {

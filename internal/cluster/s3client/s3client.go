@@ -108,8 +108,12 @@ func encryption(o Options) (encrypt.ServerSide, error) {
 
 func newTransport(caFile string) (*http.Transport, error) {
 	transport, err := minio.DefaultTransport(true)
-	if err != nil || caFile == "" {
-		return transport, err
+	if err != nil {
+		return nil, err
+	}
+	transport.MaxIdleConnsPerHost = 40 // as many as a restore has requests under way
+	if caFile == "" {
+		return transport, nil
 	}
 	pem, err := os.ReadFile(caFile)
 	if err != nil {

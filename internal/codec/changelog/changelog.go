@@ -113,7 +113,8 @@ func Decode(key, value []byte) (Record, error) {
 }
 
 func decodeRow(key, value []byte) (Record, error) {
-	k := wire.NewReader(string(key[1:]))
+	both := string(key) + string(value) // one allocation
+	k := wire.NewReader(both[1:len(key)])
 	r := Record{Table: k.Text(), Row: state.Row{ID: state.ID{Window: k.Int(), Key: k.Rest()}}}
 	if k.Err() != nil {
 		return Record{}, ErrMalformed
@@ -121,7 +122,7 @@ func decodeRow(key, value []byte) (Record, error) {
 	if value == nil {
 		return r, nil
 	}
-	v := wire.NewReader(string(value[1:]))
+	v := wire.NewReader(both[len(key)+1:])
 	r.Row.Time, r.Row.Value, r.Row.State = v.Int(), v.Text(), v.Rest()
 	if v.Err() != nil || r.Row.Deleted() {
 		return Record{}, ErrMalformed

@@ -109,6 +109,9 @@ func readBack(t *testing.T, batch []byte, values [][]byte) uint64 {
 		if r.Offset != 100+int64(i) || r.Timestamp != 1000+int64(i) || !bytes.Equal(r.Value, want) || strings.Contains(r.Unread, "16 MiB") != unread {
 			return fmt.Errorf("record %d of %d bytes came at offset %d and time %d, with %d bytes and %q", i, len(values[i]), r.Offset, r.Timestamp, len(r.Value), r.Unread)
 		}
+		if cap(d.inflated) > 2*wholeLimit {
+			return fmt.Errorf("the buffer has %d bytes", cap(d.inflated))
+		}
 		i++
 		return nil
 	})
@@ -116,7 +119,7 @@ func readBack(t *testing.T, batch []byte, values [][]byte) uint64 {
 	if err != nil || i != len(values) || c.Next != 100+int64(i) {
 		t.Fatalf("read %d of %d records, up to offset %d: %v", i, len(values), c.Next, err)
 	}
-	if cap(d.inflated) > 2*wholeLimit || d.content.data != nil || d.record.Value != nil {
+	if d.inflated != nil || d.content.data != nil || d.record.Value != nil {
 		t.Errorf("the decoder keeps %d, %d and %d bytes", cap(d.inflated), cap(d.content.data), cap(d.record.Value))
 	}
 	return after.TotalAlloc - before.TotalAlloc
