@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -9,10 +10,13 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/edge/edge/internal/cluster/partition"
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/internal/test/clustertest"
+	"github.com/edge/edge/snapshot"
+	"github.com/edge/edge/sqlitestore"
 	"github.com/edge/edge/testenv"
 )
 
@@ -43,6 +47,29 @@ func TestAPartitionLeavesAFullDisk(t *testing.T) {
 	if rows != 20 {
 		t.Fatalf("%d rows of 20", rows)
 	}
+}
+
+func TestAQuietPartitionLeavesADiskThatIsTooFullForASnapshot(t *testing.T) {
+	f := newFixture(t)
+	bucket, err := snapshot.Open(t.Context(), t.TempDir(), snapshot.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var full atomic.Bool
+	first, second := f.config("a"), f.config("b")
+	first.Snapshots, first.SnapshotInterval, second.Snapshots, second.SnapshotInterval = bucket, time.Hour, bucket, time.Hour
+	first.atStep = func(step partition.Step) error {
+		if full.Load() && step == partition.StepImaged {
+			return sqlitestore.ErrDisk
+		}
+		return nil
+	}
+	a, b := f.start(first), f.start(second)
+	p := int32(slices.Index(b.Table().Owners, "a"))
+	full.Store(true)
+	clustertest.Eventually(t, "a snapshot fails", func() bool { return errors.Is(a.Snapshot(t.Context(), p), sqlitestore.ErrDisk) })
+	clustertest.Eventually(t, "b has both partitions", func() bool { return serves(b, 0) && serves(b, 1) })
+	full.Store(false)
 }
 
 func TestAPipelineThatOutgrowsMemoryWhileEmptySaysSo(t *testing.T) {

@@ -51,7 +51,7 @@ type Config struct {
 	StillOurs func(context.Context) bool
 	// OnChange is called when the state, the edition or Warm changes. It must not block.
 	OnChange func()
-	// OnFailure is called with each error that reopens the partition. It must not block.
+	// OnFailure is called with each error that reopens the partition, or is its disk's. It must not block.
 	OnFailure func(error)
 	Log       *slog.Logger
 

@@ -181,5 +181,8 @@ func (p *Partition) failed(err error) error {
 	err = fmt.Errorf("snapshot partition %d: %w", p.cfg.Partition, err)
 	p.update(func(s *Status) { s.Snapshot.Failures, s.Snapshot.Err = s.Snapshot.Failures+1, err })
 	p.log.Warn("cannot save a snapshot; processing goes on", "error", err)
+	if errors.Is(err, sqlitestore.ErrDisk) { // While no commit writes to the file, nothing else would tell.
+		p.cfg.OnFailure(err)
+	}
 	return err
 }
