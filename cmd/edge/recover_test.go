@@ -27,6 +27,7 @@ func TestRecoverAndResizeFromTheCommandLine(t *testing.T) {
 		{"resize " + file + " --partitions 3", 1, "no state on these brokers"},
 		{"run " + file + " --snapshot-keep-last 0", 2, "1 or more"},
 		{"run " + file + " --snapshot-keep-daily=-1", 2, "0 or more"},
+		{"serve --cache-size 10", 2, "1MiB or more"},
 		{"run " + sized + " --until-caught-up", 0, ""},
 		{"resize " + file, 2, "--partitions"},
 		{"resize " + file + " --partitions 0", 2, "from 1 to"},

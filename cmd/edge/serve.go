@@ -57,6 +57,9 @@ func (c *serveCommand) Run(ctx context.Context, term *terminal) error {
 	if c.Refresh <= 0 {
 		return wrongCall{errors.New("--refresh must be positive")}
 	}
+	if c.CacheSize != 0 && c.CacheSize < 1<<20 {
+		return wrongCall{errors.New("--cache-size must hold one chunk of a snapshot: give 1MiB or more, as in 10GiB")}
+	}
 	log := c.logger(term.err, slog.LevelInfo)
 	tuneRuntime(c.Memory)
 	server, guard, err := c.listen(c.Listen, c.Memory, log)
