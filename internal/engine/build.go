@@ -11,7 +11,7 @@ import (
 
 // build turns the plan into a graph of operators.
 func build(cfg Config, saved *saved, layout *edit.Layout) *Engine {
-	e := &Engine{cfg: cfg, saved: saved, sources: map[string][]*source{}, newsAt: op.Forever}
+	e := &Engine{cfg: cfg, saved: saved, sources: map[string][]*source{}, stages: map[string]int{}, newsAt: op.Forever}
 	e.batch = op.Batch{
 		Partition: cfg.Partition, Partitions: cfg.Partitions, Now: cfg.Now, Memory: cmp.Or(cfg.Memory, 16<<20),
 		Version: saved.Version, LastSerial: saved.Serial, Former: saved.Former,

@@ -100,6 +100,7 @@ type Engine struct {
 	topic     string               // of the last record
 	ofTopic   []*source
 	exchanges []*exchange
+	stages    map[string]int // by edge
 	gates     gates
 	typos     typos
 	shadow    shadow

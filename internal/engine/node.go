@@ -163,11 +163,17 @@ func (n *node) Private(role string) *op.Rows {
 }
 
 func (n *node) Exchange(role string, deliver func(message string) error) op.Exchange {
-	if !slices.ContainsFunc(n.outline.shuffles(), func(s op.Shuffle) bool { return s.Role == role }) {
+	i := slices.IndexFunc(n.outline.shuffles(), func(s op.Shuffle) bool { return s.Role == role })
+	if i < 0 {
 		panic("no step declares the shuffle " + role)
 	}
-	return n.e.newExchange(partName(n.outline.Node, role), &n.wants, deliver)
+	edge := partName(n.outline.Node, role)
+	n.e.stages[edge] = n.Depth - len(n.outline.first.Shuffles) + i + 1
+	return n.e.newExchange(edge, &n.wants, deliver)
 }
+
+// Stage returns how many repartitionings the messages of an edge have been through at most, its own included.
+func (e *Engine) Stage(edge string) int { return e.stages[edge] }
 
 func (n *node) Watermark(part string) op.Watermark {
 	if n.saved.Watermarks[part] == nil {

@@ -1,6 +1,9 @@
 package partition
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // waiter is a call of Await. It belongs to the partition, so it outlasts a reopening.
 type waiter struct {
@@ -13,7 +16,7 @@ type waiter struct {
 // work left over. It waits through a restore, but returns [ErrNotReady] if this
 // copy is not, or stops being, the one that should own.
 func (p *Partition) Await(ctx context.Context, ends Offsets) error {
-	w := &waiter{ends: ends, done: make(chan error, 1)}
+	w, began := &waiter{ends: ends, done: make(chan error, 1)}, time.Now()
 	p.mu.Lock()
 	switch {
 	case p.ended != nil:
@@ -27,6 +30,9 @@ func (p *Partition) Await(ctx context.Context, ends Offsets) error {
 	p.poke()
 	select {
 	case err := <-w.done:
+		if err == nil && ends[p.cfg.Plan.Shuffle()] != nil {
+			p.delivered(began) // whoever waits for this inbox waits for the others too
+		}
 		return err
 	case <-ctx.Done():
 		p.release([]*waiter{w})

@@ -16,7 +16,7 @@ import (
 
 // prepare opens the engine at the file's checkpoint, under the plan that is stored there.
 func (o *owner) prepare(ctx context.Context) (err error) {
-	o.checkpoint, o.weights.perOffset = o.file.Store.Checkpoint(), 1
+	o.checkpoint, o.weights = o.file.Store.Checkpoint(), weights{byStage: map[int]int64{}, perOffset: 1}
 	if n := o.checkpoint.Partitions; n != 0 && n != o.cfg.Partitions {
 		return broker.Stopf("the state was built with %d partitions, and topic %q now has %d: only `edge resize` may change that. Restore the state with `edge recover`, or start over with `edge reset`", n, o.cfg.Plan.Changelog(), o.cfg.Partitions)
 	}

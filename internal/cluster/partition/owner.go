@@ -275,7 +275,7 @@ func (o *owner) receive(ctx context.Context, r *fetch.Record) error {
 		o.live = o.live || frame.Messages != "" && !o.engine.Shadows(frame.Edge)
 		o.cut.Received()
 		if !errors.Is(err, engine.ErrFull) {
-			o.weights.take(r)
+			o.weights.take(r, o.engine.Stage(frame.Edge))
 			return err
 		}
 	}

@@ -60,6 +60,7 @@ type Partition struct {
 	ended      error
 	file       *restore.File // written only by run
 	waiters    map[*waiter]struct{}
+	shipped    []shipment
 	status     Status
 }
 

@@ -32,7 +32,9 @@ type Status struct {
 	Refused bool
 	// Lag counts the source records that an owner has yet to commit, repartitioned ones too,
 	// or the changelog offsets that another copy has yet to read.
-	Lag        int64
+	Lag int64
+	// InTransit counts records that it has just repartitioned, and that may not be in their receivers' Lag yet.
+	InTransit  int64
 	Restore    Restore
 	Snapshot   SnapshotStatus
 	Checkpoint state.Checkpoint
@@ -77,6 +79,7 @@ type SnapshotStatus struct {
 func (p *Partition) Status() Status {
 	p.mu.Lock()
 	s, f := p.status, p.file
+	s.InTransit = p.inTransit()
 	p.mu.Unlock()
 	if f != nil {
 		s.FileSize = f.Store.Size()
