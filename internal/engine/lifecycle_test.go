@@ -180,3 +180,13 @@ func TestARebuildThatHasMissedRecordsCannotBeCancelled(t *testing.T) {
 	c.settle()
 	c.wantRows("w", `all {"n":4}`)
 }
+
+func TestARenameFromNoNodeWarns(t *testing.T) {
+	c := start(t, timed("", counting))
+	c.settle()
+	ledger, err := engine.LedgerOf(c.members[0].store.checkpoint)
+	c.must(err)
+	preview, err := ledger.Compare(c.plan, parse(t, timed("", counting)+"  x: {was: typo, from: in}\n"))
+	c.must(err)
+	equal(t, "the warning", preview.Changes[2].Warnings[0], "`was: typo` names no node whose state it could keep")
+}

@@ -231,6 +231,9 @@ func (d *diff) judgeNew(c *Change, firstRun bool) {
 	if followed == nil && n.TakesRows() {
 		followed = find(d.inputs(n.With), func(in *Change) bool { return in.computed() || hasRows(in) && joinsOuter(n) })
 	}
+	if n.Was != "" && !firstRun {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("`was: %s` names no node whose state it could keep", n.Was))
+	}
 	c.Action, c.id, c.start = Backfill, d.shadowID(c.Node), startOf(n.Backfill)
 	switch {
 	case n.Follows() && followed != nil:
