@@ -1,10 +1,16 @@
 # Every bid in category 10, with its auction, whichever of the two comes first.
 name: q20
+streams:
+  lots:
+    topic: auction
+    where: category == 10
+    select: {id: id, itemName: itemName, seller: seller, expires: expires}
 tables:
   bids:
     topic: bid
+    select: {auction: auction, bidder: bidder, price: price, channel: channel, url: url, dateTime: dateTime}
     key: [auction, bidder, dateTime, price]
-  auctions: {topic: auction, where: category == 10, key: id}
+  auctions: {from: lots, key: id}
   result:
     from: bids
     join: {with: auctions, by: auction, as: lot}

@@ -1,11 +1,14 @@
 # Who in Oregon, Idaho or California sells in category 10?
 name: q3
-tables:
-  sellers:
+streams:
+  locals:
     topic: person
     where: state in ["OR", "ID", "CA"]
-    key: id
-  auctions: {topic: auction, where: category == 10, key: id}
+    select: {id: id, name: name, city: city, state: state}
+  offers: {topic: auction, where: category == 10, select: {id: id, seller: seller}}
+tables:
+  sellers: {from: locals, key: id}
+  auctions: {from: offers, key: id}
   result:
     from: auctions
     join: {with: sellers, by: seller, as: person}

@@ -2,7 +2,11 @@
 # No auction lasts over a minute, so it is one session, which ends when it expires.
 name: q6
 streams:
-  bid: {topic: bid, time: dateTime, grace: 4s}
+  bid:
+    topic: bid
+    time: dateTime
+    grace: 4s
+    select: {auction: auction, price: price, dateTime: dateTime}
   valid:
     from: bid
     join: {with: auctions, by: auction, as: lot, as_of: true}
@@ -25,7 +29,12 @@ streams:
       average: floor(((total ?? 0) + price) / (earlier + 1))
     to: q6-result
 tables:
-  auctions: {topic: auction, time: dateTime, grace: 4s, key: id}
+  auctions:
+    topic: auction
+    time: dateTime
+    grace: 4s
+    select: {id: id, expires: expires}
+    key: id
   closed:
     from: [valid, closing]
     group_by: auction

@@ -1,7 +1,11 @@
 # The highest bids of each 10 seconds.
 name: q7
 streams:
-  bid: {topic: bid, time: dateTime, grace: 4s}
+  bid:
+    topic: bid
+    time: dateTime
+    grace: 4s
+    select: {auction: auction, price: price, bidder: bidder, dateTime: dateTime, extra: extra}
   records: {from: highest, key: price}
   result:
     from: bid

@@ -3,6 +3,7 @@ package join
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/edge/edge/internal/engine/op"
 	"github.com/edge/edge/internal/lang/eventtime"
@@ -45,8 +46,13 @@ type asOf struct {
 	early    *op.Queue // text key, int when it came by the wall clock, the record
 	versions *op.Rows  // by key, and falling time and position: int from when it counts, byte untimed, the row's JSON or nothing
 	replaced *op.Queue // for each version, a timer that drops the earlier ones
-	id, buf  []byte
+	// newest has the last version of some keys that this batch's records have met. Most need just that one.
+	newest  map[string]state.Row
+	id, buf []byte
 }
+
+// remembered bounds asOf.newest: in keys, and in the bytes of each.
+const remembered = 2048
 
 func earlyKey(row state.Row) string {
 	in := wire.NewReader(row.State)
@@ -58,6 +64,7 @@ func newAsOf(n *op.Node, s *plan.Join) *asOf {
 	j := &asOf{
 		joint: newJoint(n, s), codec: n.NewCodec(needed), grace: n.Grace, stream: n.Watermark("step"), table: op.Never, mark: n.Watermark("idle"),
 		joined: n.Watermark("joined"), early: n.Queue("early"), versions: n.Private("versions"), replaced: n.Queue("replaced"),
+		newest: map[string]state.Row{},
 	}
 	if n.With.HasGrace {
 		j.grace = n.With.Grace
@@ -98,20 +105,34 @@ func (j *asOf) arrive(key string, r *op.Record) error {
 
 // meet hands on r with the latest version that counts at its time.
 func (j *asOf) meet(key string, r *op.Record) error {
-	_, end := op.PrefixRange(string(wire.AppendText(j.id[:0], key)))
-	for from := j.versionID(key, r.Time); ; {
-		page, err := j.versions.Scan(from, end, 1)
-		if err != nil {
-			return err
-		} else if len(page) == 0 {
-			return j.meetOlder(key, r)
-		}
-		if version := wire.NewReader(page[0].State); version.Int() <= r.Time {
-			version.Byte()
-			return j.release(r, value.Trusted(cmp.Or(version.Rest(), "null")))
-		}
-		from = page[0].Next()
+	version, err := j.rememberLatest(key)
+	if from := j.versionID(key, r.Time); err == nil && !version.Deleted() && version.Compare(from) < 0 {
+		version, err = j.first(key, from)
 	}
+	for ; err == nil && !version.Deleted(); version, err = j.first(key, version.Next()) {
+		if content := wire.NewReader(version.State); content.Int() <= r.Time {
+			content.Byte()
+			return j.release(r, value.Trusted(cmp.Or(content.Rest(), "null")))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return j.meetOlder(key, r)
+}
+
+func (j *asOf) rememberLatest(key string) (row state.Row, err error) {
+	row, known := j.newest[key]
+	if known {
+		return row, nil
+	}
+	if row, err = j.latest(key); err == nil && len(key)+len(row.State) <= remembered {
+		if len(j.newest) == remembered {
+			clear(j.newest)
+		}
+		j.newest[strings.Clone(key)] = row
+	}
+	return row, err
 }
 
 // meetOlder is meet for a record before all versions. A row that hasn't changed
@@ -121,7 +142,7 @@ func (j *asOf) meetOlder(key string, r *op.Record) error {
 	if err != nil {
 		return err
 	}
-	if last, err := j.latest(key); err != nil {
+	if last, err := j.rememberLatest(key); err != nil {
 		return err
 	} else if !last.Deleted() || since > r.Time {
 		match = value.Value{}
@@ -131,7 +152,12 @@ func (j *asOf) meetOlder(key string, r *op.Record) error {
 
 // latest returns a key's last version, which stays for good even if it is a deletion.
 func (j *asOf) latest(key string) (state.Row, error) {
-	from, to := op.PrefixRange(string(wire.AppendText(j.id[:0], key)))
+	return j.first(key, j.versionID(key))
+}
+
+// first returns a key's first version from an ID on, or a deletion.
+func (j *asOf) first(key string, from state.ID) (state.Row, error) {
+	_, to := op.PrefixRange(string(wire.AppendText(j.id[:0], key)))
 	page, err := j.versions.Scan(from, to, 1)
 	if len(page) == 0 {
 		return state.Row{}, err
@@ -161,6 +187,7 @@ func (j *asOf) Written(old state.Row, stamp int64, r *op.Record, json []byte) er
 	if _, here := j.n.Owner(old.Key); !here || r.Untimed && old.Deleted() {
 		return nil // a global table's copy, or a second tombstone
 	}
+	delete(j.newest, old.Key)
 	last, err := j.latest(old.Key)
 	if err == nil && last.Deleted() && !old.Deleted() {
 		err = j.keep(j.versionID(old.Key, old.Time, op.Never), old.Time, false, []byte(old.Value))
@@ -203,6 +230,7 @@ func (j *asOf) keep(id state.ID, counts int64, untimed bool, json []byte) error 
 
 // Erased drops the versions of a key that has been erased from the table.
 func (j *asOf) Erased(key string) error {
+	delete(j.newest, key)
 	owned := func(row state.Row) (bool, error) { return op.ByPrefix(row) == key, nil }
 	return cmp.Or(j.versions.DeleteIf(owned), j.replaced.Rows.DeleteIf(owned))
 }
@@ -243,6 +271,7 @@ func (j *asOf) Tick(in op.Progress) (op.Progress, error) {
 	if err != nil {
 		return in, err
 	}
+	clear(j.newest) // or it would keep old rows in memory
 	first, err := j.early.Earliest()
 	if err != nil {
 		return in, err
