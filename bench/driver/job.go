@@ -162,6 +162,17 @@ func (j *job) drain(ctx context.Context) (err error) {
 	return err
 }
 
+// keepUp is drain for a live run. A fresh query would make edge commit in ways that the input doesn't.
+func (j *job) keepUp(ctx context.Context) error {
+	if j.side != edge {
+		return j.drain(ctx)
+	}
+	return j.until(ctx, j.commitInterval, func() error {
+		_, err := j.get(ctx, "/stores/results/count?max_lag=0")
+		return err
+	})
+}
+
 // rest waits out the work that follows a drain: the last commit, and a moment for
 // what it sets off. Flink is let off, since it would write all its state again.
 func (j *job) rest(ctx context.Context) error {

@@ -20,7 +20,7 @@ func (s span) perSecond() float64    { return float64(s.records) / s.wall }
 func (j *job) measure(ctx context.Context, n int) (span, error) {
 	deliver := func() error { return j.drain(ctx) }
 	if j.pace > 0 {
-		deliver = func() error { return errors.Join(j.b.kafka.pace(ctx, j.next(n), j.pace), j.drain(ctx)) }
+		deliver = func() error { return errors.Join(j.b.kafka.pace(ctx, j.next(n), j.pace), j.keepUp(ctx)) }
 	} else if err := j.stage(ctx, n); err != nil {
 		return span{}, err
 	}
