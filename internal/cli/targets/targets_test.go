@@ -106,6 +106,21 @@ func TestOthersRowsAreLeftAlone(t *testing.T) {
 	}
 }
 
+// The records are spelled out, as every later mirror must still know them.
+func TestRedisKnowsTheKeysThatVersion1Listed(t *testing.T) {
+	h := byHand(t, newRedis(t))
+	for _, command := range []string{
+		`MSET TABLE_:a {"n":1} TABLE_:b {"n":1} TABLE_:c {"n":1} TABLE_:d {"n":1} TABLE_:theirs {"n":7}`,
+		"SET edge-mirror:run:TABLE_:b 0\x00TABLE_:a\x00TABLE_:b\x00",
+		"ZADD edge-mirror:runs:TABLE_: 0 TABLE_:b",
+		"HSET edge-mirror:keys:TABLE_: TABLE_:c 0 TABLE_:d 0",
+	} {
+		check(t, h.exec(command))
+	}
+	check(t, h.copy("a", "2", "c", "2"))
+	h.expect("a", "2", "c", "2", "theirs", "7")
+}
+
 func TestRedisKnowsTheKeysOfAFirstCopy(t *testing.T) {
 	h, random := byHand(t, newRedis(t)), rand.New(rand.NewPCG(17, 3))
 	want := map[string]string{}
