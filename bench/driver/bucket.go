@@ -95,9 +95,9 @@ func (j *job) sendUpdates(ctx context.Context, n int) error {
 }
 
 // restoreWithTail kills each side at a random moment under steady updates, and
-// times its successor from an empty disk until every partition shows its last update.
+// times its successor from an empty disk: until every partition runs, and until each shows its last update.
 func (b *bench) restoreWithTail(ctx context.Context) error {
-	w, times := table("restore_with_tail", 10_000_000), map[side]sample{}
+	w, running, current := table("restore_with_tail", 10_000_000), map[side]sample{}, map[side]sample{}
 	var same agreement
 	for _, s := range b.allowed(edge, streamsRocksDB) {
 		moments := rand.New(rand.NewPCG(seed, 0)) // the same for both sides
@@ -107,6 +107,7 @@ func (b *bench) restoreWithTail(ctx context.Context) error {
 				return err
 			}
 			defer stop()
+			j.commitInterval = liveCommitInterval
 			if err := j.warmUp(ctx, 0); err != nil {
 				return err
 			}
@@ -115,8 +116,12 @@ func (b *bench) restoreWithTail(ctx context.Context) error {
 			spell := func() time.Duration {
 				return time.Duration(16 * (1 + moments.Float64()) * min(10*b.Scale, 1) * float64(time.Second))
 			}
-			if times[s], err = repeat(b.Runs, func() (float64, error) { return j.killAndRestore(ctx, spell()) }); err != nil {
-				return err
+			for range b.Runs {
+				runs, shows, err := j.killAndRestore(ctx, spell())
+				if err != nil {
+					return err
+				}
+				running[s], current[s] = append(running[s], runs), append(current[s], shows)
 			}
 			return same.check(ctx, j)
 		})
@@ -124,23 +129,29 @@ func (b *bench) restoreWithTail(ctx context.Context) error {
 			return err
 		}
 	}
-	b.add(compare(w.name, fmt.Sprintf("seconds, for %s rows", figure(float64(b.scaled(w.rows)))), 10, less, times[edge], times[streamsRocksDB], streamsRocksDB.words))
+	unit := fmt.Sprintf("seconds, for %s rows", figure(float64(b.scaled(w.rows))))
+	b.add(compare(w.name, unit, 10, less, running[edge], running[streamsRocksDB], streamsRocksDB.words))
+	b.add(compare("restore_caught_up", unit, 0, less, current[edge], current[streamsRocksDB], streamsRocksDB.words))
 	return nil
 }
 
 // killAndRestore first sends 20,000 updates a second for a spell.
-func (j *job) killAndRestore(ctx context.Context, spell time.Duration) (float64, error) {
+func (j *job) killAndRestore(ctx context.Context, spell time.Duration) (running, current float64, _ error) {
 	const step, perStep = 200 * time.Millisecond, 4000
 	began := time.Now()
 	for i := range int(spell / step) {
 		if err := errors.Join(j.sendUpdates(ctx, perStep), sleep(ctx, time.Until(began.Add(time.Duration(i+1)*step)))); err != nil {
-			return 0, err
+			return 0, 0, err
 		}
 	}
 	j.end(syscall.SIGKILL)
 	if err := errors.Join(j.b.kafka.bury(ctx, j), j.sendUpdates(ctx, 100*partitions), j.launch()); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
+	if err := j.until(ctx, 20*time.Millisecond, func() error { _, err := j.get(ctx, "/readyz"); return err }); err != nil {
+		return 0, 0, err
+	}
+	running = time.Since(j.began).Seconds()
 	for _, r := range lastOfEach(j.updated, j.update) {
 		err := j.until(ctx, 20*time.Millisecond, func() error {
 			if err := j.checkRow(ctx, r); err != nil {
@@ -149,10 +160,10 @@ func (j *job) killAndRestore(ctx context.Context, spell time.Duration) (float64,
 			return nil
 		})
 		if err != nil {
-			return 0, err
+			return 0, 0, err
 		}
 	}
-	took := time.Since(j.began).Seconds()
-	j.logf("%d rows and a tail in %.2f s", j.rows, took)
-	return took, j.profile(false)
+	current = time.Since(j.began).Seconds()
+	j.logf("%d rows and a tail run after %.2f s, and have caught up after %.2f s", j.rows, running, current)
+	return running, current, j.profile(false)
 }

@@ -65,7 +65,7 @@ func measurements() []measurement {
 	return append(all,
 		measurement{[]string{"eval"}, comparison, (*bench).eval},
 		measurement{[]string{"query"}, comparison, (*bench).query},
-		measurement{[]string{"restore_with_tail"}, comparison, (*bench).restoreWithTail},
+		measurement{[]string{"restore_with_tail", "restore_caught_up"}, comparison, (*bench).restoreWithTail},
 		measurement{[]string{"restore", "restore_vs_replay"}, comparison, (*bench).restore},
 		measurement{[]string{"first_answer", "first_answer_serve"}, comparison, (*bench).firstAnswer},
 		measurement{append([]string{"nexmark"}, queryNames()...), comparison, (*bench).nexmark},

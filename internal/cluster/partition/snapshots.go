@@ -54,13 +54,14 @@ func (p *Partition) scheduleSnapshots(stop <-chan struct{}, f *restore.File, t *
 	ticker := time.NewTicker(min(spacing, time.Second))
 	defer ticker.Stop()
 	next := began.Add(spacing) // Catching up comes first.
+	rested := next
 	for {
 		select {
 		case <-stop:
 			return
 		case now := <-ticker.C:
 			p.mu.Lock()
-			last, c := p.status.Snapshot, p.status.Checkpoint
+			last, c, lag := p.status.Snapshot, p.status.Checkpoint, p.status.Lag
 			p.mu.Unlock()
 			if last.Time.IsZero() {
 				last.Time = began
@@ -72,9 +73,11 @@ func (p *Partition) scheduleSnapshots(stop <-chan struct{}, f *restore.File, t *
 				changed, interval = changed && t.unsaved.Load(), 2*interval
 			}
 			due := tail > restore.LongTail(c) || changed && now.Sub(last.Time) >= interval
-			if due && !now.Before(next) && !f.Arriving() {
+			// A backlog leaves a long tail behind, which there is time for once it is over.
+			overdue := tail > restore.CostlyTail(c) && lag <= behindLag
+			if due && !now.Before(next) && (overdue || !now.Before(rested)) && !f.Arriving() {
 				_ = p.save(p.ctx, f, t.writer, false) // counted and logged
-				next = now.Add(min(max(spacing, snapshotRest*time.Since(now)), p.cfg.SnapshotInterval))
+				next, rested = now.Add(spacing), now.Add(min(snapshotRest*time.Since(now), p.cfg.SnapshotInterval))
 			}
 		}
 	}

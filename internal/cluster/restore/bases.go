@@ -149,9 +149,9 @@ func (b *Bases) local(ctx context.Context) (bool, error) {
 		return false, os.Rename(b.cfg.Path, b.cfg.Path+".old")
 	case mark.Next > b.changelog.End:
 		return false, b.ahead("the local file", mark.Next)
-	case b.changelog.End-mark.Next > costlyTail(c):
+	case b.changelog.End-mark.Next > CostlyTail(c):
 		b.list(ctx)
-		if len(b.snapshots) > 0 && b.snapshots[0].Offset-mark.Next > costlyTail(c) {
+		if len(b.snapshots) > 0 && b.snapshots[0].Offset-mark.Next > CostlyTail(c) {
 			b.cfg.Log.Info("the newest snapshot is far ahead of the local file")
 			return false, b.setAside()
 		}
@@ -179,8 +179,8 @@ func (b *Bases) ahead(base string, offset int64) error {
 		"go on from what the changelog holds")
 }
 
-// costlyTail is the number of changelog records whose replay costs about what downloading a snapshot does.
-func costlyTail(c state.Checkpoint) int64 { return max(200_000, rowsOf(c)/4) }
+// CostlyTail is the number of changelog records whose replay costs about what downloading a snapshot does.
+func CostlyTail(c state.Checkpoint) int64 { return max(200_000, rowsOf(c)/4) }
 
 // LongTail is the number of changelog records after the newest snapshot that
 // call for another. A restore answers before its download ends, so the tail is most of its time.
