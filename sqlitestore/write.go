@@ -15,7 +15,7 @@ import (
 const maxTrail = 30 * time.Second
 
 // leastFlush is how many rows of past windows are worth a flush.
-const leastFlush = 10_000
+const leastFlush = 2000
 
 // Apply takes in a batch that Kafka has committed. It flushes if memory is
 // full, or mostly holds past windows, or the file has trailed for long. If that

@@ -9,7 +9,7 @@ import (
 // drawChart draws each ratio as a bar from 1 on a logarithmic axis, with a tick at its target.
 func drawChart(rows []row) []byte {
 	const width, left, right, top, step = 760, 160, 700, 44, 28
-	rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.Ratio == 0 })
+	rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.Ratio == 0 || r.Target == 0 })
 	low, high := -1.0, 1.0 // powers of two
 	for _, r := range rows {
 		low = min(low, math.Floor(math.Log2(min(float64(r.Ratio), r.Target))))

@@ -20,7 +20,7 @@ func (b *bench) idle(ctx context.Context) error {
 	start, cpu, resident := map[side]sample{}, map[side]sample{}, map[side]sample{}
 	for _, s := range b.allowed(edge, streamsSmall) {
 		for range b.Runs {
-			err := b.withJob(ctx, s, keyed, func(ctx context.Context, j *job) error {
+			err := b.withJob(ctx, s, frugal, func(ctx context.Context, j *job) error {
 				j.commitInterval = 0
 				if err := j.start(ctx); err != nil {
 					return err

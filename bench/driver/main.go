@@ -58,11 +58,12 @@ func measurements() []measurement {
 	for _, w := range workloads {
 		m := measurement{names: []string{w.name}, run: func(b *bench, ctx context.Context) error { return b.throughput(ctx, w) }}
 		if w.name == keyed.name {
-			m.names = append(m.names, "memory", "flink_keyed")
+			m.names = append(m.names, "flink_keyed")
 		}
 		all = append(all, m)
 	}
 	return append(all,
+		measurement{[]string{frugal.name}, comparison, (*bench).memory},
 		measurement{[]string{"eval"}, comparison, (*bench).eval},
 		measurement{[]string{"query"}, comparison, (*bench).query},
 		measurement{[]string{"restore_with_tail", "restore_caught_up"}, comparison, (*bench).restoreWithTail},

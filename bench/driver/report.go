@@ -92,7 +92,9 @@ func (r *results) writeComparison(w io.Writer) (shown []row) {
 	var queries []string
 	for _, r := range r.sorted() {
 		ratio, target := r.Ratio.String(), figure(r.Target)
-		if r.missed() {
+		if r.Target == 0 {
+			target = ""
+		} else if r.missed() {
 			target += ", missed"
 		}
 		if r.Error != "" {

@@ -9,6 +9,7 @@ import (
 type span struct {
 	records               int
 	wall, cpu, broker, gc float64
+	cpuBefore             float64 // all that the process had used
 	peak                  float64 // resident
 	log                   float64 // written to Kafka
 }
@@ -40,7 +41,7 @@ func (j *job) measure(ctx context.Context, n int) (span, error) {
 		return span{}, err
 	}
 	s := span{
-		records: n, wall: wall, peak: after.peak,
+		records: n, wall: wall, peak: after.peak, cpuBefore: before.cpu,
 		cpu: after.cpu - before.cpu, broker: after.broker - before.broker, gc: after.gc - before.gc, log: after.log - before.log,
 	}
 	j.logf("%d records in %.2f s, CPU %.2f s (%.0f a CPU-second), broker %.2f s, peak %.0f MiB", n, s.wall, s.cpu, s.perCPUSecond(), s.broker, s.peak)

@@ -40,7 +40,7 @@ func (o outcome) rate() sample {
 
 func (o outcome) peaks() sample { return of(o.spans, func(s span) float64 { return s.peak }) }
 
-// throughput compares edge with the best of Kafka Streams, and on keyed also in memory and with Flink.
+// throughput compares edge with the best of Kafka Streams, and on keyed also with Flink.
 func (b *bench) throughput(ctx context.Context, w workload) error {
 	var same agreement
 	ours := b.attempt(ctx, edge, w, &same)
@@ -54,29 +54,31 @@ func (b *bench) throughput(ctx context.Context, w workload) error {
 	case w.name == largeState.name:
 		unit += fmt.Sprintf(", with state %s times the memory", figure(ours.state/float64(w.memory)))
 		setups = []side{streamsSmall}
-	case w.name == keyed.name && b.wants(w.name):
-		setups = slices.Insert(setups, 0, streamsSmall)
-	case w.name == keyed.name:
-		setups = []side{streamsSmall}
 	}
 	var err error
-	if b.wants(w.name) || w.name == keyed.name && b.wants("memory") {
-		theirs := b.contest(ctx, setups, w, &same)
-		err = b.addBest(w.name, unit, w.target, ours, theirs)
-		if w.name == keyed.name && err == nil {
-			var small outcome
-			if len(theirs) > 0 && theirs[0].side == streamsSmall {
-				small = theirs[0]
-			}
-			b.add(compare("memory", "MiB resident at the peak", 5, less, ours.peaks(), small.peaks(), streamsSmall.words))
-			err = small.err
-		}
+	if b.wants(w.name) {
+		err = b.addBest(w.name, unit, w.target, ours, b.contest(ctx, setups, w, &same))
 	}
 	if w.name == keyed.name && b.wants("flink_keyed") {
 		theirs := b.contest(ctx, []side{flinkHeap, flinkDataStream, flinkRocksDB}, w, &same)
 		err = errors.Join(err, b.addBest("flink_keyed", unit, 3, ours, theirs))
 	}
 	return err
+}
+
+// memory compares the peaks of both sides on keyed's work, each with little to spare.
+func (b *bench) memory(ctx context.Context) error {
+	var same agreement
+	peaks := map[side]sample{}
+	for _, s := range b.allowed(edge, streamsSmall) {
+		o := b.attempt(ctx, s, frugal, &same)
+		if o.err != nil {
+			return o.err
+		}
+		peaks[s] = o.peaks()
+	}
+	b.add(compare(frugal.name, "MiB resident at the peak", frugal.target, less, peaks[edge], peaks[streamsSmall], streamsSmall.words))
+	return nil
 }
 
 var errOutrun = errors.New("it took half as long again as a faster setup")
@@ -137,6 +139,11 @@ func (b *bench) attempt(ctx context.Context, s side, w workload, same *agreement
 		if err := j.warmUp(ctx, j.warm); err != nil {
 			return err
 		}
+		if s == edge && !o.live && w.name != frugal.name { // The warm-up's rows are not those of the runs.
+			if err := j.post(ctx, "/snapshots"); err != nil {
+				return err
+			}
+		}
 		spans, err := j.measureRuns(ctx, j.lead+j.runs, j.span)
 		if err != nil {
 			return err
@@ -172,8 +179,17 @@ func (j *job) conclude(ctx context.Context, o *outcome, same *agreement) (err er
 		return err
 	}
 	// edge flushes first, or the check would do part of that for free.
-	if o.flush, err = j.flush(ctx); err != nil {
+	if _, err = j.flush(ctx); err != nil {
 		return err
+	}
+	// It also writes by the clock, so all that it did between the runs counts.
+	var m meter
+	o.flush = j.cpu(&m) - o.spans[0].cpuBefore
+	for _, s := range o.spans {
+		o.flush -= s.cpu
+	}
+	if m.err != nil {
+		return m.err
 	}
 	if o.state, err = j.stateSize(ctx); err != nil {
 		return err

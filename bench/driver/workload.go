@@ -59,7 +59,8 @@ type message struct {
 }
 
 var (
-	keyed      = workload{name: "keyed", pipeline: "keyed", target: 7, keys: 10_000, rate: 10_000, span: 3_000_000, memory: 256}
+	keyed      = workload{name: "keyed", pipeline: "keyed", target: 7, keys: 10_000, rate: 10_000, span: 3_000_000, memory: 1024}
+	frugal     = workload{name: "memory", pipeline: "keyed", target: 5, keys: keyed.keys, rate: keyed.rate, span: keyed.span, memory: 256}
 	largeState = workload{
 		name: "large_state", pipeline: "large_state", target: 2, keys: 100_000_000, rate: 10_000,
 		warm: 50_000, span: 800_000, lead: 7, runs: 3, memory: 128,

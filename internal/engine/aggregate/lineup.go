@@ -29,7 +29,8 @@ func (a *aggregate) lineUp(key string, time int64, inputs agg.Inputs) bool {
 	if !c.index.Large() || a.zones != nil || a.window.Kind == window.Hopping || a.window.Kind == window.Sliding || !c.states.Hold(inputs) {
 		return false
 	}
-	l.keys, l.hashes = append(l.keys, key...), append(l.hashes, hashindex.Hash(a.slice.start, key))
+	l.keys = append(l.keys, key...)
+	l.hashes = append(l.hashes, hashindex.Hash(a.slice.start, key))
 	l.records = append(l.records, lined{a.slice, time, a.group.typed(), len(l.keys)})
 	if len(l.records) == hashindex.Ahead {
 		a.addLineup()

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -13,14 +12,14 @@ import (
 )
 
 // buffers are for inflating. Only those who hold a turn need one, so they are few, and stay in the processor's cache.
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
+// A sync.Pool would lose them to the frequent collections of a small heap.
+var buffers = make(chan []byte, cap(cores)+1)
 
 // Decoder turns chunks into records one batch at a time, in the same buffer.
 type Decoder struct {
 	Turn     Turn
 	record   Record
 	inflated []byte
-	borrowed *[]byte // where inflated goes back
 	content  content
 	gzip     *gzip.Reader
 }
@@ -36,9 +35,11 @@ func (d *Decoder) Each(ch Chunk, consume func(*Record) error) error {
 	aborted := abortedByProducer(ch.AbortedTransactions)
 	for batch, rest := cutBatch(ch.RecordBatches); batch != nil; batch, rest = cutBatch(rest) {
 		d.Turn.Keep()
-		if d.borrowed == nil {
-			d.borrowed = buffers.Get().(*[]byte)
-			d.inflated = *d.borrowed
+		if d.inflated == nil {
+			select {
+			case d.inflated = <-buffers:
+			default:
+			}
 		}
 		end, epoch := endOfBatches(batch)
 		var err error
@@ -61,10 +62,12 @@ func (d *Decoder) Each(ch Chunk, consume func(*Record) error) error {
 func (d *Decoder) forget() {
 	clear(d.record.Headers[:cap(d.record.Headers)])
 	d.record, d.content = Record{Headers: d.record.Headers}, content{}
-	if d.borrowed != nil {
-		*d.borrowed = d.inflated
-		buffers.Put(d.borrowed)
-		d.borrowed, d.inflated = nil, nil
+	if d.inflated != nil {
+		select {
+		case buffers <- d.inflated:
+		default:
+		}
+		d.inflated = nil
 	}
 }
 

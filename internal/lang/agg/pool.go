@@ -91,7 +91,7 @@ func (p *Pool) Add(state int32, in Inputs, at Order) {
 // reports that they are more than tallies.
 func (p *Pool) Hold(in Inputs) bool {
 	from, n := len(p.held), len(p.set.aggs)
-	p.held = grow.For(p.held, n)[:from+n]
+	p.held = append(p.held, make([]tally, n)...)
 	held := p.held[from:]
 	for i := range held {
 		o, x := p.set.aggs[i].op, &in.args[i].x
@@ -100,7 +100,6 @@ func (p *Pool) Hold(in Inputs) bool {
 			p.held = p.held[:from]
 			return false
 		case x.IsNull():
-			held[i] = tally{}
 		case o <= opCountIf:
 			held[i] = tally{n: 1}
 		default:
