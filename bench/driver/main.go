@@ -75,6 +75,8 @@ func measurements() []measurement {
 		measurement{[]string{"cores"}, extra, (*bench).cores},
 		measurement{[]string{"large_windows"}, extra, (*bench).largeWindows},
 		measurement{[]string{"long_input"}, extra, (*bench).longInput},
+		measurement{[]string{"partitions"}, extra, (*bench).manyPartitions},
+		measurement{[]string{"tables"}, extra, (*bench).manyTables},
 		measurement{[]string{"training"}, onRequest, (*bench).training},
 	)
 }

@@ -61,6 +61,7 @@ type message struct {
 var (
 	keyed      = workload{name: "keyed", pipeline: "keyed", target: 7, keys: 10_000, rate: 10_000, span: 3_000_000, memory: 1024}
 	frugal     = workload{name: "memory", pipeline: "keyed", target: 5, keys: keyed.keys, rate: keyed.rate, span: keyed.span, memory: 256}
+	regroup    = workload{name: "regroup", pipeline: "regroup", target: 8, keys: 10_000, rate: 10_000, span: 2_000_000, memory: 1024}
 	largeState = workload{
 		name: "large_state", pipeline: "large_state", target: 2, keys: 100_000_000, rate: 10_000,
 		warm: 50_000, span: 800_000, lead: 7, runs: 3, memory: 128,
@@ -69,7 +70,7 @@ var (
 
 var workloads = []workload{
 	keyed,
-	{name: "regroup", pipeline: "regroup", target: 8, keys: 10_000, rate: 10_000, span: 2_000_000, memory: 1024},
+	regroup,
 	{name: "many_keys", pipeline: "keyed", target: 5, keys: 1_000_000, rate: 10_000, span: 600_000, memory: 2048},
 	{name: "hopping", pipeline: "hopping", target: 25, keys: 1000, rate: 1000, span: 60_000, copies: 60, memory: 1024},
 	{name: "sessions", pipeline: "sessions", target: 10, keys: 100_000, rate: 5000, span: 400_000, memory: 1024},

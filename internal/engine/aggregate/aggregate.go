@@ -158,8 +158,8 @@ func (a *aggregate) Push(r *op.Record) error {
 			return nil
 		}
 		a.slice = s
-	} else if r.Time < a.slice.start || r.Time >= a.slice.end {
-		a.slice = a.windows.sliceOf(r.Time)
+	} else {
+		a.sliceAt(r.Time)
 	}
 	if watermark := a.watermark.Of(r); a.late(a.slice, r.Time, watermark) {
 		n.RejectLate(r, watermark)
@@ -180,6 +180,14 @@ func (a *aggregate) Push(r *op.Record) error {
 	c.states.Add(number, inputs, r.Order())
 	n.Held += (c.states.Size() - size) * a.exact.weight()
 	return nil
+}
+
+// sliceAt moves a.slice to a time, which it mostly holds already. It is not for a table with zones.
+func (a *aggregate) sliceAt(t int64) slice {
+	if t < a.slice.start || t >= a.slice.end {
+		a.slice = a.windows.sliceOf(t)
+	}
+	return a.slice
 }
 
 // partialCost is about what a partial costs in memory that is sent on.
@@ -284,7 +292,7 @@ func (a *aggregate) merge(numbers []int32) error {
 		numbers = slices.DeleteFunc(numbers, func(number int32) bool {
 			first, s := c.entries[number].first, slice{deadline: c.end(number)}
 			if a.zones == nil {
-				s = a.windows.sliceOf(first)
+				s = a.sliceAt(first)
 			}
 			isLate := a.late(s, first, watermark)
 			if isLate {

@@ -75,7 +75,7 @@ func (a *aggregate) receive(message string) error {
 		}
 	}
 	if a.zones == nil {
-		within = a.windows.sliceOf(s.first)
+		within = a.sliceAt(s.first)
 	}
 	number := a.partial(c, key, within, hashindex.Hash(within.start, key))
 	c.entries[number].cover(s.typed, s.first, s.last)
