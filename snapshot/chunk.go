@@ -32,11 +32,9 @@ type buffers struct {
 
 var bufferPool = sync.Pool{New: func() any { return new(buffers) }}
 
-// Many chunks arrive at once, to hide the bucket's delay. Each holds only its compressed bytes until its turn.
-var (
-	arrivals  = sync.Pool{New: func() any { return new([]byte) }}
-	unpacking = make(chan struct{}, min(runtime.GOMAXPROCS(0), downloads))
-)
+// arrivals are for chunks on their way. Many come at once, to hide the bucket's
+// delay, so each takes only the room of its compressed bytes until it is there.
+var arrivals = sync.Pool{New: func() any { return new([]byte) }}
 
 // The hash of the content makes zstd's own checksum needless.
 var (
@@ -46,7 +44,7 @@ var (
 	})
 	decoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 		return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(2*chunkSize),
-			zstd.WithDecoderConcurrency(cap(unpacking)))
+			zstd.WithDecoderConcurrency(min(runtime.GOMAXPROCS(0), downloads)))
 	})
 )
 
@@ -151,8 +149,6 @@ func unpack(packed []byte, version int, hash string, use func(content []byte) er
 	if err != nil {
 		return false, err
 	}
-	unpacking <- struct{}{}
-	defer func() { <-unpacking }()
 	b := bufferPool.Get().(*buffers)
 	defer bufferPool.Put(b)
 	content, err := d.DecodeAll(packed, b.plain[:0])

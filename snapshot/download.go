@@ -13,6 +13,9 @@ import (
 // fetchTimeout is how long a reader waits for a chunk.
 const fetchTimeout = 10 * time.Second
 
+// bulkTimeout is that of a chunk which shares the link with many, and which nobody has asked for.
+const bulkTimeout = bulk / downloads * fetchTimeout
+
 // Download is a restore whose file can be used at once. Chunks arrive in the
 // background, and those that [Download.Fetch] asks for go first. It is safe for concurrent use.
 type Download struct {
@@ -51,7 +54,7 @@ func (s *Series) Download(ctx context.Context, m Manifest, path string) (*Downlo
 	d.ctx, d.cancel = context.WithCancelCause(ctx)
 	go func() {
 		defer close(d.done)
-		err := s.repo.ahead.each(d.ctx, len(d.chunks), func(_ context.Context, i int) error { return d.fetch(i) })
+		err := s.repo.ahead.each(d.ctx, len(d.chunks), func(_ context.Context, i int) error { return d.fetch(i, bulkTimeout) })
 		if err != nil {
 			d.cancel(err)
 			d.err = fmt.Errorf("restore the snapshot at offset %d: %w", m.Offset, context.Cause(d.ctx))
@@ -67,7 +70,7 @@ func (d *Download) Fetch(offset, length int64) error {
 	holders := d.layout.holders
 	for page := offset / pageSize; page < int64(len(holders)) && page*pageSize < offset+length; page++ {
 		if i := int(holders[page]); !d.chunks[i].arrived.Load() {
-			if err := d.series.repo.down.do(d.ctx, func() error { return d.fetch(i) }); err != nil {
+			if err := d.series.repo.down.do(d.ctx, func() error { return d.fetch(i, fetchTimeout) }); err != nil {
 				d.cancel(err)
 				return context.Cause(d.ctx)
 			}
@@ -76,14 +79,14 @@ func (d *Download) Fetch(offset, length int64) error {
 	return nil
 }
 
-func (d *Download) fetch(i int) error {
+func (d *Download) fetch(i int, timeout time.Duration) error {
 	c := &d.chunks[i]
 	c.fetching.Lock()
 	defer c.fetching.Unlock()
 	if c.arrived.Load() {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(d.ctx, fetchTimeout)
+	ctx, cancel := context.WithTimeout(d.ctx, timeout)
 	defer cancel()
 	if err := d.series.place(ctx, d.layout, i, d.file); err != nil {
 		d.cancel(err)

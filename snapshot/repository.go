@@ -99,7 +99,7 @@ type bucket interface {
 const (
 	uploads   = 4
 	downloads = 8
-	bulk      = 24
+	bulk      = 16
 )
 
 // Repository holds the snapshots of any number of pipelines. It is safe for concurrent use.

@@ -47,7 +47,7 @@ func (b *bench) idle(ctx context.Context) error {
 
 // latency measures edge as it is by default, in a backlog and then in quiet.
 func (b *bench) latency(ctx context.Context) error {
-	w := keyed
+	w := frugal
 	w.name = "latency"
 	return b.withJob(ctx, edge, w, func(ctx context.Context, j *job) error {
 		j.commitInterval = 0
@@ -126,7 +126,7 @@ func (j *job) timeUntilQueryable(ctx context.Context, key int) (float64, error) 
 
 // cores compares edge on one core with edge on all. The broker may use any.
 func (b *bench) cores(ctx context.Context) error {
-	w := keyed
+	w := frugal
 	w.name = "cores"
 	for _, cores := range []int{1, runtime.NumCPU()} {
 		err := b.withJob(ctx, edge, w, func(ctx context.Context, j *job) error {
@@ -161,7 +161,7 @@ func (b *bench) largeWindows(ctx context.Context) error {
 }
 
 func (b *bench) longInput(ctx context.Context) error {
-	w := keyed
+	w := frugal
 	w.name = "long_input"
 	return b.grow(ctx, w, func(_ *job, spans int) (bool, error) { return spans == 10, nil })
 }

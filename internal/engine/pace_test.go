@@ -89,6 +89,19 @@ func TestARebuildWithALongerGraceCountsWhatWasLate(t *testing.T) {
 	c.wantEachOnce(31)
 }
 
+func TestARebuildOfFinalWindowsBeforeAStreamWarns(t *testing.T) {
+	c := start(t, holding("final", "grace: 0s", "to: out"))
+	c.at(0, "k", 1)
+	ledger, err := engine.LedgerOf(c.members[0].store.checkpoint)
+	c.must(err)
+	for window, warns := range map[string]bool{"1s": false, "1m": true} {
+		preview, err := ledger.Compare(c.plan, parse(t, strings.Replace(holding("final", "grace: 0s, revision: 2", "to: out"), "tumbling: 1s", "tumbling: "+window, 1)))
+		c.must(err)
+		out := preview.Changes[slices.IndexFunc(preview.Changes, func(c *edit.Change) bool { return c.Node == "out" })]
+		equal(t, "a warning for "+window, strings.Contains(fmt.Sprint(out.Warnings), "skipped or sent again"), warns)
+	}
+}
+
 func TestEditsAcrossWhichHeldRecordsCannotBeMatched(t *testing.T) {
 	old := holding("over", "grace: 0s", "to: out")
 	c := start(t, old)

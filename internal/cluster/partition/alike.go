@@ -46,7 +46,7 @@ func (o *owner) checkAlike(ctx context.Context, e Edition) error {
 	if err != nil {
 		return fmt.Errorf("read the other partitions' checkpoints: %w", err)
 	}
-	if len(all) < int(o.cfg.Partitions) && !slices.ContainsFunc(all, func(c state.Checkpoint) bool { return c.Cut != nil }) {
+	if len(all) < int(o.cfg.Partitions) && !slices.ContainsFunc(all, func(c state.Checkpoint) bool { return c.Switch != 0 }) {
 		all = append(all, state.Checkpoint{}) // a first run has not reached every partition
 	}
 	if e.Switch != 0 {

@@ -21,7 +21,8 @@ const listTimeout = 5 * time.Second
 const snapshotSpacing = 10 * time.Second
 
 // snapshotRest spaces costly snapshots further, so that they take one part in so many of the time.
-const snapshotRest = 16
+// shortRest does so for those that are overdue.
+const snapshotRest, shortRest = 16, 3
 
 // ErrNoSnapshots is Snapshot's answer if there is nowhere to put one.
 var ErrNoSnapshots = fmt.Errorf("%w: snapshots are off; start edge with --snapshots", errors.ErrUnsupported)
@@ -77,7 +78,10 @@ func (p *Partition) scheduleSnapshots(stop <-chan struct{}, f *restore.File, t *
 			overdue := tail > restore.CostlyTail(c) && lag <= behindLag
 			if due && !now.Before(next) && (overdue || !now.Before(rested)) && !f.Arriving() {
 				_ = p.save(p.ctx, f, t.writer, false) // counted and logged
-				next, rested = now.Add(spacing), now.Add(min(snapshotRest*time.Since(now), p.cfg.SnapshotInterval))
+				after := func(rest time.Duration) time.Time {
+					return now.Add(min(max(spacing, rest*time.Since(now)), p.cfg.SnapshotInterval))
+				}
+				next, rested = after(shortRest), after(snapshotRest)
 			}
 		}
 	}

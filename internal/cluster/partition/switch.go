@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,8 +47,22 @@ func (o *owner) nextPlan(terms Terms) *plan.Plan {
 	return nil
 }
 
-// fits says why the state can't go on under another plan.
-func (o *owner) fits(next *plan.Plan) error { return engine.CheckFit(next, o.checkpoint) }
+// fits says why the state can't go on under another plan. The verdict may be to do without the former one.
+func (o *owner) fits(next *plan.Plan) error {
+	_, err := engine.Serve(o.formerAtSwitch(), next, o.checkpoint)
+	return cmp.Or(engine.CheckFit(next, o.checkpoint), err)
+}
+
+// formerAtSwitch returns the stored plan that the live nodes were computed by, or nil.
+func (o *owner) formerAtSwitch() *plan.Plan {
+	switch {
+	case o.engine.Pending():
+		return o.edition.Former
+	case o.edition.Switch != 0:
+		return o.edition.Plan
+	}
+	return nil
+}
 
 // vet answers the roll call for a switch. There is no way back from the verdict,
 // so all that could stop the new plan must show here.
@@ -157,13 +172,9 @@ func (o *owner) switchPlan(ctx context.Context, verdict *cut.Signal) error {
 		return o.forgo(ctx)
 	}
 	o.holdBefore(next, verdict.Number)
-	o.edition = Edition{Switch: verdict.Number, Plan: next}
-	switch {
-	case verdict.Unstored: // all must have the same former plan, or none
-	case o.engine.Pending():
-		o.edition.Former = was.Former
-	case was.Switch != 0:
-		o.edition.Former = was.Plan
+	o.edition = Edition{Switch: verdict.Number, Plan: next, Former: o.formerAtSwitch()}
+	if verdict.Unstored { // all must have the same former plan, or none
+		o.edition.Former = nil
 	}
 	c := o.atCut()
 	rows, err := o.planRows(o.edition, &c)

@@ -120,13 +120,22 @@ func TestSwitchesAwayFromTopicsThatAreGone(t *testing.T) {
 }
 
 func TestTheStoredPlanGoesOnIfTheStateCannotSwitch(t *testing.T) {
-	r := bare(t, 2)
-	r.stored(counting)
-	r.check(r.deploy(strings.Replace(counting, "group_by: k", "group_by: other", 1)))
-	r.feed(50)
-	owners := r.ownAll(agreed)
-	r.exact(owners...)
-	r.mentions(owners[1].Status().Err, "as it was stored", "counts")
+	holding := strings.Replace(counting, "tables:", "    grace: 1m\n  held: {from: events, over: {last: 1s, aggregate: {n: count()}}}\ntables:", 1)
+	for cause, edited := range map[string]string{
+		"counts": strings.Replace(holding, "group_by: k", "group_by: other", 1),
+		// Only the stored plan tells that the time is another.
+		"held holds records back": strings.Replace(holding, "    to:", "    time: at\n    to:", 1) + "  total: {from: held, backfill: true, aggregate: {n: count()}}\n",
+	} {
+		t.Run(cause, func(t *testing.T) {
+			r := bare(t, 2)
+			r.stored(holding)
+			r.check(r.deploy(edited))
+			r.feed(50)
+			owners := r.ownAll(agreed)
+			r.exact(owners...)
+			r.mentions(owners[1].Status().Err, "as it was stored", cause)
+		})
+	}
 }
 
 func TestErasedBytesLeaveEveryCopy(t *testing.T) {

@@ -111,7 +111,7 @@ func newTransport(caFile string) (*http.Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	transport.MaxIdleConnsPerHost = 40 // as many as a restore has requests under way
+	transport.MaxIdleConnsPerHost = 32 // as many as a restore has requests under way
 	if caFile == "" {
 		return transport, nil
 	}

@@ -78,8 +78,10 @@ func waits(n *plan.Node) (all []string) {
 		} else if j := plan.StepOf[*plan.Join](holder); j != nil && j.Type != plan.Inner {
 			spans = [2]int64{j.Before, j.After}
 		}
-		if holdsBack(holder) {
-			all = append(all, fmt.Sprint(holder.Final, holder.NeedsHistory(), spans))
+		if holder.Final {
+			all = append(all, holder.Window().String())
+		} else if holdsBack(holder) {
+			all = append(all, fmt.Sprint(holder.NeedsHistory(), spans))
 		}
 	}
 	slices.Sort(all)
