@@ -78,10 +78,9 @@ func (p *Partition) scheduleSnapshots(stop <-chan struct{}, f *restore.File, t *
 			overdue := tail > restore.CostlyTail(c) && lag <= behindLag
 			if due && !now.Before(next) && (overdue || !now.Before(rested)) && !f.Arriving() {
 				_ = p.save(p.ctx, f, t.writer, false) // counted and logged
-				after := func(rest time.Duration) time.Time {
-					return now.Add(min(max(spacing, rest*time.Since(now)), p.cfg.SnapshotInterval))
-				}
-				next, rested = after(shortRest), after(snapshotRest)
+				took := time.Since(now)
+				after := func(rest time.Duration) time.Time { return now.Add(min(max(spacing, rest), p.cfg.SnapshotInterval)) }
+				next, rested = after(shortRest*took), after(snapshotRest*took)
 			}
 		}
 	}
