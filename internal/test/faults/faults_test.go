@@ -170,9 +170,9 @@ func scribble(rng *rand.Rand, data []byte) []byte {
 	return data
 }
 
-// fillDisk lets the victim write to no file beyond its first page.
+// fillDisk lets the victim write to no file beyond its first page. A commit or a snapshot may be the first to fail.
 func fillDisk(s scene) error {
-	pid, failed := s.victim.current().Process.Pid, s.victim.logs("write to the state directory")
+	pid, failed := s.victim.current().Process.Pid, s.victim.logs("the disk has no room for a partition")
 	var before unix.Rlimit
 	if err := unix.Prlimit(pid, unix.RLIMIT_FSIZE, nil, &before); err != nil {
 		return err
@@ -180,7 +180,7 @@ func fillDisk(s scene) error {
 	if err := unix.Prlimit(pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 4096, Max: before.Max}, nil); err != nil {
 		return err
 	}
-	if err := errors.Join(s.await("a commit cannot be written", failed), unix.Prlimit(pid, unix.RLIMIT_FSIZE, &before, nil)); err != nil {
+	if err := errors.Join(s.await("the disk is found full", failed), unix.Prlimit(pid, unix.RLIMIT_FSIZE, &before, nil)); err != nil {
 		return err
 	}
 	// It turns partitions down for ten minutes now, unless it is restarted.
