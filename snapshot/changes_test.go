@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -289,6 +290,10 @@ func TestFetchGoesAheadOfTheDownloadAndIsNotOverwritten(t *testing.T) {
 	r.repo.bucket = gate
 	d := must(r.Download(r.ctx, m, path))
 	defer d.Close()
+	go func() { _ = d.Wait() }()
+	for len(r.repo.ahead) < bulk {
+		runtime.Gosched()
+	}
 	last := len(n.data) - 1
 	ok(d.Fetch(int64(last), 1<<30))
 	if must(os.ReadFile(path))[last] != n.data[last] {
@@ -301,6 +306,27 @@ func TestFetchGoesAheadOfTheDownloadAndIsNotOverwritten(t *testing.T) {
 	if !bytes.Equal(must(os.ReadFile(path)), n.data) {
 		t.Fatal("wrong file")
 	}
+}
+
+func TestADownloadHoldsBackUntilManyChunksAreAskedFor(t *testing.T) {
+	r, n, path := newRig(t, t.TempDir(), Options{}), newNoise(1, (fewChunks+2)*chunkPages), filepath.Join(t.TempDir(), "file")
+	m := r.saveChanges(r.Writer(1), 1, n)
+	synctest.Test(t, func(t *testing.T) {
+		r.repo.down, r.repo.ahead = make(limiter, downloads), make(limiter, bulk)
+		d := must(r.Download(t.Context(), m, path))
+		defer d.Close()
+		for asked := range fewChunks {
+			synctest.Wait()
+			if d.chunks[fewChunks+1].arrived.Load() {
+				t.Fatalf("the last chunk came after %d others were asked for", asked)
+			}
+			ok(d.Fetch(int64(asked)*chunkSize, 1))
+		}
+		synctest.Wait()
+		if !bytes.Equal(must(os.ReadFile(path)), n.data) {
+			t.Fatal("the rest has not followed")
+		}
+	})
 }
 
 func TestCacheStaysWithinItsLimit(t *testing.T) {

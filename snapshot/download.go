@@ -16,18 +16,22 @@ const fetchTimeout = 10 * time.Second
 // bulkTimeout is that of a chunk which shares the link with many, and which nobody has asked for.
 const bulkTimeout = bulk / downloads * fetchTimeout
 
-// Download is a restore whose file can be used at once. Chunks arrive in the
-// background, and those that [Download.Fetch] asks for go first. It is safe for concurrent use.
+// fewChunks is how many a file's user may ask for before it is taken to need them all.
+const fewChunks = 16
+
+// Download is a restore whose file can be used at once. The chunks that [Download.Fetch] asks
+// for go first. The rest follow once many are asked for, or [Download.Wait] is called, so
+// that more urgent work can have the processor until then. It is safe for concurrent use.
 type Download struct {
 	series *Series
 	layout *layout
 	file   *os.File
 	chunks []arrival
+	asked  atomic.Int64 // how many times Fetch has lacked one
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc // the first failure ends all fetching
-	done   chan struct{}
-	err    error // valid once done
+	finish func() error            // fetches the rest, once
 }
 
 type arrival struct {
@@ -35,7 +39,7 @@ type arrival struct {
 	fetching sync.Mutex
 }
 
-// Download creates the file at path, with holes, and fills it until ctx ends. A
+// Download creates the file at path, with holes, which can be filled until ctx ends. A
 // byte that has been fetched is never written again, so the file's user may
 // change it. A file that was left unfinished looks whole, and must not be used.
 func (s *Series) Download(ctx context.Context, m Manifest, path string) (*Download, error) {
@@ -50,18 +54,16 @@ func (s *Series) Download(ctx context.Context, m Manifest, path string) (*Downlo
 	if err := file.Truncate(m.Size); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	d := &Download{series: s, layout: l, file: file, chunks: make([]arrival, len(l.chunks)), done: make(chan struct{})}
+	d := &Download{series: s, layout: l, file: file, chunks: make([]arrival, len(l.chunks))}
 	d.ctx, d.cancel = context.WithCancelCause(ctx)
-	go func() {
-		defer close(d.done)
+	d.finish = sync.OnceValue(func() error {
 		err := s.repo.ahead.each(d.ctx, len(d.chunks), func(_ context.Context, i int) error { return d.fetch(i, bulkTimeout) })
 		if err != nil {
 			d.cancel(err)
-			d.err = fmt.Errorf("restore the snapshot at offset %d: %w", m.Offset, context.Cause(d.ctx))
-		} else {
-			d.err = file.Sync()
+			return fmt.Errorf("restore the snapshot at offset %d: %w", m.Offset, context.Cause(d.ctx))
 		}
-	}()
+		return file.Sync()
+	})
 	return d, nil
 }
 
@@ -70,6 +72,9 @@ func (d *Download) Fetch(offset, length int64) error {
 	holders := d.layout.holders
 	for page := offset / pageSize; page < int64(len(holders)) && page*pageSize < offset+length; page++ {
 		if i := int(holders[page]); !d.chunks[i].arrived.Load() {
+			if d.asked.Add(1) == fewChunks {
+				go func() { _ = d.finish() }() // Wait has the error.
+			}
 			if err := d.series.repo.down.do(d.ctx, func() error { return d.fetch(i, fetchTimeout) }); err != nil {
 				d.cancel(err)
 				return context.Cause(d.ctx)
@@ -96,11 +101,8 @@ func (d *Download) fetch(i int, timeout time.Duration) error {
 	return nil
 }
 
-// Wait returns once the whole file is on disk, or never will be.
-func (d *Download) Wait() error {
-	<-d.done
-	return d.err
-}
+// Wait fetches the rest, and returns once the whole file is on disk, or never will be.
+func (d *Download) Wait() error { return d.finish() }
 
 // Stop ends the download, and fails each Fetch that waits.
 func (d *Download) Stop() { d.cancel(nil) }
@@ -109,6 +111,6 @@ func (d *Download) Stop() { d.cancel(nil) }
 // closing any descriptor of a file drops the locks that the process has on it.
 func (d *Download) Close() error {
 	d.Stop()
-	<-d.done
+	_ = d.finish() // only to outlast it
 	return d.file.Close()
 }

@@ -143,6 +143,7 @@ func (f *follower) replay(ctx context.Context) error {
 			return err
 		}
 		if near {
+			f.disk.FillIn()
 			if err := f.disk.Scrub(); err != nil {
 				return err
 			}

@@ -53,24 +53,33 @@ func (b *Bases) download(ctx context.Context, m snapshot.Manifest) error {
 			return err
 		}
 	}
-	f := b.file
-	if f.download == nil {
-		b.wary = false
-		return b.arrived()
+	if b.file.download != nil {
+		return nil
 	}
+	b.wary = false
+	return b.arrived()
+}
+
+// FillIn downloads the rest of an open snapshot in the background. Call it once the
+// replay is near its end: answers wait for that, and the two would share the cores.
+func (d *Disk) FillIn() {
+	f := d.file
+	if f.download == nil || f.filling {
+		return
+	}
+	f.filling = true
 	f.tasks.Go(func() {
 		err := f.download.Wait()
 		if err == nil {
-			err = b.arrived()
+			err = d.arrived()
 		}
 		if err != nil {
 			f.lost.Store(&err)
 			return
 		}
 		f.holes.Store(false)
-		b.cfg.Log.Info("the snapshot is fully downloaded", "bytes", m.Size)
+		d.cfg.Log.Info("the snapshot is fully downloaded", "bytes", f.Store.Size())
 	})
-	return nil
 }
 
 func (d *Disk) openEarly(_ context.Context, m snapshot.Manifest) error {

@@ -32,6 +32,7 @@ type File struct {
 	tasks  sync.WaitGroup // open images, and the wait for the download
 
 	download *snapshot.Download // nil unless the file was opened early
+	filling  bool               // see FillIn; the Disk's own
 	holes    atomic.Bool
 	lost     atomic.Pointer[error] // why the download failed
 }
