@@ -51,6 +51,9 @@ type Status struct {
 	FileSize int64
 }
 
+// ShownLag is the lag that clients are told, which covers records in transit.
+func (s Status) ShownLag() int64 { return max(s.Lag, s.InTransit) }
+
 // Restore says how this copy came by its rows.
 type Restore = restore.Progress
 

@@ -72,7 +72,7 @@ func (c *Cluster) localLags() map[int32]int64 {
 	running := map[int32]int64{}
 	for _, s := range c.local.Status() {
 		if s.State == partition.Running {
-			running[s.Partition] = max(s.Lag, s.InTransit)
+			running[s.Partition] = s.ShownLag()
 		}
 	}
 	return running

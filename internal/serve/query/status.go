@@ -169,7 +169,7 @@ func (c *Cluster) copies() []copyStatus {
 	var copies []copyStatus
 	for _, s := range c.local.Status() {
 		held := copyStatus{PartitionStatus: PartitionStatus{
-			Partition: s.Partition, State: s.State, Error: message(s.Err), Lag: new(max(s.Lag, s.InTransit)),
+			Partition: s.Partition, State: s.State, Error: message(s.Err), Lag: new(s.ShownLag()),
 			Restore:    RestoreStatus{From: s.Restore.From, Replayed: s.Restore.Replayed},
 			Snapshot:   snapshotOf(s.Snapshot),
 			Checkpoint: s.Checkpoint.Number, Committed: formatKnown(s.Checkpoint.Time), Reopens: s.Reopens, Bytes: s.FileSize,
