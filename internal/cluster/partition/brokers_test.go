@@ -69,7 +69,10 @@ func TestDeletionCompactedAwayBehindAnOldBase(t *testing.T) {
 }
 
 func TestThreeBrokers(t *testing.T) {
-	kafka, env := ownBrokers(t, realkafka.Options{Nodes: 3, Settings: []string{"broker.session.timeout.ms=5000", "broker.heartbeat.interval.ms=500"}})
+	kafka, env := ownBrokers(t, realkafka.Options{Nodes: 3, Settings: []string{
+		"broker.session.timeout.ms=5000", "broker.heartbeat.interval.ms=500", "auto.leader.rebalance.enable=false",
+		"transaction.abort.timed.out.transaction.cleanup.interval.ms=3600000", // a transaction may wait for a broker to stop
+	}})
 
 	t.Run("leaders change under load", func(t *testing.T) {
 		r := rigOn(t, env, 3)
@@ -96,6 +99,8 @@ func TestThreeBrokers(t *testing.T) {
 		standby.Own(true)
 		r.exact(standby, owners[1], owners[2])
 	})
+
+	t.Run("the coordinator drops markers", func(t *testing.T) { loseMarkers(t, kafka, env) })
 
 	t.Run("an unclean election replaces records of a source", func(t *testing.T) {
 		r := rigOn(t, env, 1)

@@ -198,7 +198,7 @@ func (f *follower) takeOver(ctx context.Context) (err error) {
 		return err
 	}
 	f.target = ends[0]
-	return nil
+	return f.mendMarkers(ctx)
 }
 
 func (f *follower) release() {

@@ -334,9 +334,10 @@ func pauseAt(step Step) *trap {
 }
 
 func (t *trap) set(c *Config) {
+	others := c.withDefaults().AtStep
 	c.AtStep = func(step Step) error {
 		if step != t.step || !t.armed.CompareAndSwap(true, false) {
-			return nil
+			return others(step)
 		}
 		close(t.sprung)
 		<-t.wait

@@ -180,6 +180,9 @@ func (o *owner) accept(ctx context.Context, resp *fetch.Response) error {
 	if topic, ok := o.changed(resp.Topics); ok {
 		return fmt.Errorf("%w: %q has new partitions, or was recreated", broker.ErrTopicsChanged, topic)
 	}
+	if err := o.checkMarkers(ctx, resp.Topics); err != nil {
+		return err
+	}
 	o.setNow(now)
 	for _, ch := range chunks {
 		c := ch.Cursor

@@ -14,6 +14,7 @@ import (
 
 	"github.com/edge/edge/internal/cluster/restore"
 	"github.com/edge/edge/internal/kafka/broker"
+	"github.com/edge/edge/internal/kafka/txn"
 	"github.com/edge/edge/snapshot"
 	"github.com/edge/edge/sqlitestore"
 )
@@ -50,6 +51,8 @@ type Partition struct {
 	saving     chan struct{} // held while a snapshot is saved
 	ceiling    int           // on a batch's memory, or 0; see pace; run's own
 	refusal    error         // why the state can't switch to cfg.Plan; run's own
+	// lastProducer is the last term's, and knows how its transactions ended; run's own.
+	lastProducer *txn.Producer
 
 	mu         sync.Mutex
 	role       role
@@ -308,6 +311,7 @@ func (p *Partition) open() error {
 	if p.term == nil {
 		return nil
 	}
+	p.lastProducer = producer
 	t.err = p.own(producer, logEnd, t)
 	p.update(func(s *Status) {
 		p.term, p.serving = nil, false

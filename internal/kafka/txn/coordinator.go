@@ -47,6 +47,9 @@ func (w *Producer) initialise(ctx context.Context) error {
 				w.modern = false
 			}
 		}
+		w.watchful = w.modern && slices.ContainsFunc(resp.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool {
+			return kmsg.Key(k.ApiKey) == kmsg.DescribeProducers
+		})
 		return nil // An error code comes with no features.
 	})
 	if err != nil {
@@ -153,7 +156,7 @@ func passing(err error) bool {
 	if refusal, ok := errors.AsType[*kerr.Error](err); ok {
 		return refusal.Retriable && refusal != kerr.CorruptMessage || refusal == kerr.ConcurrentTransactions
 	}
-	return !broker.IsAny(err, kgo.ErrClientClosed, broker.ErrTopicsChanged)
+	return !broker.IsAny(err, kgo.ErrClientClosed, broker.ErrTopicsChanged, ErrUnmarked)
 }
 
 // retrier paces the attempts at one thing.

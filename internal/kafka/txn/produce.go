@@ -104,7 +104,7 @@ func (w *Producer) lookUp(ctx context.Context, queues []*queue, stale bool) erro
 		}
 	}
 	w.Topics = known
-	return nil
+	return w.CheckMarkers(ctx, infos)
 }
 
 func (w *Producer) leader(q *queue) string {

@@ -45,12 +45,16 @@ type Producer struct {
 	// modern is Kafka 4.0's protocol: a produce adds its partitions to the
 	// transaction, and each end raises the epoch.
 	modern bool
+	// watchful says that the brokers can show which records lack their markers.
+	watchful bool
 
 	// id and epoch are those got by fencing, or from the last commit.
 	id        int64
 	epoch     int16
 	sequences map[Partition]int32 // of each one's next record, in this epoch
 	stage     stage
+	written   map[Partition]Span // by the open transaction
+	commits   map[Partition]commit
 	warned    map[string]time.Time // by topic, of its retention
 }
 
@@ -69,7 +73,7 @@ const (
 func Fence(ctx context.Context, pool *broker.Pool, name string) (*Producer, error) {
 	w := &Producer{
 		Log: slog.New(slog.DiscardHandler), pool: pool, name: name, close: sync.OnceFunc(func() { pool.AddWriters(-1) }),
-		sequences: map[Partition]int32{}, warned: map[string]time.Time{},
+		sequences: map[Partition]int32{}, commits: map[Partition]commit{}, warned: map[string]time.Time{},
 	}
 	w.compressor, _ = pool.OptValue(kgo.WithCompressor).(kgo.Compressor)
 	pool.AddWriters(1)
@@ -126,12 +130,12 @@ func (w *Producer) Send(ctx context.Context, records Records) (map[Partition]Spa
 	if err := w.produce(ctx, slices.Clone(queues)); err != nil {
 		return nil, err
 	}
-	written := make(map[Partition]Span, len(queues))
+	w.written = make(map[Partition]Span, len(queues))
 	for _, q := range queues {
-		written[q.Partition] = *q.written
+		w.written[q.Partition] = *q.written
 	}
 	w.stage = whole
-	return written, nil
+	return w.written, nil
 }
 
 // warnOfRetention speaks up, once an hour for each topic, when a record is so old that Kafka may delete it at once.
@@ -184,6 +188,9 @@ func (w *Producer) End(ctx context.Context, outcome kgo.TransactionEndTry) error
 	req := kmsg.NewPtrEndTxnRequest()
 	req.TransactionalID, req.ProducerID, req.ProducerEpoch, req.Commit = w.name, w.id, w.epoch, bool(outcome)
 	unanswered, err := coordinate(ctx, w, w.inProtocol(req), func(resp *kmsg.EndTxnResponse) error {
+		if resp.ErrorCode == 0 && outcome == kgo.TryCommit && w.watchful {
+			w.noteCommit()
+		}
 		if resp.ErrorCode == 0 && resp.Version > lastOldVersion[kmsg.EndTxn] && resp.ProducerID >= 0 {
 			w.id, w.epoch = resp.ProducerID, resp.ProducerEpoch
 			clear(w.sequences)

@@ -32,6 +32,7 @@ type reach int
 const (
 	oneMember reach = iota
 	broker
+	brokerAlone // This one and the next take a round of their own.
 	everyone
 )
 
@@ -72,7 +73,9 @@ var faults = []fault{
 	{"S3 down", oneMember, restoreIn(down)},
 	{"S3 slow", oneMember, restoreIn(slow)},
 	{"S3 cutting responses", oneMember, restoreIn(cutting)},
-	{"a broker restart", broker, restartBroker},
+	{"SIGKILL of the broker", broker, restartBroker((*realkafka.Node).Kill)},
+	// As it stops, Kafka may drop a commit's markers. If the owner and its file go too, the partition rightly stops.
+	{"SIGTERM to the broker", brokerAlone, restartBroker((*realkafka.Node).Stop)},
 	{"SIGKILL before a switch is decided", everyone, killSwitchAt(partition.StepMarked)},
 	{"SIGKILL after a switch is decided", everyone, killSwitchAt(partition.StepDecided)},
 	{"SIGKILL of all", everyone, func(s scene) error { return s.restartAll(func() error { return nil }) }},
@@ -270,16 +273,14 @@ func cutOff(s scene) error {
 	return nil
 }
 
-func restartBroker(s scene) error {
-	s.brokerUp.Lock()
-	defer s.brokerUp.Unlock()
-	if node := s.kafka.Nodes[0]; s.rng.IntN(2) == 0 {
-		node.Kill()
-	} else {
-		node.Stop()
+func restartBroker(takeDown func(*realkafka.Node)) func(scene) error {
+	return func(s scene) error {
+		s.brokerUp.Lock()
+		defer s.brokerUp.Unlock()
+		takeDown(s.kafka.Nodes[0])
+		s.kafka.Restart()
+		return nil
 	}
-	s.kafka.Restart()
-	return nil
 }
 
 // restartAll kills every member, calls meanwhile, and starts them with or without standbys in turn.

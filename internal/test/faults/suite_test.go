@@ -40,7 +40,7 @@ func schedule(rng *rand.Rand, kinds []fault, n int) (rounds [][]fault) {
 		fits := func(round []fault) bool {
 			alike := 0
 			for _, other := range round {
-				if f.reach == everyone || other.reach == everyone {
+				if f.reach >= brokerAlone || other.reach >= brokerAlone {
 					return false
 				}
 				if other.reach == f.reach {
@@ -83,7 +83,7 @@ func (c *cluster) play(round []fault, kafka *realkafka.Cluster, rng *rand.Rand) 
 				c.fail(fmt.Errorf("%s: %w", name, err))
 			}
 		}
-		if f.reach == broker {
+		if f.reach == broker || f.reach == brokerAlone {
 			last = strike // on the test's goroutine, as realkafka asks
 		} else {
 			striking.Go(strike)
