@@ -126,3 +126,31 @@ func TestAnOldFileStaysUntilItsReplacementHasArrived(t *testing.T) {
 	p.Own(false)
 	r.counted(p)
 }
+
+func TestAnOldFileOutlastsAReopenDuringTheDownload(t *testing.T) {
+	r := newRig(t, 1)
+	var withheld atomic.Value
+	r.beforeChunk(func(request *http.Request, hash string) bool {
+		if hash == withheld.Load() {
+			<-request.Context().Done()
+		}
+		return true
+	})
+	dir, _ := r.history()
+	next := r.own(0)
+	r.feedKeys(201_000, 6)
+	r.sync(next)
+	r.check(next.Snapshot(r.ctx))
+	kill(next)
+	chunks := r.newestSnapshot().Chunks
+	withheld.Store(chunks[len(chunks)/2])
+
+	failure := failAt(StepFenced)
+	failure.armed.Store(true)
+	p := r.own(0, inDir(dir), failure.set)
+	if s := r.reaches(p, Running); s.Reopens == 0 || s.Restore.From != FromSnapshot {
+		t.Fatalf("restored from %s, after %d reopens", s.Restore.From, s.Reopens)
+	}
+	_, err := os.Stat(filepath.Join(dir, "0.sqlite.previous"))
+	r.check(err)
+}

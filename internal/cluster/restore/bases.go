@@ -153,6 +153,9 @@ func (b *Bases) local(ctx context.Context) (bool, error) {
 		b.list(ctx)
 		if len(b.snapshots) > 0 && b.snapshots[0].Offset-mark.Next > CostlyTail(c) {
 			b.cfg.Log.Info("the newest snapshot is far ahead of the local file")
+			if b.file.Arriving() {
+				return false, b.Discard()
+			}
 			return false, b.setAside()
 		}
 	}
@@ -160,6 +163,9 @@ func (b *Bases) local(ctx context.Context) (bool, error) {
 		b.from = FromDisk // and the status goes on saying where the file first came from
 	} else {
 		b.offer(FromDisk)
+	}
+	if b.file.Arriving() {
+		return true, nil // what it replaces stays until it is whole
 	}
 	return true, b.remove(previous, partial)
 }
