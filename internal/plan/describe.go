@@ -34,7 +34,7 @@ func (p *Plan) Describe(w io.Writer, account func(*Node) []Line) {
 	if needs := p.RegistryNeeds(); needs != nil {
 		text = fmt.Appendf(text, "\nschema registry (needed: run with --schema-registry URL)\n  %s\n", printable(strings.Join(needs, "; ")))
 	}
-	text = append(text, "\nACLs (Create only for a topic that doesn't exist yet; --ingest also needs Write on the sources)\n"...)
+	text = append(text, "\nACLs (Create only for a topic that doesn't exist yet; --ingest also needs Write on the sources; Read on outputs is advised)\n"...)
 	for _, a := range p.ACLs() {
 		if a.Prefixed {
 			a.Name += " (prefixed)"

@@ -26,11 +26,15 @@ func is[E error](err error) bool {
 // lose stops the partition because of a loss in a topic or, if losses are accepted, logs it.
 func (p *Partition) lose(topic, loss, consequence string) error {
 	if !p.cfg.AcceptLoss {
-		if p.cfg.Snapshots != nil && (topic == p.cfg.Plan.Changelog() || topic == p.cfg.Plan.Shuffle()) {
+		if p.cfg.Snapshots != nil && p.holdsState(topic) {
 			loss += ". `edge recover` brings the pipeline back from the bucket, and is the safe choice"
 		}
 		return broker.Stopf("%s. Restart with --accept-data-loss to %s, or start over with `edge reset`", loss, consequence)
 	}
 	p.log.Warn("accepting a loss of data", "loss", loss, "will", consequence)
 	return nil
+}
+
+func (p *Partition) holdsState(topic string) bool {
+	return topic == p.cfg.Plan.Changelog() || topic == p.cfg.Plan.Shuffle()
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/edge/edge/internal/kafka/broker"
@@ -16,23 +17,33 @@ import (
 // mendMarkers ends what earlier owners' transactions have left open, as they ended
 // elsewhere; see [txn.ErrUnmarked]. It returns nil only if there was nothing to end.
 func (f *follower) mendMarkers(ctx context.Context) error {
-	p := f.cfg.Plan
-	unmarked, err := f.producer.Unmarked(ctx, append([]string{p.Changelog(), p.Shuffle(), p.Rejected()}, p.OutputTopics()...)...)
+	unmarked, err := f.findUnmarked(ctx)
 	if err != nil || len(unmarked) == 0 {
 		return err
 	}
 	ends := map[kgo.TransactionEndTry][]broker.Unmarked{}
+	var doubtful []broker.Unmarked
 	for _, u := range unmarked {
-		outcome, sure := f.lastProducer.Outcome(u)
-		if !sure && f.fileCommitted(u, unmarked) {
-			outcome = kgo.TryCommit
-		} else if !sure {
-			if err := f.lose(u.Topic, lostEnd(u)+", and nothing says if it was committed", "abort those records"); err != nil {
-				return err
-			}
-			outcome = kgo.TryAbort
+		switch outcome, sure := f.lastProducer.Outcome(u); {
+		case sure:
+			ends[outcome] = append(ends[outcome], u)
+		case f.fileCommitted(u, unmarked):
+			ends[kgo.TryCommit] = append(ends[kgo.TryCommit], u)
+		default:
+			doubtful = append(doubtful, u)
 		}
-		ends[outcome] = append(ends[outcome], u)
+	}
+	if len(doubtful) > 0 {
+		// A loss of state is the one to name, since it has another remedy.
+		u := doubtful[max(slices.IndexFunc(doubtful, func(u broker.Unmarked) bool { return f.holdsState(u.Topic) }), 0)]
+		loss := lostEnd(u) + ", and nothing says if it was committed"
+		if !f.holdsState(u.Topic) && !f.cfg.AcceptLoss {
+			return broker.Stopf("%s. Restart with --accept-data-loss to abort those records, which the topic's readers may then never get", loss)
+		}
+		if err := f.lose(u.Topic, loss, "abort those records"); err != nil {
+			return err
+		}
+		ends[kgo.TryAbort] = append(ends[kgo.TryAbort], doubtful...)
 	}
 
 	outcome, as := kgo.TryCommit, "committed"
@@ -50,6 +61,32 @@ func (f *follower) mendMarkers(ctx context.Context) error {
 		return cmp.Or(f.lose(u.Topic, loss, "go on, perhaps without those records"), err)
 	}
 	return err
+}
+
+// findUnmarked needs a leader for each partition of the topics that the owner may write.
+func (f *follower) findUnmarked(ctx context.Context) ([]broker.Unmarked, error) {
+	file := f.cfg.Plan
+	topics := append([]string{file.Changelog(), file.Shuffle(), file.Rejected()}, file.OutputTopics()...)
+	if e := f.Edition(); e.Plan != nil {
+		for _, topic := range union(e.Plan.OutputTopics(), e.Served.Whole().OutputTopics()) {
+			if slices.Contains(topics, topic) {
+				continue
+			}
+			if _, err := f.cluster.Describe(ctx, topic); !errors.Is(err, kerr.UnknownTopicOrPartition) {
+				topics = append(topics, topic)
+			}
+		}
+	}
+	survey, err := f.producer.Survey(ctx, topics...)
+	for _, u := range survey.Unseen {
+		if !broker.Denied(u.Err) || f.holdsState(u.Topic) {
+			return nil, u.Err
+		}
+		if u.Partition == 0 && f.cfg.Partition == 0 {
+			f.log.Warn("cannot check an output for transactions that Kafka has left open: give this Kafka user the right Read on it", "topic", u.Topic)
+		}
+	}
+	return survey.Unmarked, err
 }
 
 func lostEnd(u broker.Unmarked) string {

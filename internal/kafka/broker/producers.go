@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,6 +12,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+// Survey is what the leaders of some topics say of open transactions.
+type Survey struct {
+	Unmarked []Unmarked
+	Unseen   []Unseen
+}
+
 // Unmarked is a producer's records in one partition that no marker has committed or aborted yet.
 type Unmarked struct {
 	Topic      string
@@ -20,21 +27,21 @@ type Unmarked struct {
 	First      int64 // offset
 }
 
-// Unmarked lists such records of all producers, in a result that must not be
-// changed. It leaves out the topics that the user may not read.
-func (p *Pool) Unmarked(ctx context.Context, topics ...string) ([]Unmarked, error) {
-	question := "unmarked " + strings.Join(slices.Sorted(slices.Values(topics)), " ")
-	found, _, err := share(ctx, &p.lookups, question, time.Now(), func(ctx context.Context) (found []Unmarked, _ error) {
+// Unseen is a partition of which nothing could be learnt.
+type Unseen struct {
+	Topic     string
+	Partition int32
+	Err       error
+}
+
+// Survey covers all producers, and returns a result that must not be changed.
+func (p *Pool) Survey(ctx context.Context, topics ...string) (Survey, error) {
+	question := "survey " + strings.Join(slices.Sorted(slices.Values(topics)), " ")
+	s, _, err := share(ctx, &p.lookups, question, time.Now(), func(ctx context.Context) (s Survey, _ error) {
 		infos, err := p.Client.Describe(ctx, topics...)
-		if err != nil {
-			return nil, err
-		}
 		led := map[string]map[string][]int32{} // by address and topic
 		for topic, info := range infos {
 			for i, leader := range info.Leaders {
-				if leader.Address == "" {
-					return nil, fmt.Errorf("partition %d of topic %q: %w", i, topic, kerr.LeaderNotAvailable)
-				}
 				if led[leader.Address] == nil {
 					led[leader.Address] = map[string][]int32{}
 				}
@@ -42,38 +49,47 @@ func (p *Pool) Unmarked(ctx context.Context, topics ...string) ([]Unmarked, erro
 			}
 		}
 		for address, partitions := range led {
-			if found, err = p.appendUnmarked(ctx, found, address, partitions); err != nil {
-				return nil, err
+			if err := s.ask(ctx, p, address, partitions); err != nil {
+				for topic, numbers := range partitions {
+					s.miss(topic, err, numbers...)
+				}
 			}
 		}
-		return found, nil
+		return s, cmp.Or(err, ctx.Err()) // One asker's end is no answer for the others.
 	})
-	if err != nil {
-		return nil, fmt.Errorf("ask Kafka for open transactions: %w", err)
-	}
-	return found, nil
+	return s, err
 }
 
-func (p *Pool) appendUnmarked(ctx context.Context, found []Unmarked, address string, partitions map[string][]int32) ([]Unmarked, error) {
+func (s *Survey) ask(ctx context.Context, p *Pool, address string, partitions map[string][]int32) error {
+	if address == "" {
+		return kerr.LeaderNotAvailable
+	}
 	req := kmsg.NewPtrDescribeProducersRequest()
 	for topic, numbers := range partitions {
 		req.Topics = append(req.Topics, kmsg.DescribeProducersRequestTopic{Topic: topic, Partitions: numbers})
 	}
 	resp, err := p.Ask(ctx, address, req)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, t := range resp.(*kmsg.DescribeProducersResponse).Topics {
 		for _, part := range t.Partitions {
-			if err := kerr.ErrorForCode(part.ErrorCode); err != nil && !Denied(err) {
-				return nil, fmt.Errorf("partition %d of topic %q: %w", part.Partition, t.Topic, err)
+			if err := kerr.ErrorForCode(part.ErrorCode); err != nil {
+				s.miss(t.Topic, err, part.Partition)
 			}
 			for _, w := range part.ActiveProducers {
 				if w.CurrentTxnStartOffset >= 0 {
-					found = append(found, Unmarked{t.Topic, part.Partition, w.ProducerID, int16(w.ProducerEpoch), w.CurrentTxnStartOffset})
+					s.Unmarked = append(s.Unmarked, Unmarked{t.Topic, part.Partition, w.ProducerID, int16(w.ProducerEpoch), w.CurrentTxnStartOffset})
 				}
 			}
 		}
 	}
-	return found, nil
+	return nil
+}
+
+func (s *Survey) miss(topic string, err error, partitions ...int32) {
+	err = fmt.Errorf("ask Kafka for open transactions: %w", TopicError(err, "Read", topic))
+	for _, partition := range partitions {
+		s.Unseen = append(s.Unseen, Unseen{topic, partition, err})
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -33,20 +34,20 @@ type commit struct {
 // noteCommit must come before the epoch moves on.
 func (w *Producer) noteCommit() {
 	for p, span := range w.written {
-		w.commits[p] = commit{span.Last + 1, w.epoch, w.Topics[p.Topic].Leaders[p.Number].Epoch}
+		w.commits[p] = commit{span.Last + 1, w.epoch, max(w.commits[p].leaderEpoch, w.Topics[p.Topic].Leaders[p.Number].Epoch)}
 	}
 }
 
-// Unmarked lists what this id's earlier transactions have left open in the topics.
-func (w *Producer) Unmarked(ctx context.Context, topics ...string) ([]broker.Unmarked, error) {
+// Survey finds what this id has left open in the topics, but for a successor's records.
+func (w *Producer) Survey(ctx context.Context, topics ...string) (broker.Survey, error) {
 	if !w.watchful || w.epoch == 0 {
-		return nil, nil
+		return broker.Survey{}, nil
 	}
-	all, err := w.pool.Unmarked(ctx, topics...)
-	var ours []broker.Unmarked
-	for _, u := range all {
-		if u.ProducerID == w.id && u.Epoch < w.epoch {
-			ours = append(ours, u)
+	all, err := w.pool.Survey(ctx, topics...)
+	ours := broker.Survey{Unseen: all.Unseen}
+	for _, u := range all.Unmarked {
+		if u.ProducerID == w.id && u.Epoch <= w.epoch {
+			ours.Unmarked = append(ours.Unmarked, u)
 		}
 	}
 	return ours, err
@@ -56,25 +57,41 @@ func (w *Producer) Unmarked(ctx context.Context, topics ...string) ([]broker.Unm
 // marker of w's last commit there. It asks nothing while leaders stay.
 func (w *Producer) CheckMarkers(ctx context.Context, now map[string]broker.Topic) error {
 	moved := map[Partition]int32{}
-	var topics []string
 	for p, c := range w.commits {
 		leaders := now[p.Topic].Leaders
 		if int(p.Number) < len(leaders) && leaders[p.Number].Address != "" && leaders[p.Number].Epoch > c.leaderEpoch {
-			moved[p], topics = leaders[p.Number].Epoch, append(topics, p.Topic)
+			moved[p] = leaders[p.Number].Epoch
 		}
 	}
 	if len(moved) == 0 {
 		return nil
 	}
-	slices.Sort(topics)
-	unmarked, err := w.Unmarked(ctx, slices.Compact(topics)...)
+	written := map[string]bool{}
+	for p := range w.commits {
+		if _, inUse := w.Topics[p.Topic]; inUse {
+			written[p.Topic] = true
+		}
+	}
+	survey, err := w.Survey(ctx, slices.Collect(maps.Keys(written))...)
+	for _, u := range survey.Unseen {
+		if _, ok := moved[Partition{u.Topic, u.Partition}]; ok && !broker.Denied(u.Err) {
+			err = u.Err
+		}
+	}
+	for _, u := range survey.Unmarked {
+		p := Partition{u.Topic, u.Partition}
+		if u.First >= w.commits[p].next {
+			continue // the open transaction's own
+		}
+		if u.Epoch == w.epoch {
+			return nil // The open transaction has joined committed records, and only its commit can save them.
+		}
+		if _, ok := moved[p]; ok {
+			err = fmt.Errorf("partition %d of topic %q: %w", u.Partition, u.Topic, ErrUnmarked)
+		}
+	}
 	if err != nil {
 		return err
-	}
-	for _, u := range unmarked {
-		if _, ok := moved[Partition{u.Topic, u.Partition}]; ok {
-			return fmt.Errorf("partition %d of topic %q: %w", u.Partition, u.Topic, ErrUnmarked)
-		}
 	}
 	for p, epoch := range moved {
 		c := w.commits[p]
@@ -96,7 +113,9 @@ func (w *Producer) Outcome(u broker.Unmarked) (outcome kgo.TransactionEndTry, su
 	return kgo.TryAbort, u.Epoch == w.epoch && (w.stage == partial || w.stage == whole)
 }
 
-// Mark has the missing markers written, by a transaction without records. It is w's last act.
+// Mark has the missing markers written, by a transaction without records. It is w's
+// last act. If that transaction is begun and never ended, Kafka aborts the records.
+// Writing the markers directly would take rights over the whole cluster.
 func (w *Producer) Mark(ctx context.Context, outcome kgo.TransactionEndTry, unmarked []broker.Unmarked) error {
 	ctx, cancel := context.WithTimeout(ctx, Timeout+broker.RequestTimeout)
 	defer cancel()
