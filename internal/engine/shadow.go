@@ -61,6 +61,9 @@ func (e *Engine) WantsSwitch() bool {
 	return e.Pending() && (votes == nil || !slices.ContainsFunc(votes.heard, func(p op.Progress) bool { return p.Loaded != ready }))
 }
 
+// CanWait reports whether the pending edit has begun, and holds up no live node.
+func (e *Engine) CanWait() bool { return e.shadow.votes != nil && !e.shadow.Frozen }
+
 // Ready reports whether this partition could attach the shadow, once all that is
 // between partitions has arrived.
 func (e *Engine) Ready() bool {

@@ -31,6 +31,8 @@ func (p Printer) Plan(steps []preview.Step) error {
 		cells := []value.Value{value.Text(s.Node), value.Text(string(s.Action)), {}}
 		if s.Records != nil {
 			cells[2] = value.Int(*s.Records)
+		} else if p.Format == "table" {
+			cells[2] = value.Text("?")
 		}
 		if p.Format != "table" {
 			cells = append(cells, value.Text(s.Reason), value.Text(strings.Join(s.Warnings, "; ")), value.Text(s.Fix))

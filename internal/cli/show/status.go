@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -44,6 +47,7 @@ func (p Printer) report(s client.Status, now time.Time) error {
 	}
 	up, running := len(s.Instances)-len(troubles), 0
 
+	failing, unsaved := byError{}, byError{}
 	partitions := p.sheet("partition", "owner", "state", "lag", "size", "snapshot", "standbys")
 	for _, part := range s.Partitions {
 		state, snapshot := part.State, "none"
@@ -55,11 +59,11 @@ func (p Printer) report(s client.Status, now time.Time) error {
 		if !part.Snapshot.Time.IsZero() {
 			snapshot = max(0, now.Sub(part.Snapshot.Time)).Round(time.Second).String() + " ago"
 		}
-		if part.Error != "" && !strings.Contains(strings.Join(troubles[:len(s.Instances)-up], "\n"), part.Error) {
-			troubles = append(troubles, fmt.Sprintf("Partition %d: %s", part.Partition, part.Error))
+		if part.Error != "" && !strings.Contains(strings.Join(troubles, "\n"), part.Error) {
+			failing[part.Error] = append(failing[part.Error], part.Partition)
 		}
 		if part.Snapshot.Error != "" {
-			troubles = append(troubles, fmt.Sprintf("Partition %d's snapshot: %s", part.Partition, part.Snapshot.Error))
+			unsaved[part.Snapshot.Error] = append(unsaved[part.Snapshot.Error], part.Partition)
 		}
 		lag, size := value.Text("?"), "?"
 		if part.Lag != nil {
@@ -68,6 +72,9 @@ func (p Printer) report(s client.Status, now time.Time) error {
 		partitions.add(value.Int(int64(part.Partition)), value.Text(cmp.Or(part.Owner, "none")), value.Text(state), lag,
 			value.Text(size), value.Text(snapshot), value.Int(int64(len(part.Standbys))))
 	}
+
+	troubles = slices.Concat(troubles, failing.lines("Partition %s: %s", "Partitions %s: %s"),
+		unsaved.lines("Partition %s's snapshot: %s", "The snapshots of partitions %s: %s"))
 
 	nodes := p.sheet("node", "read", "passed", "skipped", "rejected", "watermark", "held by")
 	for _, n := range s.Nodes {
@@ -103,6 +110,23 @@ func (p Printer) report(s client.Status, now time.Time) error {
 		fmt.Fprintln(p.Out, tabular.Printable(trouble))
 	}
 	return err
+}
+
+// byError gathers the partitions that have the same trouble, so that it is said once.
+type byError map[string][]int
+
+func (b byError) lines(one, several string) (lines []string) {
+	for _, text := range slices.SortedFunc(maps.Keys(b), func(x, y string) int { return b[x][0] - b[y][0] }) {
+		format, numbers := one, make([]string, len(b[text]))
+		if len(numbers) > 1 {
+			format = several
+		}
+		for i, n := range b[text] {
+			numbers[i] = strconv.Itoa(n)
+		}
+		lines = append(lines, fmt.Sprintf(format, strings.Join(numbers, ", "), text))
+	}
+	return lines
 }
 
 func describeBackfill(b client.Backfill) string {

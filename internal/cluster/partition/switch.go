@@ -41,7 +41,9 @@ func (o *owner) nextPlan(terms Terms) *plan.Plan {
 	switch {
 	case o.wantsOwnFile():
 		return o.cfg.Plan
-	case terms.Agreed && (o.edition.Switch == 0 || o.unstored), o.engine.WantsSwitch():
+	case terms.Agreed && (o.edition.Switch == 0 || o.unstored):
+		return o.edition.Plan
+	case o.engine.WantsSwitch() && (terms.Agreed || !o.engine.CanWait()): // Another file may be on its way to cancel the edit.
 		return o.edition.Plan
 	}
 	return nil

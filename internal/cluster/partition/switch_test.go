@@ -100,6 +100,34 @@ func TestAllPartitionsSwitchThroughAFailureAtEachStep(t *testing.T) {
 	}
 }
 
+func TestARebuildWaitsWhileAMemberHasAnotherFile(t *testing.T) {
+	r := bare(t, 2)
+	r.stored(counting)
+	first := r.plan
+	r.check(r.deploy(counting + "    where: k == 'wrong'\n    revision: 2\n"))
+	var mixed atomic.Bool
+	owners := r.ownAll(func(c *Config) {
+		c.Terms = func() Terms { return Terms{Features: []string{FeatureCuts}, Agreed: !mixed.Load()} }
+		c.AtStep = func(s Step) error {
+			mixed.CompareAndSwap(false, s == StepDecided)
+			return nil
+		}
+	})
+	r.switched(r.plan, owners...)
+	// These commits are more than it takes to read the history, and to agree that it is read.
+	for range 15 {
+		r.feed(10)
+		r.counted(owners...)
+	}
+	for _, p := range owners {
+		r.check(p.Close(r.ctx))
+	}
+	r.plan = first
+	owners = r.ownAll(agreed)
+	r.switched(first, owners...)
+	r.exact(owners...)
+}
+
 func TestWhatCameWhileStoppedBelongsToTheEditedFile(t *testing.T) {
 	r := bare(t, 2)
 	r.stored(counting)

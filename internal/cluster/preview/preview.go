@@ -90,7 +90,20 @@ func Of(ctx context.Context, admin *kadm.Client, r Request) (steps []Step, refus
 		}
 		steps = append(steps, step)
 	}
-	return steps, refusal, nil
+	return append(steps, cancelled(ledgers[0], steps)...), refusal, nil
+}
+
+// cancelled has a step for each node that is being backfilled, and that the steps leave out.
+func cancelled(l *edit.Ledger, steps []Step) (more []Step) {
+	if l.Edit == nil {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.Edit.Stores)) {
+		if l.Edit.Stores[name].Filling && !slices.ContainsFunc(steps, func(s Step) bool { return s.Node == name }) {
+			more = append(more, Step{Node: name, Action: edit.Drop, Reason: "its backfill is cancelled", Records: new(int64), Warnings: []string{}})
+		}
+	}
+	return more
 }
 
 // history is what a topic still holds.
