@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"unicode/utf8"
 )
 
 // line is a line without its end, or the text of a record that starts there.
@@ -24,8 +25,6 @@ type lines struct {
 	count   int    // of the lines whose end has been read
 	unread  []line // the next one last
 	midLine bool   // the last piece did not end its line
-	reuse   bool
-	spare   []byte // see recycle
 
 	encoding           Encoding
 	sawUTF8, sawLegacy bool
@@ -54,8 +53,7 @@ func (l *lines) piece() (line, error) {
 		l.unread[n-1], l.unread = line{}, l.unread[:n-1]
 		return next, nil
 	}
-	next := line{text: l.spare, number: l.count + 1}
-	l.spare = nil
+	next := line{number: l.count + 1}
 	for {
 		part, err := l.in.ReadSlice(l.eol)
 		next.text = append(next.text, part...)
@@ -117,6 +115,24 @@ func (l *lines) nextStarts(c byte) bool {
 	return len(l.unread) == 0 && len(next) == 1 && next[0] == c
 }
 
+// loneObject returns the next line where it lies in the buffer, if it is a record that
+// needs no further look, or else nil. Most are, and the long way takes a third of `edge eval`'s time.
+func (l *lines) loneObject() []byte {
+	buffered, _ := l.in.Peek(l.in.Buffered())
+	end := bytes.IndexByte(buffered, l.eol)
+	if len(l.unread) > 0 || l.midLine || end <= 0 || end+1 == len(buffered) || buffered[end+1] != '{' {
+		return nil
+	}
+	text := trimEnd(buffered[:end])
+	knownUTF8 := l.sawUTF8 && l.encoding.name == ""
+	if len(text) == 0 || !standsAlone(text) || !isASCII(text) && (!knownUTF8 || !utf8.Valid(text)) {
+		return nil
+	}
+	_, _ = l.in.Discard(end + 1) // It is buffered.
+	l.count++
+	return slices.Clip(text)
+}
+
 // nonBlank skips blank lines before the next whole one.
 func (l *lines) nonBlank() (line, error) {
 	for {
@@ -151,13 +167,6 @@ func (l *lines) row() (line, error) {
 		}
 	}
 	return row, err
-}
-
-// recycle lets the next line that is read take the memory of one, if the caller allows that.
-func (l *lines) recycle(used line) {
-	if l.reuse {
-		l.spare = used.text[:0]
-	}
 }
 
 // push makes the given lines the next ones.

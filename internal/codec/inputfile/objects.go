@@ -26,8 +26,7 @@ func (o *objects) next() (line, error) {
 		return line{}, err
 	}
 	whole := line{text: trim(first.text), number: first.number}
-	if o.standsAlone(whole.text) || o.valid(whole.text) || whole.text[0] != '{' || first.number < o.tried {
-		o.lines.recycle(first)
+	if o.lines.nextStarts('{') && standsAlone(whole.text) || o.valid(whole.text) || whole.text[0] != '{' || first.number < o.tried {
 		return whole, nil
 	}
 
@@ -61,9 +60,9 @@ func (o *objects) next() (line, error) {
 }
 
 // standsAlone spares most lines of a file a second scan. Valid or not, one in braces
-// is a record if no second object can start in it, and the next line starts one.
-func (o *objects) standsAlone(text []byte) bool {
-	if text[0] != '{' || text[len(text)-1] != '}' || !o.lines.nextStarts('{') || value.HasNonFinite(wire.View(text)) {
+// is a record if no second object can start in it, provided that the next line starts one.
+func standsAlone(text []byte) bool {
+	if text[0] != '{' || text[len(text)-1] != '}' || value.HasNonFinite(wire.View(text)) {
 		return false
 	}
 	for rest := text[1:]; ; {

@@ -55,6 +55,7 @@ type Reader struct {
 	ahead     []line               // read to see whether this is a dump
 	dump      bool
 	converted bool // next gives UTF-8
+	inPlace   bool // records are JSON objects, and may stay in the buffer
 	err       error
 }
 
@@ -93,7 +94,7 @@ func NewReader(r io.Reader, o Options) (*Reader, error) {
 	case startsArray(head[0].text):
 		reader.next = (&array{lines: l, validator: newValidator()}).next
 	case isJSON(head):
-		reader.next = (&objects{lines: l, validator: newValidator()}).next
+		reader.next, reader.inPlace = (&objects{lines: l, validator: newValidator()}).next, o.Reuse
 	case o.Format == "text":
 		reader.next, reader.converted = l.plain, true
 		return reader, nil
@@ -109,7 +110,7 @@ func NewReader(r io.Reader, o Options) (*Reader, error) {
 		return reader, nil
 	}
 	reader.lookForDump()
-	l.reuse = o.Reuse // only now, as the records that were read ahead are kept
+	reader.inPlace = reader.inPlace && !reader.dump
 	return reader, nil
 }
 
@@ -139,6 +140,11 @@ func (r *Reader) Warnings() []string { return r.lines.warnings }
 // Next returns the next record, or io.EOF. A broken line of JSON comes through as
 // it is, for the pipeline to reject. Any error is final.
 func (r *Reader) Next() (Record, error) {
+	if r.inPlace && len(r.ahead) == 0 && r.err == nil {
+		if text := r.lines.loneObject(); text != nil {
+			return Record{Value: text, Line: r.lines.count}, nil
+		}
+	}
 	var l line
 	if len(r.ahead) > 0 {
 		l, r.ahead = r.ahead[0], r.ahead[1:]

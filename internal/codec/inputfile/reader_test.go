@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -202,20 +203,40 @@ func TestAFileForATopicOfCSVRowsNeedsNoHeader(t *testing.T) {
 }
 
 func TestReuseChangesNoRecord(t *testing.T) {
-	file := "{broken\n[\n" + strings.Repeat("{\"a\":\"a longer line\"}\n{\"b\":1} {\"c\":2}\n{\n  \"d\": 3\n}\n{\"e\"\n\n{\"f\":4}\n", headLines)
-	want, err := readAll(file, 0)
-	if err != nil {
-		t.Fatal(err)
+	t.Parallel()
+	parts := []string{
+		`{"a":"a longer line"}`, `{"f":{"g":4}}`, `{"b":1} {"c":2}`, "{\n  \"d\": 3\n}", `{"e"`, "", "\r", `{"crlf":1}` + "\r", ` {"indented":1} `,
+		`{"n":NaN}`, `{broken}`, bom + `{"joint":1}`, `{"long":"` + strings.Repeat("x", bufferBytes/10) + `"}`,
 	}
-	var got []Record
-	r, err := NewReader(strings.NewReader(file), Options{Reuse: true})
-	for err == nil {
-		var record Record
-		if record, err = r.Next(); err == nil {
-			got = append(got, Record{Value: bytes.Clone(record.Value), Line: record.Line})
+	foreign := []string{`{"city":"Köln"}`, "{\"city\":\"K\xf6ln\"}"} // a file with both is refused
+	read := func(file string, o Options) (all []any) {
+		r, err := NewReader(strings.NewReader(file), o)
+		for err == nil {
+			var record Record
+			record, err = r.Next()
+			all = append(all, string(record.Value), record.Line, len(r.Warnings()))
 		}
+		return append(all, err.Error())
 	}
-	if diff := cmp.Diff(want, got); diff != "" || !errors.Is(err, io.EOF) {
-		t.Error(diff, err)
+	for seed := range uint64(60) {
+		rng, lines := rand.New(rand.NewPCG(seed, 0)), []string{parts[0]}
+		for i := range 300 {
+			lines = append(lines, parts[rng.IntN(len(parts))])
+			if rng.IntN(20) == 0 {
+				lines = append(lines, foreign[(int(seed)+i/250)%2])
+			}
+		}
+		var o Options
+		if seed%3 == 0 {
+			if err := o.Encoding.UnmarshalText([]byte([]string{"utf-8", "latin1"}[seed/3%2])); err != nil {
+				t.Fatal(err)
+			}
+		}
+		file := strings.Join(lines, "\n")
+		want := read(file, o)
+		o.Reuse = true
+		if diff := cmp.Diff(want, read(file, o)); diff != "" {
+			t.Fatalf("seed %d: %s", seed, diff)
+		}
 	}
 }
