@@ -79,11 +79,12 @@ func (f *follower) findUnmarked(ctx context.Context) ([]broker.Unmarked, error) 
 	}
 	survey, err := f.producer.Survey(ctx, topics...)
 	for _, u := range survey.Unseen {
-		if !broker.Denied(u.Err) || f.holdsState(u.Topic) {
+		// The owner must be able to read its state anyway, so that denial is a mistake or the end.
+		if !u.Refused() || f.holdsState(u.Topic) && errors.Is(u.Err, kerr.TopicAuthorizationFailed) {
 			return nil, u.Err
 		}
 		if u.Partition == 0 && f.cfg.Partition == 0 {
-			f.log.Warn("cannot check an output for transactions that Kafka has left open: give this Kafka user the right Read on it", "topic", u.Topic)
+			f.log.Warn("going on without checking a topic for transactions that Kafka has left open", "error", u.Err)
 		}
 	}
 	return survey.Unmarked, err

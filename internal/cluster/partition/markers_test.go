@@ -107,3 +107,25 @@ func (r *rig) createOn(broker int32, topic string) {
 	r.check(kerr.ErrorForCode(resp.Topics[0].ErrorCode))
 	r.ends(topic)
 }
+
+func TestATakeoverWaitsForTheLeadersButNotForARefusal(t *testing.T) {
+	for answer, waits := range map[*kerr.Error]bool{kerr.NotLeaderForPartition: true, kerr.PolicyViolation: false} {
+		t.Run(answer.Message, func(t *testing.T) {
+			r := newRig(t, 1)
+			if r.broker == nil {
+				t.Skip("needs the embedded broker's hooks")
+			}
+			r.ran()
+			r.broker.Cluster().ControlKey(kmsg.DescribeProducers.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+				resp := request.ResponseKind().(*kmsg.DescribeProducersResponse)
+				resp.Topics = []kmsg.DescribeProducersResponseTopic{{
+					Topic: r.plan.Changelog(), Partitions: []kmsg.DescribeProducersResponseTopicPartition{{ErrorCode: answer.Code}},
+				}}
+				return resp, nil, true
+			})
+			if reopens := r.reaches(r.own(0), Running).Reopens; waits != (reopens > 0) {
+				t.Errorf("the partition ran after %d reopens", reopens)
+			}
+		})
+	}
+}

@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -32,6 +33,12 @@ type Unseen struct {
 	Topic     string
 	Partition int32
 	Err       error
+}
+
+// Refused reports whether the broker won't tell, however often it is asked.
+func (u Unseen) Refused() bool {
+	answer, ok := errors.AsType[*kerr.Error](u.Err)
+	return ok && !answer.Retriable
 }
 
 // Survey covers all producers, and returns a result that must not be changed.

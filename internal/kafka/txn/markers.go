@@ -74,7 +74,7 @@ func (w *Producer) CheckMarkers(ctx context.Context, now map[string]broker.Topic
 	}
 	survey, err := w.Survey(ctx, slices.Collect(maps.Keys(written))...)
 	for _, u := range survey.Unseen {
-		if _, ok := moved[Partition{u.Topic, u.Partition}]; ok && !broker.Denied(u.Err) {
+		if _, ok := moved[Partition{u.Topic, u.Partition}]; ok && !u.Refused() {
 			err = u.Err
 		}
 	}
