@@ -59,7 +59,7 @@ type Config struct {
 	// partition there, or return an error to fail the step.
 	AtStep func(Step) error
 
-	trimInterval, stallTimeout, slowCommit time.Duration
+	trimInterval, stallTimeout, slowCommit, holdLimit time.Duration
 }
 
 // Step names a point between two effects, where a crash is worth testing.
@@ -93,6 +93,7 @@ func (c Config) withDefaults() Config {
 	c.SnapshotInterval = cmp.Or(c.SnapshotInterval, 5*time.Minute)
 	c.trimInterval = cmp.Or(c.trimInterval, time.Minute)
 	c.stallTimeout = cmp.Or(c.stallTimeout, 15*time.Second)
+	c.holdLimit = cmp.Or(c.holdLimit, 10*time.Minute)
 	c.slowCommit = cmp.Or(c.slowCommit, txn.Timeout)
 	if c.StillOurs == nil {
 		c.StillOurs = func(context.Context) bool { return true }

@@ -83,9 +83,10 @@ func (f *follower) findUnmarked(ctx context.Context) ([]broker.Unmarked, error) 
 		if !u.Refused() || f.holdsState(u.Topic) && errors.Is(u.Err, kerr.TopicAuthorizationFailed) {
 			return nil, u.Err
 		}
-		if u.Partition == 0 && f.cfg.Partition == 0 {
-			f.log.Warn("going on without checking a topic for transactions that Kafka has left open", "error", u.Err)
-		}
+	}
+	// All partitions lack the same rights, so one speaks of that.
+	if len(survey.Unseen) > 0 && (f.cfg.Partition == 0 || !broker.Denied(survey.Unseen[0].Err)) {
+		f.log.Warn("going on without checking a topic for transactions that Kafka has left open", "error", survey.Unseen[0].Err)
 	}
 	return survey.Unmarked, err
 }

@@ -31,7 +31,7 @@ func loseMarkers(t *testing.T, kafka *realkafka.Cluster, env *testenv.Env) {
 	}
 	begin := func(failure error, suffixes ...string) run {
 		r := run{rig: rigOn(t, env, 2), trap: pauseAt(StepProduced), next: failAt(StepProduced), dir: t.TempDir()}
-		r.trap.err = failure
+		r.err = failure
 		for _, suffix := range suffixes {
 			r.createOn(lone, r.name+suffix)
 		}
@@ -109,7 +109,7 @@ func (r *rig) createOn(broker int32, topic string) {
 }
 
 func TestATakeoverWaitsForTheLeadersButNotForARefusal(t *testing.T) {
-	for answer, waits := range map[*kerr.Error]bool{kerr.NotLeaderForPartition: true, kerr.PolicyViolation: false} {
+	for answer, waits := range map[*kerr.Error]bool{kerr.NotLeaderForPartition: true, kerr.UnknownServerError: true, kerr.PolicyViolation: false} {
 		t.Run(answer.Message, func(t *testing.T) {
 			r := newRig(t, 1)
 			if r.broker == nil {

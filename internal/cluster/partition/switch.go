@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -27,6 +28,8 @@ type switching struct {
 	setAside map[string]state.Position
 	unstored bool          // some partition lacks the stored plan
 	storing  *state.Change // for the first commit after a switch
+	// heldSince is when partition 0 began to hold an edit back, or zero.
+	heldSince time.Time
 }
 
 // wantsOwnFile reports whether the partitions are to switch to this instance's file.
@@ -41,12 +44,24 @@ func (o *owner) nextPlan(terms Terms) *plan.Plan {
 	switch {
 	case o.wantsOwnFile():
 		return o.cfg.Plan
-	case terms.Agreed && (o.edition.Switch == 0 || o.unstored):
-		return o.edition.Plan
-	case o.engine.WantsSwitch() && (terms.Agreed || !o.engine.CanWait()): // Another file may be on its way to cancel the edit.
+	case terms.Agreed && (o.edition.Switch == 0 || o.unstored), o.engine.WantsSwitch() && !o.holdsBack(terms):
 		return o.edition.Plan
 	}
 	return nil
+}
+
+// holdsBack reports whether a finished backfill is to wait, since a member's other
+// file may be on its way to cancel it. Not for ever: that member may be waiting too.
+func (o *owner) holdsBack(terms Terms) bool {
+	if terms.Agreed || !o.engine.CanWait() {
+		o.heldSince = time.Time{}
+		return false
+	}
+	if o.heldSince.IsZero() {
+		o.heldSince = time.Now()
+		o.log.Warn("the edit is computed, but waits, as some instance has another pipeline file", "at_most", o.cfg.holdLimit)
+	}
+	return time.Since(o.heldSince) < o.cfg.holdLimit
 }
 
 // fits says why the state can't go on under another plan. The verdict may be to do without the former one.
@@ -184,7 +199,7 @@ func (o *owner) switchPlan(ctx context.Context, verdict *cut.Signal) error {
 		return err
 	}
 	o.awaiting = o.awaiting && o.wantsOwnFile()
-	o.storing, o.unstored, o.dirty = &rows, false, true
+	o.storing, o.unstored, o.dirty, o.heldSince = &rows, false, true, time.Time{}
 	if err := o.open(ctx, c, verdict); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/edge/edge/internal/plan"
 	"github.com/edge/edge/state"
@@ -100,13 +101,12 @@ func TestAllPartitionsSwitchThroughAFailureAtEachStep(t *testing.T) {
 	}
 }
 
-func TestARebuildWaitsWhileAMemberHasAnotherFile(t *testing.T) {
-	r := bare(t, 2)
-	r.stored(counting)
-	first := r.plan
+// rebuildInAMixedGroup begins a rebuild that leaves no row, and then has the members' files differ.
+func (r *rig) rebuildInAMixedGroup(holdLimit time.Duration) []*Partition {
 	r.check(r.deploy(counting + "    where: k == 'wrong'\n    revision: 2\n"))
 	var mixed atomic.Bool
 	owners := r.ownAll(func(c *Config) {
+		c.holdLimit = holdLimit
 		c.Terms = func() Terms { return Terms{Features: []string{FeatureCuts}, Agreed: !mixed.Load()} }
 		c.AtStep = func(s Step) error {
 			mixed.CompareAndSwap(false, s == StepDecided)
@@ -114,6 +114,14 @@ func TestARebuildWaitsWhileAMemberHasAnotherFile(t *testing.T) {
 		}
 	})
 	r.switched(r.plan, owners...)
+	return owners
+}
+
+func TestARebuildWaitsWhileAMemberHasAnotherFile(t *testing.T) {
+	r := bare(t, 2)
+	r.stored(counting)
+	first := r.plan
+	owners := r.rebuildInAMixedGroup(time.Hour)
 	// These commits are more than it takes to read the history, and to agree that it is read.
 	for range 15 {
 		r.feed(10)
@@ -126,6 +134,14 @@ func TestARebuildWaitsWhileAMemberHasAnotherFile(t *testing.T) {
 	owners = r.ownAll(agreed)
 	r.switched(first, owners...)
 	r.exact(owners...)
+}
+
+func TestARebuildDoesNotWaitForEver(t *testing.T) {
+	r := bare(t, 2)
+	r.stored(counting)
+	for _, p := range r.rebuildInAMixedGroup(time.Millisecond) {
+		r.eventually("the rebuild's end", func() bool { return !p.Edition().Summary.Pending() })
+	}
 }
 
 func TestWhatCameWhileStoppedBelongsToTheEditedFile(t *testing.T) {

@@ -100,7 +100,7 @@ func cancelled(l *edit.Ledger, steps []Step) (more []Step) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.Edit.Stores)) {
 		if l.Edit.Stores[name].Filling && !slices.ContainsFunc(steps, func(s Step) bool { return s.Node == name }) {
-			more = append(more, Step{Node: name, Action: edit.Drop, Reason: "its backfill is cancelled", Records: new(int64), Warnings: []string{}})
+			more = append(more, Step{Node: name, Action: edit.Drop, Reason: "the edit that adds it is cancelled", Records: new(int64), Warnings: []string{}})
 		}
 	}
 	return more

@@ -3,7 +3,6 @@ package broker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,8 +36,7 @@ type Unseen struct {
 
 // Refused reports whether the broker won't tell, however often it is asked.
 func (u Unseen) Refused() bool {
-	answer, ok := errors.AsType[*kerr.Error](u.Err)
-	return ok && !answer.Retriable
+	return Denied(u.Err) || IsAny(u.Err, kerr.PolicyViolation, kerr.UnsupportedVersion, kerr.InvalidRequest)
 }
 
 // Survey covers all producers, and returns a result that must not be changed.
