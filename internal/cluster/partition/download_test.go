@@ -107,16 +107,22 @@ func TestAnOwnerRunsBeforeItsDownloadEnds(t *testing.T) {
 	}
 }
 
-func TestAnOldFileStaysUntilItsReplacementHasArrived(t *testing.T) {
-	r := newRig(t, 1)
-	var down atomic.Bool
-	r.beforeChunk(func(*http.Request, string) bool { return !down.Load() })
+// leftBehind returns the directory of a file that the newest snapshot is far ahead of.
+func (r *rig) leftBehind() string {
 	dir, _ := r.history()
 	next := r.own(0)
 	r.feedKeys(201_000, 6)
 	r.sync(next)
 	r.check(next.Snapshot(r.ctx))
 	kill(next)
+	return dir
+}
+
+func TestAnOldFileStaysUntilItsReplacementHasArrived(t *testing.T) {
+	r := newRig(t, 1)
+	var down atomic.Bool
+	r.beforeChunk(func(*http.Request, string) bool { return !down.Load() })
+	dir := r.leftBehind()
 
 	down.Store(true)
 	p := r.follow(0, inDir(dir))
@@ -136,12 +142,7 @@ func TestAnOldFileOutlastsAReopenDuringTheDownload(t *testing.T) {
 		}
 		return true
 	})
-	dir, _ := r.history()
-	next := r.own(0)
-	r.feedKeys(201_000, 6)
-	r.sync(next)
-	r.check(next.Snapshot(r.ctx))
-	kill(next)
+	dir := r.leftBehind()
 	chunks := r.newestSnapshot().Chunks
 	withheld.Store(chunks[len(chunks)/2])
 
