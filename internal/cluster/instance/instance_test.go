@@ -208,9 +208,14 @@ func TestRejectedTailAndGroupOffsets(t *testing.T) {
 		f.env.ProduceTo(f.topic, 1, testenv.Record("k", broken))
 		f.catchUp(i)
 	}
+	// A dead owner's open transaction holds up no answer.
+	dead := f.env.Client(kgo.TransactionalID(f.topic+"-dead"), kgo.TransactionTimeout(10*time.Minute))
+	if err := errors.Join(dead.BeginTransaction(), dead.ProduceSync(t.Context(), &kgo.Record{Topic: i.Plan().Rejected()}).FirstErr()); err != nil {
+		t.Fatal(err)
+	}
 	got, err := tail(2)
-	if err != nil || len(got) != 2 || !strings.Contains(got[0], "{two") || !strings.Contains(got[1], "{three") {
-		t.Fatalf("got %s, %v; want the second and the third", got, err)
+	if n := len(got); err != nil || n < 2 || !strings.Contains(got[n-2], "{two") || !strings.Contains(got[n-1], "{three") {
+		t.Fatalf("got %s, %v; want it to end in the second and the third", got, err)
 	}
 
 	if err := i.Close(t.Context()); err != nil {

@@ -10,12 +10,17 @@ import (
 
 	"github.com/edge/edge/internal/kafka/browse"
 	"github.com/edge/edge/internal/kafka/fetch"
+	"github.com/edge/edge/internal/kafka/topics"
 )
 
 // Topics returns a way to read any topic that the instance may.
 func (i *Instance) Topics() browse.Reader {
 	return browse.Topics{Kafka: i.pool, Log: i.config.Log}
 }
+
+// markerWait is how long a look at the rejected records waits for open transactions.
+// Kafka acknowledges a commit a moment before its readers can see it.
+const markerWait = time.Second
 
 // Rejected visits at least the latest limit rejected records, each partition's in order.
 func (i *Instance) Rejected(ctx context.Context, limit int, visit func(at time.Time, record []byte)) error {
@@ -24,22 +29,26 @@ func (i *Instance) Rejected(ctx context.Context, limit int, visit func(at time.T
 	if err != nil {
 		return err
 	}
-	from := map[int32]int64{}
+	written, err := topics.Offsets(ctx, topic, i.pool.Admin().ListEndOffsets)
+	if err != nil {
+		return err
+	}
+	from, deadline := map[int32]int64{}, time.Now().Add(markerWait)
 	for p, end := range extent.End {
 		// At worst, each record is followed by its transaction's marker.
-		if start := max(extent.Start[p], end-2*int64(limit)); start < end {
+		if start := max(extent.Start[p], end-2*int64(limit)); start < written[int32(p)] {
 			from[int32(p)] = start
 		}
 	}
 	err = i.Topics().Read(ctx, topic, extent.ID, from, browse.Visitor{
 		Record: func(r *fetch.Record) error {
-			if r.Offset < extent.End[r.Partition] && r.Unread == "" {
+			if r.Offset < written[r.Partition] && r.Unread == "" {
 				visit(time.UnixMilli(r.Timestamp), r.Value)
 			}
 			return nil
 		},
 		Reached: func(p int32, next int64) int64 {
-			if next >= extent.End[p] {
+			if next >= written[p] || next >= extent.End[p] && time.Now().After(deadline) {
 				return browse.Done
 			}
 			return next
