@@ -240,6 +240,15 @@ func TestSecuredKafka(t *testing.T) {
 		}
 	})
 
+	step("Read on an output is optional", func(t *testing.T, k *securedKafka) {
+		file := k.pipeline("blind")
+		k.grant(slices.DeleteFunc(k.printedRights(file), func(right string) bool { return right == "Topic blind-out Read" })...)
+		k.run(file, good) // A first owner has nothing to look for.
+		if code, stderr := k.run(file, good); code != 0 || !strings.Contains(stderr, `Read on topic \"blind-out\"`) {
+			t.Errorf("exit %d, want 0 and a warning: %s", code, stderr)
+		}
+	})
+
 	step("an instance outlives its OAuth tokens, and ingests", func(t *testing.T, k *securedKafka) {
 		var issued atomic.Int32
 		issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -34,12 +34,12 @@ func (p *Plan) Describe(w io.Writer, account func(*Node) []Line) {
 	if needs := p.RegistryNeeds(); needs != nil {
 		text = fmt.Appendf(text, "\nschema registry (needed: run with --schema-registry URL)\n  %s\n", printable(strings.Join(needs, "; ")))
 	}
-	text = append(text, "\nACLs (Create only for a topic that doesn't exist yet; --ingest also needs Write on the sources; Read on outputs is advised)\n"...)
+	text = append(text, "\nACLs (Create only for a topic that doesn't exist yet; --ingest also needs Write on the sources; Read on outputs is optional)\n"...)
 	for _, a := range p.ACLs() {
 		if a.Prefixed {
 			a.Name += " (prefixed)"
 		}
-		text = fmt.Appendf(text, "  %s\t%s\t%s\n", a.Resource, a.Name, strings.Join(a.Operations, ", "))
+		text = fmt.Appendf(text, "  %s\t%s\t%s\n", a.Resource, a.Name, strings.Join(slices.Concat(a.Operations, a.Advised), ", "))
 	}
 	var aligned bytes.Buffer
 	columns := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)

@@ -37,6 +37,8 @@ type ACL struct {
 	Name       string
 	Prefixed   bool
 	Operations []string
+	// Advised are those without which the pipeline still runs.
+	Advised []string
 }
 
 // ACLs returns the rights that the pipeline needs. Create is not needed for a topic that exists.
@@ -51,6 +53,9 @@ func (p *Plan) ACLs() []ACL {
 			"rejected":  {"Describe", "Read", "Write", "DescribeConfigs", "Create"},
 		}
 		acl := ACL{Resource: "Topic", Name: t.Name, Operations: operations[t.Role]}
+		if t.Role == "output" {
+			acl.Advised = []string{"Read"} // to find transactions that Kafka has left open
+		}
 		if IsPattern(t.Name) {
 			prefix := p.subscribed(t.Name).prefix()
 			acl.Name, acl.Prefixed = cmp.Or(prefix, "*"), prefix != ""
