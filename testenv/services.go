@@ -95,12 +95,13 @@ func (e *Env) Client(opts ...kgo.Opt) *kgo.Client {
 func (e *Env) Admin() *kadm.Client { return kadm.NewClient(e.producer) }
 
 // CreateTopic creates a topic, and returns once each partition has a leader.
-// A setting is written as "cleanup.policy=compact".
+// A setting is written as "cleanup.policy=compact". Unless one says otherwise,
+// retention is off, as it would delete records with old timestamps in mid-test.
 func (e *Env) CreateTopic(topic string, partitions int32, settings ...string) {
 	e.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	configs := map[string]*string{}
+	configs := map[string]*string{"retention.ms": new("-1")}
 	for _, setting := range settings {
 		name, value, _ := strings.Cut(setting, "=")
 		configs[name] = &value

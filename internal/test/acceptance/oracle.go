@@ -29,7 +29,7 @@ type Input struct {
 func (c *Cluster) Generate(seed uint64, shape oracle.Shape) *Input {
 	in := &Input{c, oracle.Topics{}}
 	for i, topic := range c.Plan().Topics() {
-		c.CreateTopic(topic, int32(shape.Partitions), "retention.ms=-1") // The records are dated long ago.
+		c.CreateTopic(topic, int32(shape.Partitions))
 		in.left[topic] = oracle.Generate(seed+uint64(i), shape)
 	}
 	return in

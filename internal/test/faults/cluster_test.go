@@ -95,9 +95,8 @@ func newClusterOf(t testing.TB, env *testenv.Env, file string) *cluster {
 	name := env.Name("faults")
 	c.plan, err = plan.Parse(file, text, func(string) (string, bool) { return name, true })
 	c.check(err)
-	// The generated records are dated long ago.
 	for _, topic := range slices.Concat(c.plan.Topics(), c.plan.OutputTopics()) {
-		env.CreateTopic(topic, sourcePartitions, "retention.ms=-1")
+		env.CreateTopic(topic, sourcePartitions)
 	}
 	for _, name := range []string{"a", "b", "c", "d", "spare"} {
 		c.members = append(c.members, c.newMember(name))

@@ -148,7 +148,7 @@ func TestLosingTheWholeBroker(t *testing.T) {
 	c.awaitCuts(2)
 	stopInput()
 	for _, topic := range c.plan.Topics() {
-		next.CreateTopic(topic, sourcePartitions, "retention.ms=-1")
+		next.CreateTopic(topic, sourcePartitions)
 		copies := make([][]*kgo.Record, sourcePartitions)
 		for _, r := range c.ConsumeAll(topic) {
 			copies[r.Partition] = append(copies[r.Partition], &kgo.Record{Key: r.Key, Value: r.Value, Timestamp: r.Timestamp})
