@@ -26,7 +26,7 @@ func (e notReady) Error() string { return string(e) }
 func (e notReady) Unwrap() error { return ErrNotReady }
 
 // Read calls f with partition p's store, and never waits. Unless stale is set,
-// the store holds all that has been committed to the partition anywhere.
+// the store holds all that any owner of the partition has shown.
 func (i *Instance) Read(p int32, stale bool, f func(store.View) error) error {
 	open, err := i.find(p, stale)
 	if err != nil {

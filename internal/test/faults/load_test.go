@@ -29,7 +29,7 @@ const (
 // tally brackets what a query may say of each key of `counts`.
 type tally struct {
 	sent, acknowledged [keys]atomic.Int64
-	// seen is the most that any query has been told.
+	// seen is the most that an owner has said. A standby may have a commit sooner.
 	seen              [keys]atomic.Int64
 	answered, refused atomic.Int64
 }
@@ -140,6 +140,9 @@ func (c *cluster) ask(m *member, key int, how string, limit time.Duration) error
 		return err
 	}
 	c.judge(url, key, least, row.Value.N)
+	if how != stale {
+		c.counts.see(key, row.Value.N)
+	}
 	return nil
 }
 
@@ -148,7 +151,10 @@ func (c *cluster) judge(url string, key int, least, n int64) {
 		c.fail(fmt.Errorf("%s: key %d has the count %d, but at least %d was due, and only %d are sent; %s", url, key, n, least, most, c.repeats()))
 	}
 	c.counts.answered.Add(1)
-	for seen := &c.counts.seen[key]; ; {
+}
+
+func (t *tally) see(key int, n int64) {
+	for seen := &t.seen[key]; ; {
 		if was := seen.Load(); n <= was || seen.CompareAndSwap(was, n) {
 			return
 		}
@@ -195,6 +201,7 @@ func (c *cluster) scan(m *member, fresh bool, limit time.Duration) error {
 	}
 	for _, row := range page.Rows {
 		c.judge(url, int(row.Value.K), least[row.Value.K], row.Value.N)
+		c.counts.see(int(row.Value.K), row.Value.N)
 	}
 	return nil
 }
