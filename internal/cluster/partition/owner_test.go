@@ -336,3 +336,20 @@ tables:
 		t.Errorf("the window closed as %s", final)
 	}
 }
+
+// Kafka's commit comes before the owner's file, so only plain answers are in order.
+func TestAStandbyMayShowACommitBeforeItsOwner(t *testing.T) {
+	r, pause := newRig(t, 1), pauseAt(StepCommitted)
+	p, standby := r.own(0, pause.set), r.follow(0)
+	r.feed(37)
+	r.counted(p)
+	pause.armed.Store(true)
+	r.feed(1)
+	r.springs(pause)
+	r.eventually("the standby", func() bool { got, _ := r.counts(true, standby); return got["k0"] == 2 })
+	if got, err := r.counts(false, p); err != nil || got["k0"] != 1 {
+		t.Errorf("the owner says %d, %v", got["k0"], err)
+	}
+	pause.resume()
+	r.exact(p)
+}
