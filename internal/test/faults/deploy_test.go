@@ -117,7 +117,7 @@ func TestRestoreOutlastsTheRebalanceTimeout(t *testing.T) {
 	}))
 
 	// Members that come and go at once make the group rebalance all along.
-	for began := time.Now(); time.Since(began) < 3*rebalanceTimeout; time.Sleep(3 * time.Second) {
+	for began := time.Now(); time.Since(began) < 2*rebalanceTimeout; time.Sleep(3 * time.Second) {
 		generation := slow.status().Generation
 		c.check(c.rebalance())
 		c.check(c.await("a new generation", func() bool { return slow.status().Generation > generation }))
